@@ -1,0 +1,7 @@
+"""`python -m hcjax` is the `hcjax` command."""
+
+import sys
+
+from hcjax._src.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,71 @@
+"""The public names of `hcjax`."""
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.core.factors import Factor
+from hcjax._src.core.scorer import Scorer
+from hcjax._src.core.space import Node, Nodes, Space
+from hcjax._src.core.task import Task, decode
+from hcjax._src.core.types import Gold, Sparse, Tokens
+from hcjax._src.learning.algorithms import algorithm
+from hcjax._src.learning.checks import check_space, check_task
+from hcjax._src.learning.cost import learn_cost
+from hcjax._src.learning.diagnosis import diagnose
+from hcjax._src.learning.fit import Learner
+from hcjax._src.learning.heuristic import learn_heuristic
+from hcjax._src.learning.passive_aggressive import passive_aggressive
+from hcjax._src.learning.policy import learn_policy
+from hcjax._src.learning.rank_losses import hinge_loss, slack_hinge_loss, softmax_loss
+from hcjax._src.learning.traces import Fold
+from hcjax._src.models.sequence import SequencePolicy, SequenceRanker
+from hcjax._src.pipeline.model_file import load, save
+from hcjax._src.pipeline.recipe import Recipe
+from hcjax._src.scoring.scorers import bind, oracle
+from hcjax._src.search.search import search
+from hcjax._src.search.strategies import beam, best_first, greedy
+from hcjax._src.spaces.flipbit import flipbit
+from hcjax._src.spaces.lds import lds
+from hcjax._src.tasks.losses import hamming, vowel_consonant
+from hcjax._src.tasks.sequence import sequence_task
+
+__all__ = [
+    "Factor",
+    "Fold",
+    "Gold",
+    "InputError",
+    "Learner",
+    "Node",
+    "Nodes",
+    "Recipe",
+    "Scorer",
+    "SequencePolicy",
+    "SequenceRanker",
+    "Space",
+    "Sparse",
+    "Task",
+    "Tokens",
+    "algorithm",
+    "beam",
+    "best_first",
+    "bind",
+    "check_space",
+    "check_task",
+    "decode",
+    "diagnose",
+    "flipbit",
+    "greedy",
+    "hamming",
+    "hinge_loss",
+    "lds",
+    "learn_cost",
+    "learn_heuristic",
+    "learn_policy",
+    "load",
+    "oracle",
+    "passive_aggressive",
+    "save",
+    "search",
+    "sequence_task",
+    "slack_hinge_loss",
+    "softmax_loss",
+    "vowel_consonant",
+]

@@ -1,0 +1,1 @@
+"""The implementation. Nothing under `_src` is public."""

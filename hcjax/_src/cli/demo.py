@@ -1,0 +1,65 @@
+"""The demonstration: HC-Search learns where English words are stressed."""
+
+import dataclasses
+import logging
+import time
+from typing import Any
+
+from hcjax._src.cli import display
+from hcjax._src.cli.options import Files
+from hcjax._src.data import cmudict
+from hcjax._src.pipeline import tagger
+from hcjax._src.pipeline.settings import Settings
+
+_SETTINGS = Settings(window=4, affixes=0, shape=False, order=4, input_order=1, steps=6)
+_TRAIN, _TEST = (0, 20), (90, 100)  # percentiles of the words' hashes
+_SHOWN = 8
+
+
+def demo(files: Files, changes: dict[str, Any]) -> None:
+    """Trains and evaluates on the CMU dictionary, and shows what search corrected."""
+    settings = dataclasses.replace(_SETTINGS, **changes)
+    entries = cmudict.read(cmudict.locate())
+    train, test = cmudict.share(entries, *_TRAIN), cmudict.share(entries, *_TEST)
+    logging.getLogger("hcjax").info(
+        "learning stress from %d entries of the CMU dictionary, and testing on %d others",
+        *(len(train.words), len(test.words)),
+    )
+    start = time.perf_counter()
+    with display.training() as report:
+        model = tagger.train(settings, train.corpus, report=report)
+    seconds = time.perf_counter() - start
+    display.results(
+        {**model.evaluate(test.corpus), "train_seconds": seconds}, files.json
+    )
+    if settings.searches and not files.json:
+        print(
+            "\nWords that search corrected (1 is primary stress, 2 secondary, 0 none):"
+        )
+        display.show(["word", "policy", "search"], _corrected(model, test))
+
+
+def _corrected(model: tagger.Tagger, test: cmudict.Entries) -> list[list[str]]:
+    """A few words, from all over the alphabet, that only the policy got wrong."""
+    greedy = dataclasses.replace(
+        model.settings, algorithm=model.settings.policy_algorithm, roles="HC"
+    )
+    policy, corpus = dataclasses.replace(model, settings=greedy), test.corpus
+    columns = (
+        corpus.fields["phone"],
+        corpus.labels,
+        policy.predict(corpus),
+        model.predict(corpus),
+    )
+    rows = [
+        [str(word), _spell(phones, before), _spell(phones, after)]
+        for word, phones, gold, before, after in zip(
+            test.words, *map(corpus.split, columns), strict=True
+        )
+        if before != gold == after and len(phones) < 10
+    ]
+    return rows[:: max(1, len(rows) // _SHOWN)][:_SHOWN]
+
+
+def _spell(phones: Any, marks: Any) -> str:
+    return " ".join(p + mark.strip("-") for p, mark in zip(phones, marks, strict=True))

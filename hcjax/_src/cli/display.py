@@ -1,0 +1,84 @@
+"""Progress on standard error, and results on standard output."""
+
+import contextlib
+import json
+from collections.abc import Iterator, Sequence
+
+from rich import box, console, progress, table, text
+
+from hcjax._src.pipeline.sequence_recipe import Report
+
+_TITLES = {
+    "policy_error": "policy's error",
+    "error": "error",
+    "policy_span_f1": "policy's span F1",
+    "span_f1": "span F1",
+    "generation_loss": "generation loss",
+    "selection_loss": "+ selection loss",
+    "loss": "= loss",
+}
+
+
+@contextlib.contextmanager
+def training() -> Iterator[Report]:
+    """Shows a bar for each model that is trained. A log gets a line for each."""
+    screen = console.Console(stderr=True)
+    columns = (
+        progress.SpinnerColumn(),
+        "{task.description:<12}",
+        progress.BarColumn(),
+        progress.TimeElapsedColumn(),
+        "{task.fields[loss]}",
+    )
+    bars = progress.Progress(*columns, console=screen, disable=not screen.is_terminal)
+    finished: list[str] = []
+    with bars:
+        bar = bars.add_task("preparing", total=1, loss="")
+
+        def report(role: str, fraction: float, loss: float) -> None:
+            nonlocal bar
+            name, value = f"{role} {finished.count(role) + 1}", f"rank loss {loss:.3f}"
+            bars.update(bar, description=name, completed=fraction, loss=value)
+            if fraction == 1:
+                finished.append(role)
+                bar = bars.add_task("preparing", total=1, loss="")
+                if bars.disable:
+                    screen.print(f"hcjax: trained {name}, {value}", highlight=False)
+
+        yield report
+        bars.remove_task(bar)
+
+
+def results(metrics: dict[str, float], as_json: bool) -> None:
+    """Prints the figures, as a table or as one JSON object."""
+    if as_json:
+        print(json.dumps(metrics))
+        return
+    parts = {
+        name: prefix
+        for name, prefix in [("dev, %", "dev_"), ("test, %", "")]
+        if prefix + "error" in metrics
+    }
+    rows = [
+        [title, *(f"{metrics[prefix + key]:.2f}" for prefix in parts.values())]
+        for key, title in _TITLES.items()
+        if any(prefix + key in metrics for prefix in parts.values())
+    ]
+    if rows:
+        show(["", *parts], rows, justify="right")
+    if "train_seconds" in metrics:
+        print(f"Trained in {metrics['train_seconds']:.1f} s.")
+
+
+def show(
+    header: Sequence[str],
+    rows: Sequence[Sequence[str]],
+    justify: console.JustifyMethod = "left",
+) -> None:
+    """Prints a table. Its cells are plain text."""
+    grid = table.Table(header[0], box=box.SIMPLE_HEAD)
+    for title in header[1:]:
+        grid.add_column(title, justify=justify)
+    for row in rows:
+        grid.add_row(*map(text.Text, row))
+    console.Console().print(grid)

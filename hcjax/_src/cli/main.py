@@ -1,0 +1,69 @@
+"""The entry point of the `hcjax` command."""
+
+import importlib.metadata
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+import platformdirs
+
+from hcjax._src.cli import options
+from hcjax._src.core.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs a command, and returns its exit status: 2 for a mistake of the user's."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    log, handler = logging.getLogger("hcjax"), _Handler()
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        if {"-h", "--help", "--helpfull"} & set(arguments) or arguments[:1] == ["help"]:
+            command = next(
+                (word for word in arguments if word in options.COMMANDS), None
+            )
+            print(options.usage(command))
+        elif "--version" in arguments:
+            print("hcjax", importlib.metadata.version("hcjax"))
+        else:
+            _run(options.parse(arguments))
+        sys.stdout.flush()
+    except InputError as error:
+        log.error("%s", error)
+        return 2
+    except FloatingPointError as error:
+        log.error("%s; lower --learning_rate, or scale the features down", error)
+        return 2
+    except KeyboardInterrupt:
+        log.error("interrupted")
+        return 130
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    finally:
+        log.removeHandler(handler)
+    return 0
+
+
+def _run(request: options.Request) -> None:
+    import jax  # only now, so that help and wrong flags are answered at once
+
+    from hcjax._src.cli import commands, demo
+
+    if jax.config.jax_compilation_cache_dir is None:
+        cache = platformdirs.user_cache_path("hcjax") / "compiled"
+        jax.config.update("jax_compilation_cache_dir", str(cache))
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+    module = demo if request.command == "demo" else commands
+    getattr(module, request.command)(request.files, request.settings)
+
+
+class _Handler(logging.Handler):
+    """Writes to whatever standard error is now: a progress bar may have wrapped it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        level = (
+            "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
+        )
+        print(f"hcjax: {level}{record.getMessage()}", file=sys.stderr)

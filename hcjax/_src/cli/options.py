@@ -1,0 +1,195 @@
+"""The flags: one for each setting, and those that name files. No JAX is imported."""
+
+import dataclasses
+import re
+import textwrap
+import typing
+from collections.abc import Sequence
+from typing import Any
+
+from absl import flags
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.pipeline.settings import Settings, check, option
+
+_FORMATS = ("columns", "conllu", "vw", "crfsuite", "ocr", "nettalk", "protein")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Files:
+    """Where a command reads and writes."""
+
+    dataset: str | None = option(
+        None,
+        "A named data set, in place of files: hw_small, hw_large, nettalk_stress, nettalk_phoneme, ewt_pos, wnut_ner, danish_ner or protein.",
+    )
+    data_dir: str | None = option(
+        None,
+        "Holds a folder for each named set. Without it, a set is downloaded and cached.",
+    )
+    train: str | None = option(None, "The training file.")
+    dev: str | None = option(None, "The development file, for early stopping.")
+    test: str | None = option(None, "The file to evaluate on.")
+    workdir: str | None = option(None, "Gets model.hcjax, metrics.json and flags.txt.")
+    model: str | None = option(None, "A model file.")
+    input: str | None = option(None, "The file to predict for.")
+    output: str | None = option(
+        None, "Where predictions go, if not to standard output."
+    )
+    format: str | None = option(
+        None, "The files' format. By default it is detected.", *_FORMATS
+    )
+    encoding: str = option(
+        "utf-8", "The files' encoding, unless they have a byte-order mark."
+    )
+    token_column: int | None = option(
+        None,
+        "Counted from 1. By default the first, or the second if the first counts the tokens.",
+        least=1,
+    )
+    label_column: int | None = option(
+        None,
+        "By default the last, or UPOS in CoNLL-U. Columns between the token and the label are features.",
+        least=1,
+    )
+    dense_columns: str | None = option(
+        None, "Columns of real numbers, such as 2-51 or 2,3."
+    )
+    json: bool = option(False, "Print the results as one JSON object.")
+
+    def __post_init__(self) -> None:
+        check(self)
+
+
+class Command(typing.NamedTuple):
+    """A command, with its usage and the flags that it takes."""
+
+    usage: tuple[str, ...]
+    flags: frozenset[str]
+
+
+_SETTINGS = [field.name for field in dataclasses.fields(Settings)]
+_READING = ["format", "encoding", "token_column", "label_column", "dense_columns"]
+_SEARCHING = ["strategy", "steps", "beam_width", "top_k", "width"]
+_NAMED = ["dataset", "data_dir"]
+
+COMMANDS = {
+    "demo": Command(("[demo]",), frozenset([*_SETTINGS, "json"])),
+    "train": Command(
+        (
+            "train --dataset=NAME [--data_dir=DIR] --workdir=DIR",
+            "train --task=TASK --train=FILE [--dev=FILE] [--test=FILE] --workdir=DIR",
+        ),
+        frozenset(
+            [*_SETTINGS, *_READING, *_NAMED, "train", "dev", "test", "workdir", "json"]
+        ),
+    ),
+    "evaluate": Command(
+        ("evaluate --model=FILE --test=FILE",),
+        frozenset(
+            [*_READING, *_SEARCHING, *_NAMED, "model", "test", "task", "roles", "json"]
+        ),
+    ),
+    "predict": Command(
+        ("predict --model=FILE --input=FILE [--output=FILE]",),
+        frozenset([*_READING, *_SEARCHING, "model", "input", "output", "task"]),
+    ),
+}
+
+
+class Request(typing.NamedTuple):
+    """A parsed command line. `settings` holds only the ones that were given."""
+
+    command: str
+    files: Files
+    settings: dict[str, Any]
+
+
+def parse(arguments: Sequence[str]) -> Request:
+    """Parses a command line, with its flag files. Later flags win."""
+    values = _define()
+    try:
+        _, *words = values(["hcjax", *arguments])
+    except flags.CantOpenFlagFileError as error:
+        raise InputError(str(error).removeprefix("ERROR:: ")) from None
+    except (flags.Error, UnicodeDecodeError) as error:
+        raise InputError(f"{error}; see hcjax --help") from None
+    command, *extra = words or ["demo"]
+    if command not in COMMANDS:
+        raise InputError(f"{command!r} is not a command: {', '.join(COMMANDS)}")
+    if extra:
+        raise InputError(f"{extra[0]!r} is not a flag; write flags as --name=value")
+    given = {name: values[name].value for name in values if values[name].present}
+    for name in sorted(set(given) - COMMANDS[command].flags):
+        users = " or ".join(key for key, c in COMMANDS.items() if name in c.flags)
+        raise InputError(f"--{name} is a flag of hcjax {users}, not of hcjax {command}")
+    files = Files(**{name: given[name] for name in given if name not in _SETTINGS})
+    return Request(
+        command, files, {name: given[name] for name in given if name in _SETTINGS}
+    )
+
+
+def columns(text: str) -> tuple[int, ...]:
+    """Reads `2-4,7` as the indices 1, 2, 3 and 6."""
+    ranges = [
+        re.fullmatch(r"([1-9]\d{0,5})(?:-([1-9]\d{0,5}))?", part)
+        for part in text.split(",")
+    ]
+    bounds = [(int(m[1]), int(m[2] or m[1])) for m in ranges if m]
+    if len(bounds) < len(ranges) or any(first > last for first, last in bounds):
+        raise InputError(f"--dense_columns must be like 2-51 or 2,3, not {text}")
+    return tuple(i - 1 for first, last in bounds for i in range(first, last + 1))
+
+
+def flag_file(files: Files, settings: Settings) -> str:
+    """The flags that repeat a training run."""
+    values = {**vars(files), **vars(settings), "json": None}
+    return "".join(
+        f"--{name}={value}\n" for name, value in values.items() if value is not None
+    )
+
+
+def usage(command: str | None) -> str:
+    """The help of one command, or of all."""
+    chosen = [COMMANDS[command]] if command else list(COMMANDS.values())
+    lines = [
+        "Search-based structured prediction. With no command, a demonstration runs.",
+        "",
+    ]
+    lines += [f"  hcjax {line}" for each in chosen for line in each.usage]
+    lines += ["", "--flagfile=FILE reads flags from a file, and later flags win.", ""]
+    for field in _fields():
+        if any(field.name in each.flags for each in chosen):
+            choices = "|".join(field.metadata["choices"])
+            default = "" if field.default is None else f" (default: {field.default})"
+            name = f"--[no]{field.name}" if _kind(field) is bool else f"--{field.name}"
+            lines.append(f"  {name}={choices}" if choices else f"  {name}")
+            text = field.metadata["help"] + default
+            lines += textwrap.wrap(
+                text, 80, initial_indent=" " * 6, subsequent_indent=" " * 6
+            )
+    return "\n".join(lines)
+
+
+def _fields() -> list[dataclasses.Field[Any]]:
+    return [*dataclasses.fields(Files), *dataclasses.fields(Settings)]
+
+
+def _kind(field: dataclasses.Field[Any]) -> Any:
+    return (typing.get_args(field.type) or [field.type])[0]
+
+
+def _define() -> flags.FlagValues:
+    """Flags of our own, so that those of a host program are left alone."""
+    definers: dict[type, Any] = {
+        bool: flags.DEFINE_boolean,
+        int: flags.DEFINE_integer,
+        float: flags.DEFINE_float,
+        str: flags.DEFINE_string,
+    }
+    values = flags.FlagValues()
+    values.set_gnu_getopt()
+    for field in _fields():
+        text = field.metadata["help"]
+        definers[_kind(field)](field.name, field.default, text, flag_values=values)
+    return values

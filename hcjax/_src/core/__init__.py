@@ -1,0 +1,1 @@
+"""Layer 1: the contracts that every other layer meets through."""

@@ -1,0 +1,59 @@
+"""The contract of heuristics, costs, losses and policies, as search sees them."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from hcjax._src.core.closure import bundle, identity
+from hcjax._src.core.factors import Factor
+from hcjax._src.core.space import Candidates
+from hcjax._src.core.types import Array, Input
+
+
+@bundle
+@dataclasses.dataclass(frozen=True)
+class Scorer:
+    """Pure functions that score outputs or, for a policy, actions. Lower is better.
+
+    `Scorer(f)` makes one from any function `f(x, y)`.
+
+    Attributes:
+        score: maps the encoded input and an output to a scalar. A policy's maps
+            the encoded input and a decision's features to `[A]`.
+        encode: runs once for each input. By default it returns the input.
+        factors: optional. Maps the encoded input to terms that sum to `score`.
+    """
+
+    score: Callable[[Any, Any], Array]
+    encode: Callable[[Input], Any] = identity
+    factors: Callable[[Any], Sequence[Factor]] | None = None
+
+
+def score_all(scorer: Scorer, encoded: Any, candidates: Candidates) -> Array:
+    """`[W]` scores: from the factors if both sides have them, else one by one."""
+    if scorer.factors is not None and hasattr(candidates, "sum_factors"):
+        return candidates.sum_factors(scorer.factors(encoded))
+
+    def score(index: Array) -> Array:
+        return scorer.score(encoded, candidates.node(index).output)
+
+    return jax.vmap(score)(jnp.arange(len(candidates.valid)))
+
+
+def best(scores: Array, valid: Array) -> Array:
+    """The first index of the least valid score on the last axis; 0 if none is valid."""
+    size, huge = scores.shape[-1], jnp.finfo(jnp.float32).max
+    scores = jax.lax.stop_gradient(jnp.asarray(scores, jnp.float32))
+    scores = jnp.where(valid, jnp.where(scores < huge, scores, huge), jnp.inf)
+    indices = jax.lax.broadcasted_iota(jnp.int32, scores.shape, scores.ndim - 1)
+
+    def lesser(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
+        index = jnp.where(a[0] < b[0], a[1], jnp.minimum(a[1], b[1]))
+        return jnp.where(b[0] < a[0], b[0], a[0]), jnp.where(b[0] < a[0], b[1], index)
+
+    # With no NaN left to care for, this is four times as fast as `argmin` on a CPU.
+    start = (jnp.float32(jnp.inf), jnp.int32(size))
+    return jax.lax.reduce((scores, indices), start, lesser, (scores.ndim - 1,))[1]

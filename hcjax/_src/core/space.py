@@ -1,0 +1,78 @@
+"""The contract of a search space over complete outputs (HC-Search §2.2.1)."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import jax
+
+from hcjax._src.core.closure import bundle, identity
+from hcjax._src.core.types import Array, Input, Output, State
+
+
+class Node(NamedTuple):
+    """A complete output, and whatever else its space needs to expand it."""
+
+    output: Output
+    state: State = ()
+
+
+class Candidates(Protocol):
+    """The successors of a node: a pytree of fixed width W.
+
+    A candidate may be just a move, and become a node on demand. The pytree stands
+    alone, so learners store it and score it again without the space or its policy.
+    Ties go to the earlier candidate.
+
+    A method `sum_factors(factors) -> [W]`, if there is one, scores every candidate
+    without building any. Search then uses it for each scorer that has factors.
+    """
+
+    @property
+    def valid(self) -> Array:
+        """`[W]`, True for the real successors."""
+
+    def node(self, index: Array) -> Node:
+        """Builds one candidate."""
+
+
+class Nodes(NamedTuple):
+    """Candidates that are already built.
+
+    Attributes:
+        nodes: a `Node` with a leading axis W on every array.
+        valid: `[W]`, True for the real successors.
+    """
+
+    nodes: Node
+    valid: Array
+
+    def node(self, index: Array) -> Node:
+        """Picks one candidate."""
+        return take(self.nodes, index)
+
+
+@bundle
+@dataclasses.dataclass(frozen=True)
+class Space:
+    """An initial node and a successor function.
+
+    Attributes:
+        init: maps the encoded input to the initial node.
+        expand: maps the encoded input and a node to its successors.
+        encode: runs once for each input. By default it returns the input.
+    """
+
+    init: Callable[[Any], Node]
+    expand: Callable[[Any, Node], Candidates]
+    encode: Callable[[Input], Any] = identity
+
+
+def take(tree: Any, index: Any) -> Any:
+    """Indexes the leading axis of every array of a pytree."""
+    return jax.tree.map(lambda array: array[index], tree)
+
+
+def where(condition: Array, tree: Any, otherwise: Any) -> Any:
+    """Chooses between two pytrees by a scalar condition."""
+    return jax.tree.map(lambda a, b: jax.numpy.where(condition, a, b), tree, otherwise)

@@ -1,0 +1,127 @@
+"""The contract of a task: a decoder that makes one decision a step."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from hcjax._src.core.scorer import Scorer, best
+from hcjax._src.core.space import where
+from hcjax._src.core.types import NONE, Array, Input, Loss, Output, State
+
+# Maps the gold output to advice: the best action (an integer), the set of best
+# actions (`[A]` booleans), or what each action adds to the loss (`[A]` floats).
+Reference = Callable[[Any], Array]
+
+# `predict(features, reference, allowed)` gives an action, or -1 if none is allowed.
+Predict = Callable[[Any, Reference | None, Array], Array]
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Task:
+    """A decision process. Only `loss` and the reference ever see the gold output.
+
+    Attributes:
+        horizon: `horizon(x)` is the number of steps, a Python integer.
+        init: `init(x)` is the first state, any pytree of arrays.
+        step: `step(x, state, predict)` is the next state. It calls
+            `predict(features, reference, allowed)` exactly once. `features` go to
+            the policy, `reference` is a function of the gold output or None, and
+            `allowed` is `[A]` booleans.
+        output: `output(x, state)` is the output of a final state.
+        loss: `loss(x, y, gold)` is a scalar.
+        done: optional. Once `done(x, state)` holds, steps change nothing.
+        slot: optional. `slot(x, state)` is the variable that the next step decides,
+            below the horizon. A discrepancy then follows its variable, and outlives
+            changes to earlier steps.
+        chain: optional, for a task whose output is its actions and whose decisions
+            depend on the last action alone. `chain(x, t, previous)` is a state at
+            step `t` after the action `previous`. LDS then runs in linear time.
+        flips: optional, for a task whose output is `[T]` labels. `flips(x, y)` is
+            `[T, K]`, True where changing that one label gives a valid output. The
+            flipbit space needs it.
+    """
+
+    horizon: Callable[[Input], int]
+    init: Callable[[Input], State]
+    step: Callable[[Input, State, Predict], State]
+    output: Callable[[Input, State], Output]
+    loss: Loss
+    done: Callable[[Input, State], Array] | None = None
+    slot: Callable[[Input, State], Array] | None = None
+    chain: Callable[[Input, Array, Array], State] | None = None
+    flips: Callable[[Input, Output], Array] | None = None
+
+
+class Decision(NamedTuple):
+    """The arguments of one call of `predict`, and the variable that it decides."""
+
+    features: Any
+    reference: Reference | None
+    allowed: Array
+    slot: Array | None
+
+
+def observe(task: Task, x: Input, state: State) -> Decision:
+    """Runs a step only to see what it asks. Nothing is allowed once it is done."""
+    calls = []
+
+    def record(features: Any, reference: Reference | None, allowed: Array) -> Array:
+        calls.append((features, reference, jnp.asarray(allowed)))
+        return jnp.int32(0)
+
+    task.step(x, state, record)
+    if len(calls) != 1:
+        raise ValueError(f"a step must call predict once, not {len(calls)} times")
+    features, reference, allowed = calls[0]
+    if task.done is not None:
+        allowed &= ~task.done(x, state)
+    slot = None if task.slot is None else task.slot(x, state)
+    return Decision(features, reference, allowed, slot)
+
+
+def transition(task: Task, x: Input, state: State, action: Array) -> State:
+    """Runs a step with its action given."""
+    after = task.step(x, state, lambda *_, **__: action)
+    return after if task.done is None else where(task.done(x, state), state, after)
+
+
+def act(scores: Array, allowed: Array) -> Array:
+    """The allowed action of least score, or `NONE`."""
+    return jnp.where(allowed.any(axis=-1), best(scores, allowed), NONE)
+
+
+def run(
+    task: Task, x: Input, choose: Callable[[Array, State, Decision], tuple[Array, Any]]
+) -> tuple[Output, Any]:
+    """Decodes one input.
+
+    Args:
+        task: the decoder.
+        x: the input.
+        choose: maps the step's number, its state and its decision to an action and
+            anything to keep.
+
+    Returns:
+        The output, and what `choose` kept, stacked over the T steps.
+    """
+
+    def step(state: State, t: Array) -> tuple[State, Any]:
+        action, kept = choose(t, state, observe(task, x, state))
+        return transition(task, x, state, action), kept
+
+    state, kept = jax.lax.scan(step, task.init(x), jnp.arange(task.horizon(x)))
+    return task.output(x, state), kept
+
+
+def decode(task: Task, policy: Scorer, x: Input) -> Output:
+    """The output of a greedy policy for one input."""
+    encoded = policy.encode(x)
+
+    def choose(t: Array, state: State, decision: Decision) -> tuple[Array, None]:
+        return act(policy.score(encoded, decision.features), decision.allowed), None
+
+    return run(task, x, choose)[0]

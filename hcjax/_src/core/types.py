@@ -1,0 +1,71 @@
+"""Types shared by every contract.
+
+Functions handle one example, and a batch comes from `jax.vmap`. Lower is better
+for every score and loss, and True means valid. Shapes use these letters:
+
+    T  positions of an output, or steps of a task
+    K  labels
+    A  actions
+    W  successors of one node
+    S  search steps
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+
+Array = jax.Array
+
+# Pytrees of arrays. Their structure is the user's to choose.
+Input = Any
+Output = Any
+State = Any
+Params = Any
+
+# `loss(x, y, gold)` is a scalar, zero or more.
+Loss = Callable[[Input, Output, Any], Array]
+
+# The label of a padded position, and the action of a step that allows none.
+NONE = -1
+
+
+class Gold(NamedTuple):
+    """The true output, as the built-in tasks and losses take it.
+
+    Attributes:
+        labels: `[T]` integers.
+        weights: `[T]` floats, 0 where the label is unknown or the position is padding.
+    """
+
+    labels: Array
+    weights: Array
+
+
+class Sparse(NamedTuple):
+    """Features that name rows of a module's tables.
+
+    A module keeps such tables in its `sparse` collection, and indexes them by nothing
+    else. Training then updates only the rows that a batch names.
+
+    Attributes:
+        ids: `[..., F]` rows. Row 0 means no feature.
+        values: `[..., F]`, or None if all are 1.
+    """
+
+    ids: Array
+    values: Array | None = None
+
+
+class Tokens(NamedTuple):
+    """The input of the built-in sequence task and modules.
+
+    Attributes:
+        mask: `[T]`, False at padding.
+        dense: `[T, D]` features, or None.
+        sparse: `[T, F]` features, or None.
+    """
+
+    mask: Array
+    dense: Array | None = None
+    sparse: Sparse | None = None

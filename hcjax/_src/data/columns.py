@@ -1,0 +1,156 @@
+"""Files with a token a line and a blank line after each sentence: CoNLL and kin."""
+
+import collections
+import dataclasses
+import re
+
+import numpy as np
+
+from hcjax._src.data.corpus import Cell, Corpus, LineError, finite, lengths_of
+
+_SPACES = re.compile("[ \t]+")  # not `str.split`: a token may hold a no-break space
+_CONLLU_WORD = re.compile(r"\d+")
+_CONLLU_OTHER = re.compile(r"\d+[-.]\d+")
+_CHAIN_MARKS = ("<>", "end", "<end>")
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    """Which column holds what, counted from 0.
+
+    The columns between the token and the label are further features, and those after
+    the label are never read.
+
+    Attributes:
+        token: by default the first, or the second if the first counts the tokens.
+        label: by default the last, or UPOS in CoNLL-U.
+        dense: those that hold real numbers.
+    """
+
+    token: int | None = None
+    label: int | None = None
+    dense: tuple[int, ...] = ()
+
+
+def cells(line: str) -> list[str]:
+    """The cells of a row: parted by tabs if it has any, and else by spaces."""
+    line = line.strip(" \t")
+    if "\t" in line:
+        return [cell.strip(" ") for cell in line.split("\t")]
+    return _SPACES.split(line) if line else []
+
+
+def append(line: str, label: str, layout: Layout) -> str:
+    """Adds a last column, parted as the others are."""
+    line = line.rstrip(" \t")
+    return line + (" " if " " in line and "\t" not in line else "\t") + label
+
+
+def read_columns(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
+    """Reads a column file, whose rows may all end before the label."""
+    rows = [cells(line) for line in lines]
+    plain = [i for i, row in enumerate(rows) if row and not _is_mark(row)]
+    widths = collections.Counter(len(rows[i]) for i in plain)
+    width = max(widths, key=lambda w: (widths[w], w), default=2)
+    tabbed = any("\t" in lines[i].strip() for i in plain[:1])
+
+    kept: list[int] = []
+    breaks = [0]
+    for i, row in enumerate(rows):
+        if not row or row[0] == "-DOCSTART-":
+            breaks.append(len(kept))
+        elif len(row) == width and not (
+            tabbed and row[0] == "#" and "\t" not in lines[i]
+        ):
+            kept.append(i)
+        elif not row[0].startswith("#") or breaks[-1] != len(kept):
+            raise LineError(i, f"{len(row)} columns, where other rows have {width}")
+    lengths = lengths_of(breaks, len(kept))
+    table = list(zip(*(rows[i] for i in kept), strict=True)) or [()] * width
+    return _corpus(table, lengths, kept, layout)
+
+
+def _is_mark(row: list[str]) -> bool:
+    return row[0].startswith("#") or row[0] == "-DOCSTART-"
+
+
+def _corpus(
+    table: list[tuple[str, ...]], lengths: np.ndarray, lines: list[int], layout: Layout
+) -> tuple[Corpus, Layout]:
+    """Gives each column its part."""
+    token, label, dense = layout.token, layout.label, layout.dense
+    if token is None:
+        counted = tuple(str(j + 1) for length in lengths for j in range(length))
+        token = int(len(table) > 2 and table[0] == counted)
+    if label is None:
+        label = max(len(table) - 1, token + 1)
+    needed = [token, *dense, *range(token + 1, label)]
+    if not lines:
+        table = [()] * (max(*needed, label) + 1)
+    if max(needed) >= len(table):
+        cause = f"{len(table)} columns, but the features take {max(needed) + 1}"
+        raise LineError(lines[0], cause)
+    if label in needed:
+        raise LineError(lines[0] if lines else 0, "the label's column is a feature too")
+
+    fields: dict[str, tuple[Cell, ...]] = {"word": table[token]}
+    for j in range(token + 1, label):
+        if j not in dense:
+            fields[f"column{j + 1}"] = table[j]
+    labels = table[label] if label < len(table) else [""] * len(lines)
+    numbers = _numbers([table[j] for j in dense], lines) if dense else None
+    known = [label or None for label in labels]
+    corpus = Corpus(lengths, known, dict(fields), numbers, lines=np.array(lines, int))
+    return corpus, Layout(token, label, dense)
+
+
+def _numbers(columns: list[tuple[str, ...]], lines: list[int]) -> np.ndarray:
+    numbers = np.array([[finite(cell) for cell in c] for c in columns], np.float32).T
+    for row, column in np.argwhere(np.isnan(numbers))[:1]:
+        raise LineError(lines[row], f"{columns[column][row]!r} is not a finite number")
+    return numbers
+
+
+def read_protein(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
+    """Reads Qian and Sejnowski's columns, in which `<>` starts a chain."""
+    marks = [line.strip() in _CHAIN_MARKS or line.startswith("#") for line in lines]
+    blanked = ["" if mark else line for line, mark in zip(lines, marks, strict=True)]
+    return read_columns(blanked, layout)
+
+
+def read_conllu(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
+    """Reads the words of a CoNLL-U file. The form is the only feature."""
+    token = 1 if layout.token is None else layout.token
+    label = 3 if layout.label is None else layout.label
+    if max(token, label) > 9 or token == label or layout.dense:
+        raise LineError(0, "CoNLL-U needs two different columns of its ten, none dense")
+    words: list[Cell] = []
+    labels: list[str | None] = []
+    kept: list[int] = []
+    breaks = [0]
+    for i, line in enumerate(lines):
+        if not line.strip():
+            breaks.append(len(kept))
+        elif not line.startswith("#"):
+            row = [cell.strip(" ") for cell in line.rstrip(" \t").split("\t")]
+            if len(row) != 10:
+                raise LineError(i, f"{len(row)} tab-separated columns, not 10")
+            if _CONLLU_WORD.fullmatch(row[0]):
+                if int(row[0]) != (expected := len(kept) - breaks[-1] + 1):
+                    raise LineError(i, f"word {row[0]}, where {expected} should be")
+                words.append(row[token])
+                labels.append(None if row[label] in ("_", "") else row[label])
+                kept.append(i)
+            elif not _CONLLU_OTHER.fullmatch(row[0]):
+                raise LineError(i, f"{row[0]!r} is not the ID of a word")
+    lengths = lengths_of(breaks, len(kept))
+    corpus = Corpus(lengths, labels, {"word": words}, lines=np.array(kept, int))
+    return corpus, Layout(token, label)
+
+
+def fill_conllu(line: str, label: str, layout: Layout) -> str:
+    """Puts the label in its own column."""
+    assert layout.label is not None
+    row = line.split("\t")
+    row[layout.label] = label
+    return "\t".join(row)

@@ -1,0 +1,82 @@
+"""Sequences of tokens as a reader gives them, before any is made into numbers."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+
+# What a token has in one field: a word, or a bag of features with their values.
+Cell = str | tuple[tuple[str, float], ...]
+
+
+class LineError(InputError):
+    """A fault in a line, counted from 0. Whoever knows the file adds its name."""
+
+    def __init__(self, index: int, cause: str) -> None:
+        super().__init__(f"{index + 1}: {cause}")
+
+
+@dataclasses.dataclass(frozen=True)
+class Corpus:
+    """Sequences laid end to end. All but `lengths` has an entry for each token.
+
+    Attributes:
+        lengths: of the sequences, each 1 or more.
+        labels: None where there is none.
+        fields: the columns or namespaces, by name.
+        dense: `[tokens, D]` real features, if any.
+        weights: how much each label counts in training, if not 1.
+        lines: the index of each token's line, if they come from a file.
+    """
+
+    lengths: np.ndarray
+    labels: Sequence[str | None]
+    fields: dict[str, Sequence[Cell]] = dataclasses.field(default_factory=dict)
+    dense: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    lines: np.ndarray | None = None
+
+    @property
+    def starts(self) -> np.ndarray:
+        """The index of each sequence's first token."""
+        return np.cumsum(self.lengths) - self.lengths
+
+    @property
+    def columns(self) -> tuple[tuple[str, ...], int]:
+        """The names of the fields, and the number of dense features."""
+        return tuple(self.fields), 0 if self.dense is None else self.dense.shape[1]
+
+    def split(self, values: Sequence[Any]) -> list[Sequence[Any]]:
+        """Cuts a value for each token into the sequences."""
+        bounds = zip(self.starts.tolist(), self.lengths.tolist(), strict=True)
+        return [values[start : start + length] for start, length in bounds]
+
+    def select(self, chosen: np.ndarray) -> "Corpus":
+        """The sequences where `chosen` is True."""
+        tokens = np.flatnonzero(np.repeat(chosen, self.lengths))
+
+        def pick(values: Any) -> Any:
+            if isinstance(values, np.ndarray):
+                return values[tokens]
+            return values and [values[i] for i in tokens.tolist()]
+
+        fields = {name: pick(cells) for name, cells in self.fields.items()}
+        rest = map(pick, (self.dense, self.weights, self.lines))
+        return Corpus(self.lengths[chosen], pick(self.labels), fields, *rest)
+
+
+def lengths_of(breaks: Sequence[int], tokens: int) -> np.ndarray:
+    """The lengths of sequences, from the number of tokens read before each break."""
+    return np.diff(np.unique(np.array([0, *breaks, tokens], np.int64)))
+
+
+def finite(text: str) -> float | None:
+    """The number that `text` spells, if it is a finite one in single precision."""
+    try:
+        value = float(text)
+    except ValueError:
+        return None
+    return value if abs(value) < 3.4e38 and "_" not in text else None

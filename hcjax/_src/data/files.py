@@ -1,0 +1,77 @@
+"""The one way in which files are opened, decoded and written."""
+
+import codecs
+import contextlib
+import gzip
+import os
+import pathlib
+import zlib
+
+from hcjax._src.core.errors import InputError
+
+Path = str | os.PathLike[str]
+
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8-sig",
+    codecs.BOM_UTF32_LE: "utf-32",  # ahead of UTF-16's mark, which it starts with
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
+
+
+def read_bytes(path: Path) -> bytes:
+    """The content of a file, unpacked if it is gzip."""
+    try:
+        content = pathlib.Path(path).read_bytes()
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
+    try:
+        return gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the gzip data is damaged: {error}") from None
+
+
+def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
+    """The lines of a text file, without their ends. A byte-order mark has its way."""
+    content = read_bytes(path)
+    encoding = next((e for m, e in _MARKS.items() if content.startswith(m)), encoding)
+    advice = "name the file's encoding with --encoding"
+    try:
+        text = content.decode(encoding)
+    except LookupError:
+        raise InputError(f"--encoding={encoding} is not a known encoding") from None
+    except UnicodeDecodeError as error:
+        line = content[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise InputError(f"{path}:{line}: not {encoding} text; {advice}") from None
+    if "\0" in text:
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise InputError(f"{path}:{line}: a NUL character; if this is text, {advice}")
+    # `splitlines` would also cut at characters that tokens may hold, such as U+2028.
+    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
+    return lines if lines[-1] else lines[:-1]
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Writes a whole file, or else leaves what was there."""
+    target = pathlib.Path(path)
+    try:
+        if target.exists() and not target.is_file():  # a device or a pipe
+            target.write_bytes(content)
+        else:
+            _replace(target.resolve(), content)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
+
+
+def _replace(target: pathlib.Path, content: bytes) -> None:
+    temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    try:
+        with temporary.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    finally:
+        with contextlib.suppress(OSError):
+            temporary.unlink()

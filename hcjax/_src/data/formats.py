@@ -1,0 +1,127 @@
+"""The formats of sequence files: telling them apart, reading and writing back."""
+
+import collections
+import dataclasses
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.data import attributes, bitmaps, columns, files
+from hcjax._src.data.columns import Layout
+from hcjax._src.data.corpus import Corpus, LineError
+
+
+class _Format(NamedTuple):
+    read: Callable[[list[str], Layout], tuple[Corpus, Layout]]
+    fill: Callable[[str, str, Layout], str]
+    row: str | None  # a pattern that its rows match, and those of later formats don't
+
+
+FORMATS = {
+    "ocr": _Format(
+        bitmaps.read_ocr, columns.append, r"(\S+\s+){5,6}([01]\s+){127}[01]"
+    ),
+    "nettalk": _Format(bitmaps.read_nettalk, columns.append, r"\d+\s+im[01]+(\s.*)?"),
+    "conllu": _Format(
+        columns.read_conllu,
+        columns.fill_conllu,
+        r"[-.\d]+(\t[^\t]+){5}\t(\d+|_)\t[^\t]+\t(_|\d[^\t]*:[^\t]+)\t[^\t]+",
+    ),
+    "vw": _Format(attributes.read_vw, attributes.fill_vw, r"([^|\t]* \S*)?\|.*\S.*"),
+    "protein": _Format(columns.read_protein, columns.append, None),
+    "crfsuite": _Format(attributes.read_crfsuite, attributes.fill_crfsuite, None),
+    "columns": _Format(columns.read_columns, columns.append, None),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Document:
+    """A file's lines, how they were read, and the sequences in them."""
+
+    path: str
+    lines: list[str]
+    format: str
+    layout: Layout
+    corpus: Corpus
+
+    def check_labelled(self) -> None:
+        """Raises unless there is something to learn from, or to score."""
+        if not len(self.corpus.lengths):
+            raise InputError(f"{self.path}: the file holds no tokens")
+        if not any(self.corpus.labels):
+            raise InputError(
+                f"{self._start} no labels were found (read as --format={self.format})"
+            )
+
+    def check_features(self, columns: tuple[tuple[str, ...], int]) -> None:
+        """Raises unless the tokens have the fields and dense features of a model."""
+        (wanted, size), (found, own) = columns, self.corpus.columns
+        # A namespace that is left out is empty, but a column can't be left out.
+        enough = any if self.format == "vw" else all
+        if len(self.corpus.lengths) and (
+            size != own or (wanted and not enough(f in found for f in wanted))
+        ):
+            raise InputError(
+                f"{self._start} read as --format={self.format}, the tokens have the fields"
+                f" {list(found)} and {own} dense features, but the model needs"
+                f" {list(wanted)} and {size}"
+            )
+
+    @property
+    def _start(self) -> str:
+        assert self.corpus.lines is not None
+        return f"{self.path}:{self.corpus.lines[0] + 1}:"
+
+    def filled(self, labels: Sequence[str]) -> str:
+        """The text, with a label filled in for each token."""
+        assert self.corpus.lines is not None
+        lines, fill = list(self.lines), FORMATS[self.format].fill
+        for i, label in zip(self.corpus.lines.tolist(), labels, strict=True):
+            lines[i] = fill(lines[i], label, self.layout)
+        return "".join(line + "\n" for line in lines)
+
+
+def parse(path: str, lines: list[str], format: str | None, layout: Layout) -> Document:
+    """Finds the sequences in a file's lines, and the format too if it is None."""
+    format = format or detect(lines)
+    try:
+        corpus, layout = FORMATS[format].read(lines, layout)
+    except LineError as error:
+        raise InputError(f"{path}:{error} (read as --format={format})") from None
+    return Document(path, lines, format, layout, corpus)
+
+
+def read(
+    path: files.Path,
+    format: str | None = None,
+    layout: Layout = Layout(),  # noqa: B008
+    encoding: str = "utf-8",
+) -> Document:
+    """Reads a file of sequences."""
+    return parse(str(path), files.read_lines(path, encoding), format, layout)
+
+
+def detect(lines: list[str], expected: str | None = None) -> str:
+    """The format that most of the first rows fit, so that a bad row gets its message.
+
+    Args:
+        lines: of the file.
+        expected: settles it where the rows could be CRFsuite's or plain columns.
+    """
+    data = (line.rstrip() for line in lines if line.strip() and line[0] != "#")
+    rows = list(itertools.islice(data, 200))
+    for name, (_, _, row) in FORMATS.items():
+        if row and 2 * sum(bool(re.fullmatch(row, r)) for r in rows) > len(rows):
+            return name
+    if rows[:1] == ["<>"]:
+        return "protein"
+    if expected in ("columns", "crfsuite", "protein"):
+        return expected
+    tables = [row.split("\t") for row in rows]
+    cells = [cell for row in tables for cell in row[1:]]
+    named = sum(bool(re.search(r".=|.:[-\d.]", cell)) for cell in cells)
+    widths = collections.Counter(map(len, tables))
+    ragged = len(widths) > 2 and 4 * max(widths.values()) < 3 * len(rows)
+    return "crfsuite" if ragged or 2 * named > len(cells) else "columns"

@@ -1,0 +1,107 @@
+"""Sequences of many lengths, laid out in a few shapes."""
+
+import bisect
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+_LEAST_SAVING = 5_000  # padded tokens that a bucket must save to be worth compiling
+_ROW = 64  # tokens in a packed row
+_SHORT = 16  # sequences no longer than this are not worth packing
+
+
+class Rows(NamedTuple):
+    """A bucket, as `[N, T]` indices of tokens, with -1 at padding."""
+
+    tokens: np.ndarray
+
+    @property
+    def mask(self) -> np.ndarray:
+        return self.tokens >= 0
+
+    def gather(self, values: np.ndarray | None, fill: int = 0) -> np.ndarray | None:
+        """`[N, T, ...]`, from a value for each token."""
+        if values is None:
+            return None
+        rows = values.take(self.tokens, axis=0)
+        rows[~self.mask] = fill
+        return rows
+
+
+def scatter(buckets: Sequence[Rows], labels: Sequence[np.ndarray]) -> np.ndarray:
+    """A label for each token, from `[N, T]` labels for each bucket."""
+    flat = np.zeros(sum(int(rows.mask.sum()) for rows in buckets), np.int32)
+    for rows, values in zip(buckets, labels, strict=True):
+        flat[rows.tokens[rows.mask]] = values[rows.mask]
+    return flat
+
+
+def padded(lengths: np.ndarray) -> np.ndarray:
+    """The next of 4, 6, 8, 10, 12, 14, 16, 24, 32, 48, 64, 96..."""
+    step = np.where(lengths <= 16, 2, 2 ** (np.frexp(lengths - 1)[1] - 2).clip(0))
+    return np.maximum(-(-lengths // step) * step, 4)
+
+
+def bucket(lengths: np.ndarray) -> list[Rows]:
+    """A row for each sequence, trading padding against the number of shapes."""
+    sizes, counts = (a.tolist() for a in np.unique(padded(lengths), return_counts=True))
+    while len(sizes) > 1:
+        waste = np.diff(sizes) * counts[:-1]
+        i = int(waste.argmin())
+        if waste[i] > _LEAST_SAVING:
+            break
+        counts[i : i + 2] = [counts[i] + counts[i + 1]]
+        del sizes[i]
+    starts, which = np.cumsum(lengths) - lengths, np.searchsorted(sizes, lengths)
+    return [
+        _rows(starts[which == i], lengths[which == i], s) for i, s in enumerate(sizes)
+    ]
+
+
+def pack(lengths: np.ndarray, gap: int, cut: bool) -> list[Rows]:
+    """One bucket, with as many sequences in a row as fit, `gap` positions apart.
+
+    Rows are as long as the longest sequence, unless long ones may be `cut` in pieces.
+    """
+    if not len(lengths):
+        return []
+    width = _ROW if cut else max(_ROW, int(padded(lengths.max())))
+    starts, lengths = _pieces(lengths, width)
+
+    # Best fit, longest first.
+    places, rows = np.zeros(len(lengths), np.int64), 0
+    rooms: list[tuple[int, int]] = []  # the positions left in a row, and its number
+    for i in np.argsort(-lengths, kind="stable").tolist():
+        length = int(lengths[i])
+        fit = bisect.bisect(rooms, (length, -1))
+        room, row = rooms.pop(fit) if fit < len(rooms) else (width, rows)
+        rows = max(rows, row + 1)
+        places[i] = (row + 1) * width - room
+        if room - length > gap:
+            bisect.insort(rooms, (room - length - gap, row))
+
+    tokens, each = np.full(rows * width, -1), np.arange(lengths.sum())
+    tokens[np.repeat(places - starts, lengths) + each] = each
+    return [Rows(tokens.reshape(rows, width))]
+
+
+def for_training(lengths: np.ndarray, gap: int) -> list[Rows]:
+    """One shape, since each costs a compilation of every stage of training."""
+    if lengths.max() > _SHORT:
+        return pack(lengths, gap, cut=True)
+    return [_rows(np.cumsum(lengths) - lengths, lengths, int(padded(lengths.max())))]
+
+
+def _rows(starts: np.ndarray, lengths: np.ndarray, width: int) -> Rows:
+    positions = np.arange(width)
+    return Rows(np.where(positions < lengths[:, None], starts[:, None] + positions, -1))
+
+
+def _pieces(lengths: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """The starts and the lengths of the sequences, cut to at most `width`."""
+    offsets = np.arange(lengths.sum()) - np.repeat(
+        np.cumsum(lengths) - lengths, lengths
+    )
+    starts = np.flatnonzero(offsets % width == 0)
+    return starts, np.diff(starts, append=len(offsets))

@@ -1,0 +1,1 @@
+"""Layer 3: learning policies, heuristics and costs."""

@@ -1,0 +1,230 @@
+"""Checks of a user's task or space against its contract, on one example."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from hcjax._src.core.factors import Factor, total
+from hcjax._src.core.space import Space
+from hcjax._src.core.task import Decision, Task, act, observe, transition
+from hcjax._src.core.types import NONE, Input, Output, State
+from hcjax._src.learning.roll_outs import advice
+
+
+def check_task(task: Task, x: Input, gold: Any, *, runs: int = 3) -> None:
+    """Plays a task at random, and raises `ValueError` at the first breach.
+
+    Args:
+        task: the task to check.
+        x: one input, with no batch axis. A small one is quickest.
+        gold: its gold output.
+        runs: how many times to play.
+    """
+    x, gold = jax.tree.map(jnp.asarray, (x, gold))
+    with _running("horizon"):
+        horizon = task.horizon(x)
+    _need(
+        isinstance(horizon, int) and horizon > 0,
+        f"horizon must give a Python integer above 0, not {horizon!r}",
+    )
+    with _running("init"):
+        start = jax.jit(task.init)(x)
+    with _running("step"):
+        after = jax.eval_shape(lambda s: transition(task, x, s, jnp.int32(0)), start)
+        decision = observe(task, x, start)
+    _same_shapes(start, after, "step must return a state like the one it is given")
+    allowed = decision.allowed
+    _need(
+        allowed.ndim == 1 and allowed.dtype == bool,
+        f"`allowed` must be a vector of booleans, one for each action, not {_describe(allowed)}",
+    )
+    _check_reference(decision, gold)
+    with _running("output or loss"):
+        loss = jax.eval_shape(lambda s: task.loss(x, task.output(x, s), gold), start)
+    _need(np.shape(loss) == (), f"loss must give a scalar, not {_describe(loss)}")
+
+    rng = np.random.default_rng(0)
+    for _ in range(runs):
+        _play(task, x, gold, start, rng)
+
+
+def _check_reference(decision: Decision, gold: Any) -> None:
+    if decision.reference is None:
+        return
+    _need(
+        callable(decision.reference),
+        "the reference must be a function of the gold output, or None",
+    )
+    with _running("the reference"):
+        said = jax.jit(decision.reference)(gold)
+    integer = jnp.issubdtype(said.dtype, jnp.integer)
+    _need(
+        said.shape == (() if integer else decision.allowed.shape),
+        "the reference must give one integer action, or a boolean or a float cost for"
+        f" each of the {len(decision.allowed)} actions, not {_describe(said)}",
+    )
+
+
+def _play(
+    task: Task, x: Input, gold: Any, state: State, rng: np.random.Generator
+) -> None:
+    horizon, actions = task.horizon(x), [NONE]
+    for t in range(horizon):
+        decision = observe(task, x, state)
+        allowed = np.flatnonzero(decision.allowed)
+        if len(allowed) and decision.slot is not None:
+            _need(
+                0 <= decision.slot < horizon,
+                f"at step {t} the slot is {decision.slot}, not from 0 to below the horizon, {horizon}",
+            )
+        if len(allowed) and decision.reference is not None:
+            costs = advice(decision, gold)
+            _need(
+                np.isfinite(costs[allowed]).all(),
+                f"at step {t} the reference's costs are not finite",
+            )
+            if (
+                jnp.issubdtype(
+                    jnp.asarray(decision.reference(gold)).dtype, jnp.floating
+                )
+                and rng.random() < 3 / horizon
+            ):
+                _check_closed_form(task, x, gold, state, t, rng.choice(allowed, 2))
+        if task.chain is not None:
+            twin = observe(task, x, task.chain(x, jnp.int32(t), jnp.int32(actions[-1])))
+            seen = [jax.tree.leaves((d.features, d.allowed)) for d in (decision, twin)]
+            _need(
+                all(map(np.array_equal, *seen)),
+                f"at step {t} the state from `chain` asks another question than the real one",
+            )
+        actions.append(rng.choice(allowed) if len(allowed) else NONE)
+        state = transition(task, x, state, jnp.int32(actions[-1]))
+
+    _need(
+        task.done is None or task.done(x, state),
+        f"the task is not done after its horizon of {horizon} steps",
+    )
+    y = task.output(x, state)
+    _need(
+        task.chain is None or np.array_equal(y, actions[1:]),
+        "a task that has `chain` must output its actions",
+    )
+    loss = task.loss(x, y, gold)
+    _need(0 <= loss < np.inf, f"the loss must be finite and 0 or more, not {loss}")
+
+
+def _check_closed_form(
+    task: Task, x: Input, gold: Any, state: State, t: int, actions: np.ndarray
+) -> None:
+    def finish(action: Any) -> Any:
+        now = transition(task, x, state, jnp.int32(action))
+        for _ in range(t + 1, task.horizon(x)):
+            decision = observe(task, x, now)
+            now = transition(
+                task, x, now, act(advice(decision, gold), decision.allowed)
+            )
+        return task.loss(x, task.output(x, now), gold)
+
+    claimed = advice(observe(task, x, state), gold)[actions]
+    found = [finish(action) for action in actions]
+    _need(
+        np.isclose(claimed[0] - claimed[1], found[0] - found[1], atol=1e-4),
+        f"at step {t} the reference's costs of actions {actions} are {claimed}, but"
+        f" following it gives the losses {np.array(found)}; if the costs are not exact,"
+        " give the set of best actions as booleans",
+    )
+
+
+def check_space(space: Space, x: Input, *, steps: int = 3) -> None:
+    """Walks a space at random, and raises `ValueError` at the first breach.
+
+    Args:
+        space: the space to check.
+        x: one input, with no batch axis.
+        steps: how far to walk.
+    """
+    with _running("encode or init"):
+        context = jax.jit(space.encode)(jax.tree.map(jnp.asarray, x))
+        node = jax.jit(space.init)(context)
+    _need(
+        hasattr(node, "output"), f"init must give a Node, not a {type(node).__name__}"
+    )
+    rng = np.random.default_rng(0)
+    for _ in range(steps):
+        with _running("expand"):
+            candidates = jax.jit(space.expand)(context, node)
+        _need(
+            hasattr(candidates, "valid") and hasattr(candidates, "node"),
+            f"expand must give candidates, such as Nodes, not a {type(candidates).__name__}",
+        )
+        valid = candidates.valid
+        _need(
+            valid.ndim == 1 and valid.dtype == bool and len(valid),
+            f"`valid` must be a vector of booleans, one for each candidate, not {_describe(valid)}",
+        )
+        for array in jax.tree.leaves(getattr(candidates, "nodes", ())):
+            _need(
+                array.shape[:1] == valid.shape,
+                f"every array of Nodes needs a row for each of the {len(valid)} candidates, not {_describe(array)}",
+            )
+        with _running("node"):
+            nodes = jax.vmap(candidates.node)(jnp.arange(len(valid)))
+        if hasattr(candidates, "sum_factors"):
+            _check_sums(candidates, nodes.output)
+        child = candidates.node(
+            jnp.int32(rng.choice(np.flatnonzero(valid)) if valid.any() else 0)
+        )
+        _same_shapes(node, child, "a successor must be a node like its parent")
+        if not valid.any():
+            break
+        node = child
+
+
+def _check_sums(candidates: Any, outputs: Output) -> None:
+    def term(start: Any, labels: Any) -> Any:
+        return jnp.sin(start + sum(1.7**j * label for j, label in enumerate(labels, 1)))
+
+    factors = [Factor(size, term) for size in (1, 2, 3)]
+    with _running("sum_factors"):
+        fast = candidates.sum_factors(factors)
+    slow = jax.vmap(lambda y: total(factors, y))(outputs)
+    _need(
+        np.isclose(fast, slow, atol=1e-3)[candidates.valid].all(),
+        "sum_factors disagrees with scoring each candidate's output",
+    )
+
+
+@contextlib.contextmanager
+def _running(name: str) -> Iterator[None]:
+    """Names the part that raised."""
+    try:
+        yield
+    except (
+        jax.errors.ConcretizationTypeError,
+        jax.errors.TracerArrayConversionError,
+        jax.errors.TracerIntegerConversionError,
+    ) as error:
+        raise ValueError(
+            f"{name} cannot be compiled: it uses an array's value in Python, as `if`,"
+            " `int` or a list index does; use `jnp.where` and JAX arrays"
+        ) from error
+    except Exception as error:
+        raise ValueError(f"{name} failed: {error}") from error
+
+
+def _need(condition: Any, message: str) -> None:
+    if not condition:
+        raise ValueError(message)
+
+
+def _describe(tree: Any) -> str:
+    return str(jax.tree.map(lambda a: f"{jnp.result_type(a)}{list(np.shape(a))}", tree))
+
+
+def _same_shapes(before: Any, after: Any, message: str) -> None:
+    was, now = _describe(before), _describe(after)
+    _need(was == now, f"{message}, but {was} became {now}")

@@ -1,0 +1,61 @@
+"""Where the loss comes from: the heuristic or the cost (HC-Search §3.1)."""
+
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+
+from hcjax._src.core.scorer import Scorer
+from hcjax._src.core.space import Space
+from hcjax._src.core.types import Array, Input, Loss, Output
+from hcjax._src.scoring.scorers import oracle
+from hcjax._src.search.search import Step, search
+from hcjax._src.search.strategies import Strategy
+
+
+class Diagnosis(NamedTuple):
+    """The outcome of a search of one labelled example.
+
+    Attributes:
+        output: the answer.
+        initial: the initial output, which is the policy's.
+        loss: of the answer. It is the sum of the last two.
+        policy_loss: of the initial output.
+        generation_loss: of the best output that the heuristic found.
+        selection_loss: what the cost added by picking another.
+    """
+
+    output: Output
+    initial: Output
+    loss: Array
+    policy_loss: Array
+    generation_loss: Array
+    selection_loss: Array
+
+
+def diagnose(
+    x: Input,
+    gold: Any,
+    *,
+    loss: Loss,
+    space: Space,
+    heuristic: Scorer,
+    cost: Scorer,
+    strategy: Strategy,
+) -> Diagnosis:
+    """Equation 4, for one example. The loss only watches the search."""
+
+    def least_loss(step: Step) -> Array:
+        losses = step.pool.score(oracle(loss, gold), x)
+        return losses.min(where=step.pool.valid, initial=jnp.inf)
+
+    output, _, initial, least = search(
+        x,
+        space=space,
+        heuristic=heuristic,
+        cost=cost,
+        strategy=strategy,
+        record=least_loss,
+    )
+    total, first = loss(x, output, gold), loss(x, initial, gold)
+    generation = jnp.append(least, first).min()
+    return Diagnosis(output, initial, total, first, generation, total - generation)

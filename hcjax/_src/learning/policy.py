@@ -1,0 +1,194 @@
+"""Learning to search: one learner for DAgger, Searn, AggreVaTe and LOLS."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+from hcjax._src.core.closure import closure
+from hcjax._src.core.scorer import Scorer
+from hcjax._src.core.space import take
+from hcjax._src.core.task import Decision, Task, decode, observe
+from hcjax._src.core.types import Array, Input, Params
+from hcjax._src.learning import batches
+from hcjax._src.learning.algorithms import Algorithm
+from hcjax._src.learning.fit import Learner, fit
+from hcjax._src.learning.rank_losses import RankLoss, least, relax
+from hcjax._src.learning.roll_outs import Actor, Lessons, advice, lessons
+from hcjax._src.scoring.scorers import Module, bind, encode_each, init, score_each
+
+_RECURRENT = Algorithm()
+
+
+def learn_policy(
+    key: Array,
+    data: batches.Data,
+    *,
+    task: Task,
+    learner: Learner,
+    algorithm: Algorithm = _RECURRENT,
+    dev: batches.Data | None = None,
+) -> Params:
+    """Trains a greedy policy for a task.
+
+    Args:
+        key: a random key.
+        data: `(x, gold)` with a leading axis over examples, or a list of such buckets.
+        task: the decoder.
+        learner: the policy, and how to train it.
+        algorithm: see `hcjax.algorithm`. By default, plain imitation.
+        dev: development data, for early stopping.
+
+    Returns:
+        Parameters for `bind`.
+    """
+    start = initial_policy(key, task, batches.first(data)[0], learner.module)
+
+    def validate(params: Params) -> float:
+        return batches.total(closure(_loss, task, bind(learner.module, params)), dev)
+
+    train = functools.partial(fit, validate=None if dev is None else validate)
+    if algorithm.update == "online":
+        objective = closure(_online_loss, task, algorithm, rank_loss=learner.loss)
+        return train(key, learner, start, objective, data)
+
+    objective = closure(_stored_loss, rank_loss=learner.loss)
+    if algorithm.update == "aggregate":
+        epochs = _aggregate(key, batches.buckets(data), task, learner.module, algorithm)
+        return train(key, learner, start, objective, epochs)
+
+    # Searn. The weight that is missing from the mixture is the reference's.
+    members, weights = empty_mixture(start, algorithm.rounds).values()
+    for i, round_key in enumerate(jax.random.split(key, algorithm.rounds)):
+        mixture = (bind(learner.module, members), weights)
+        stored = _collect(
+            round_key, closure(_from_mixture, task, algorithm, *mixture), data
+        )
+        new = train(round_key, learner, start, objective, stored)
+        members = jax.tree.map(lambda all_, one, i=i: all_.at[i].set(one), members, new)
+        weights = (weights * (1 - algorithm.beta)).at[i].set(algorithm.beta)
+    return {"members": members, "weights": weights / weights.sum()}
+
+
+@functools.partial(jax.jit, static_argnames="module")
+def initial_policy(key: Array, task: Task, x: Input, module: Module) -> Params:
+    """Fresh parameters for a policy of this task."""
+    return init(module, key, x, observe(task, x, task.init(x)).features)
+
+
+def empty_mixture(params: Params, size: int) -> Params:
+    """Room for `size` policies, none of which has any weight yet."""
+    members = jax.tree.map(lambda array: jnp.stack([array] * size), params)
+    return {"members": members, "weights": jnp.zeros(size)}
+
+
+def cost_sensitive_loss(
+    policy: Scorer, encoded: Any, taught: Lessons, rank_loss: RankLoss
+) -> Array:
+    """Asks that a cheapest action lead each other one, by a margin from its regret."""
+
+    def loss(features: Any, costs: Array, tried: Array) -> Array:
+        scores, tops = policy.score(encoded, features), least(costs, tried)
+        return rank_loss(scores, costs, relax(scores, tops), tried & ~tops)
+
+    return jax.vmap(loss)(*taught).sum()
+
+
+def _actor(policy: Scorer, encoded: Any) -> Actor:
+    return lambda t, decision: policy.score(encoded, decision.features)
+
+
+def _loss(task: Task, policy: Scorer, example: Any) -> Array:
+    x, gold = example
+    return task.loss(x, decode(task, policy, x), gold)
+
+
+def _online_loss(
+    task: Task,
+    algorithm: Algorithm,
+    policy: Scorer,
+    key: Array,
+    example: Any,
+    *,
+    rank_loss: RankLoss,
+) -> Array:
+    encoded = policy.encode(example[0])
+    learned = _actor(*jax.lax.stop_gradient((policy, encoded)))
+    settings = {"task": task, "algorithm": algorithm, "trust": algorithm.beta}
+    taught = lessons(key, *example, learned=learned, **settings)
+    return cost_sensitive_loss(
+        policy, encoded, jax.lax.stop_gradient(taught), rank_loss
+    )
+
+
+def _stored_loss(
+    policy: Scorer, key: Array, example: Any, *, rank_loss: RankLoss
+) -> Array:
+    x, taught = example
+    return cost_sensitive_loss(policy, policy.encode(x), taught, rank_loss)
+
+
+def _collect(
+    key: Array, teach: Callable[[Any], Lessons], data: batches.Data
+) -> list[Any]:
+    """Buckets of `(x, lessons)`."""
+    rng, data = batches.generator(key), batches.buckets(data)
+    seeded = [(rng.integers(2**31, size=batches.size(b), dtype="i"), b) for b in data]
+    taught = batches.apply(teach, seeded)
+    return [(x, each) for (x, _), each in zip(data, taught, strict=True)]
+
+
+def _aggregate(
+    key: Array, data: list[Any], task: Task, module: Module, algorithm: Algorithm
+) -> Callable[[Params], list[Any]]:
+    """DAgger's data. An epoch draws each example's decisions from any round so far.
+
+    That is a uniform sample of the aggregate, at a cost that doesn't grow with it.
+    """
+    rng, rounds = batches.generator(key), []
+
+    def epoch(params: Params) -> list[Any]:
+        teach = closure(_from_policy, task, algorithm, bind(module, params), not rounds)
+        rounds.append(_collect(jax.random.fold_in(key, len(rounds)), teach, data))
+        sample = []
+        for versions in zip(*rounds, strict=True):
+            drawn = rng.integers(len(versions), size=batches.size(versions[0]))
+            sample += [take(bucket, drawn == i) for i, bucket in enumerate(versions)]
+        return sample
+
+    return epoch
+
+
+def _from_policy(
+    task: Task, algorithm: Algorithm, policy: Scorer, untrained: Array, seeded: Any
+) -> Lessons:
+    """Where there is a reference, it stands in for an untrained policy."""
+    seed, (x, gold) = seeded
+    encoded = policy.encode(x)
+
+    def learned(t: Array, decision: Decision) -> Array:
+        scores = policy.score(encoded, decision.features)
+        if decision.reference is None:
+            return scores
+        return jnp.where(untrained, advice(decision, gold), scores)
+
+    settings = {"task": task, "algorithm": algorithm, "trust": algorithm.beta}
+    return lessons(jax.random.key(seed), x, gold, learned=learned, **settings)
+
+
+def _from_mixture(
+    task: Task, algorithm: Algorithm, members: Scorer, weights: Array, seeded: Any
+) -> Lessons:
+    """Each step draws one of the learned policies, by its weight."""
+    seed, (x, gold) = seeded
+    key, draw_key = jax.random.split(jax.random.key(seed))
+    encoded = encode_each(members, x)
+    drawn = jax.random.categorical(draw_key, jnp.log(weights), shape=(task.horizon(x),))
+
+    def learned(t: Array, decision: Decision) -> Array:
+        return score_each(members, encoded, decision.features)[drawn[t]]
+
+    settings = {"task": task, "algorithm": algorithm, "trust": 1 - weights.sum()}
+    return lessons(key, x, gold, learned=learned, **settings)

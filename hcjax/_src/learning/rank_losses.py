@@ -1,0 +1,65 @@
+"""Losses that rank one set of candidates ahead of another, in linear time.
+
+Each takes `scores` and true `losses`, both `[P]`, and the masks `better` and `worse`.
+A pair's Δ is the worse one's loss less the highest loss among the better ones. Where
+either set is empty there is nothing to rank, and the loss is zero.
+"""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+
+from hcjax._src.core.scorer import best
+from hcjax._src.core.types import Array
+
+RankLoss = Callable[[Array, Array, Array, Array], Array]
+
+_FAR = 1e30  # finite, so that an empty set gives zero gradients and not NaN
+
+
+def softmax_loss(scores: Array, losses: Array, better: Array, worse: Array) -> Array:
+    """log(1 + Σ exp(s_better - s_worse + √Δ)), summed over all pairs.
+
+    With one better candidate this is cross-entropy with a margin.
+    """
+    margins = jnp.sqrt(_gaps(losses, better))
+    high = jax.nn.logsumexp(jnp.where(better, scores, -_FAR))
+    low = jax.nn.logsumexp(jnp.where(worse, margins - scores, -_FAR))
+    return jax.nn.softplus(high + low)
+
+
+def hinge_loss(scores: Array, losses: Array, better: Array, worse: Array) -> Array:
+    """max(0, s_better - s_worse + √Δ) of the worst pair: margin scaling (§3.4)."""
+    margins = jnp.sqrt(_gaps(losses, better))
+    return _largest(_largest(scores, better, -_FAR) - scores + margins, worse, 0.0)
+
+
+def slack_hinge_loss(
+    scores: Array, losses: Array, better: Array, worse: Array
+) -> Array:
+    """Δ max(0, s_better - s_worse + 1) of the worst pair: slack scaling (§3.4)."""
+    errors = jax.nn.relu(_largest(scores, better, -_FAR) - scores + 1)
+    return _largest(_gaps(losses, better) * errors, worse, 0.0)
+
+
+def least(losses: Array, valid: Array) -> Array:
+    """The valid candidates of least loss. Equal sums may differ in their last bits."""
+    lowest = jnp.where(valid, losses, jnp.inf).min()
+    return valid & (losses <= lowest + 1e-5 * jnp.abs(lowest))
+
+
+def relax(scores: Array, better: Array) -> Array:
+    """Keeps only the better candidate that scores best, since one is enough (§3.3)."""
+    return better & (jnp.arange(len(scores)) == best(scores, better))
+
+
+def _gaps(losses: Array, better: Array) -> Array:
+    highest = jnp.where(better, losses, -_FAR).max()
+    return jnp.where(better.any(), jnp.maximum(losses - highest, 0.0), 0.0)
+
+
+def _largest(values: Array, mask: Array, floor: float) -> Array:
+    """A maximum whose gradient goes to one entry, even in a tie."""
+    index = best(-values, mask)
+    return jnp.where(mask[index] & (values[index] > floor), values[index], floor)

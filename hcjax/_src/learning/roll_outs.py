@@ -1,0 +1,197 @@
+"""Roll-ins and roll-outs: from one example to cost-sensitive decisions.
+
+All the one-step deviations of an example roll out side by side, from the states that
+the roll-in stored. The deviations of one step share their random choices.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from hcjax._src.core.scorer import score_all
+from hcjax._src.core.space import take, where
+from hcjax._src.core.task import Decision, Task, act, observe, run, transition
+from hcjax._src.core.types import Array, Input, State
+from hcjax._src.learning.algorithms import Algorithm
+from hcjax._src.scoring.scorers import oracle
+from hcjax._src.spaces.chain_lds import deviations
+
+# Maps a step's number and its decision to `[A]` scores. The least allowed one wins.
+Actor = Callable[[Array, Decision], Array]
+
+
+class Lessons(NamedTuple):
+    """Cost-sensitive decisions, stacked over the steps that were sampled.
+
+    Attributes:
+        features: what the policy sees.
+        costs: `[steps, A]`, the final loss after each action, up to a constant.
+        tried: `[steps, A]`, the allowed actions whose cost is known.
+    """
+
+    features: Any
+    costs: Array
+    tried: Array
+
+
+def advice(decision: Decision, gold: Any) -> Array:
+    """`[A]` costs from the reference. If it names best actions, the others cost 1."""
+    said = _ask(decision, gold)
+    if said.ndim == 0:
+        said = jnp.arange(len(decision.allowed)) == said
+    return (~said if said.dtype == bool else said).astype(jnp.float32)
+
+
+def _ask(decision: Decision, gold: Any) -> Array:
+    if decision.reference is None:
+        raise ValueError(
+            "the task gives no reference, so roll_in and roll_out must both be 'learned'"
+        )
+    return jnp.asarray(decision.reference(gold))
+
+
+def lessons(
+    key: Array,
+    x: Input,
+    gold: Any,
+    *,
+    task: Task,
+    learned: Actor,
+    algorithm: Algorithm,
+    trust: Array | float,
+) -> Lessons:
+    """Rolls in once, and finds what each deviation from that path would cost.
+
+    Args:
+        key: a random key.
+        x: the input.
+        gold: the gold output.
+        task: the decoder.
+        learned: the policy.
+        algorithm: how to roll in and out, and what to sample.
+        trust: the chance of following the reference, where the two are mixed.
+    """
+    in_key, out_key, step_key, action_key = jax.random.split(key, 4)
+    horizon, per_state = task.horizon(x), algorithm.mixing == "state"
+
+    def reference(t: Array, decision: Decision) -> Array:
+        return advice(decision, gold)
+
+    def actor(kind: str, key: Array) -> Actor:
+        if kind != "mixed":
+            return reference if kind == "reference" else learned
+        coins = jax.random.uniform(key, (horizon if per_state else 1,)) < trust
+        return lambda t, decision: jnp.where(
+            coins[t % len(coins)], reference(t, decision), learned(t, decision)
+        )
+
+    def roll_in(t: Array, state: State, decision: Decision) -> tuple[Array, Any]:
+        action = act(actor(algorithm.roll_in, in_key)(t, decision), decision.allowed)
+        return action, (state, decision.allowed)
+
+    y, (states, allowed) = run(task, x, roll_in)
+    steps = jnp.arange(horizon)
+    if algorithm.time_steps is not None and algorithm.time_steps < horizon:
+        luck = jax.random.uniform(step_key, (horizon,))
+        steps = jax.lax.top_k(luck + allowed.any(axis=1), algorithm.time_steps)[1]
+        states, allowed = take((states, allowed), steps)
+
+    def at_each_step(fn: Callable[[Array, Decision], Any]) -> Any:
+        return jax.vmap(lambda t, state: fn(t, observe(task, x, state)))(steps, states)
+
+    actions, tried = jnp.indices(allowed.shape)[1], allowed
+    if algorithm.actions is not None and algorithm.actions < allowed.shape[1]:
+        if algorithm.action_choice == "top_k":
+            order = at_each_step(learned)
+        else:
+            order = jax.random.uniform(action_key, allowed.shape)
+        if observe(task, x, task.init(x)).reference is not None:
+            advised = act(at_each_step(reference), allowed)
+            order = jnp.where(actions == advised[:, None], -jnp.inf, order)
+        chosen = jax.lax.top_k(jnp.where(allowed, -order, -jnp.inf), algorithm.actions)[
+            1
+        ]
+        actions, tried = (
+            chosen,
+            allowed & (actions[:, None] == chosen[..., None]).any(1),
+        )
+
+    def costs_after(kind: str) -> Array:
+        if kind == "none" or (kind == "reference" and _closed_form(task, x, gold)):
+            return at_each_step(reference)
+        finish = actor(kind, out_key)
+        if (
+            task.chain is not None
+            and algorithm.horizon is None
+            and hasattr(task.loss, "factors")
+        ):
+            every = score_all(
+                oracle(task.loss, gold), x, deviations(task, x, y, finish)
+            )
+            return every.reshape(horizon, -1)[steps]
+
+        def cost(t: Array, state: State, action: Array) -> Array:
+            return _roll_out(task, x, gold, finish, algorithm.horizon, t, state, action)
+
+        costs = jax.vmap(jax.vmap(cost, (None, None, 0)))(steps, states, actions)
+        rows = jnp.arange(len(steps))[:, None]
+        return jnp.zeros(allowed.shape).at[rows, actions].set(costs)
+
+    if algorithm.roll_out == "mixed" and not per_state:
+        coins = jax.random.uniform(out_key, (horizon, 1))[steps] < trust
+        costs = jnp.where(coins, costs_after("reference"), costs_after("learned"))
+    else:
+        costs = costs_after(algorithm.roll_out)
+    features = at_each_step(lambda t, decision: decision.features)
+    return Lessons(features, jnp.where(tried, costs, 0.0), tried)
+
+
+def _closed_form(task: Task, x: Input, gold: Any) -> bool:
+    """Whether the reference gives the costs that its own roll-outs would find."""
+    said = _ask(observe(task, x, task.init(x)), gold)
+    return jnp.issubdtype(said.dtype, jnp.floating)
+
+
+def _roll_out(
+    task: Task,
+    x: Input,
+    gold: Any,
+    actor: Actor,
+    horizon: int | None,
+    t: Array,
+    state: State,
+    action: Array,
+) -> Array:
+    """The loss after `action` at step `t`, `horizon` steps of `actor`, and then the
+    reference."""
+    end = task.horizon(x)
+
+    def follow(
+        actor: Actor, state: State, first: Array, count: int
+    ) -> tuple[State, Any]:
+        def step(state: State, t: Array) -> tuple[State, Any]:
+            decision = observe(task, x, state)
+            action = act(actor(t, decision), decision.allowed)
+            after = where(t < end, transition(task, x, state, action), state)
+            return after, None if horizon is None else (t < end) * regret(
+                decision, action
+            )
+
+        return jax.lax.scan(step, state, first + jnp.arange(count))
+
+    def regret(decision: Decision, action: Array) -> Array:
+        costs = advice(decision, gold)
+        least = costs[act(costs, decision.allowed)]
+        return jnp.where(decision.allowed.any(), costs[action] - least, 0.0)
+
+    count = end - 1 if horizon is None else min(horizon, end - 1)
+    after, regrets = follow(actor, transition(task, x, state, action), t + 1, count)
+    if horizon is not None and _closed_form(task, x, gold):
+        # The reference adds no regret, so the rest of the roll-out can be left out.
+        return regret(observe(task, x, state), action) + regrets.sum()
+    if count < end - 1:
+        rest = (t + 1 + count, end - 1 - count)
+        after, _ = follow(lambda _, decision: advice(decision, gold), after, *rest)
+    return task.loss(x, task.output(x, after), gold)

@@ -1,0 +1,1 @@
+"""Layer 5: from files to a trained predictor and back."""

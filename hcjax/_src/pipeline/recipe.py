@@ -1,0 +1,196 @@
+"""From a task to a trained predictor: a policy, then a heuristic, then a cost."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+
+from hcjax._src.core.closure import closure
+from hcjax._src.core.scorer import Scorer
+from hcjax._src.core.space import Space
+from hcjax._src.core.task import Task, decode
+from hcjax._src.core.types import Array, Input, Output, Params
+from hcjax._src.learning import batches
+from hcjax._src.learning.algorithms import Algorithm
+from hcjax._src.learning.cost import learn_cost, learn_single
+from hcjax._src.learning.diagnosis import Diagnosis, diagnose
+from hcjax._src.learning.fit import Learner
+from hcjax._src.learning.heuristic import learn_heuristic
+from hcjax._src.learning.policy import empty_mixture, initial_policy, learn_policy
+from hcjax._src.learning.traces import Fold, collect
+from hcjax._src.pipeline.settings import ROLES
+from hcjax._src.scoring.scorers import bind, init, oracle
+from hcjax._src.search.search import search
+from hcjax._src.search.strategies import Strategy, greedy
+from hcjax._src.spaces.lds import lds
+
+_RECURRENT, _GREEDY = Algorithm(), greedy(8)
+
+
+@jax.tree_util.register_static
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Recipe:
+    """Everything about a predictor but its parameters.
+
+    With a heuristic and a cost it is HC-Search, with a cost alone C-Search, and with
+    neither the greedy policy.
+
+    Attributes:
+        task: the decoder and its loss.
+        policy: the policy, and how to train it.
+        algorithm: what trains the policy; see `hcjax.algorithm`.
+        heuristic: the ranker H, and how to train it.
+        cost: the ranker C, and how to train it.
+        space: maps the task and the policy to a space.
+        strategy: the search, with its time bound.
+        folds: rankers learn from policies and heuristics that were trained on the other
+            folds, and so err as they will on new data. 1 turns that off.
+        dagger_rounds: for the ranker that guides the search.
+        relaxed: whether it is enough for C to rank one of the best outputs first.
+        oracle_heuristic: trains C on searches guided by the true loss, for LC-Search.
+    """
+
+    task: Task
+    policy: Learner
+    algorithm: Algorithm = _RECURRENT
+    heuristic: Learner | None = None
+    cost: Learner | None = None
+    space: Callable[[Task, Scorer], Space] = lds
+    strategy: Strategy = _GREEDY
+    folds: int = 3
+    dagger_rounds: int = 0
+    relaxed: bool = True
+    oracle_heuristic: bool = False
+
+    def __post_init__(self) -> None:
+        if self.heuristic is not None and self.cost is None:
+            raise ValueError("a heuristic needs a cost to pick among its outputs")
+        if self.folds < 1:
+            raise ValueError(f"folds must be 1 or more, not {self.folds}")
+
+    def init(self, key: Array, x: Input) -> Params:
+        """Untrained parameters, shaped as `train` returns them."""
+        params = {"policy": initial_policy(key, self.task, x, self.policy.module)}
+        y = decode(self.task, bind(self.policy.module, params["policy"]), x)
+        if self.algorithm.update == "mixture":
+            params["policy"] = empty_mixture(params["policy"], self.algorithm.rounds)
+        for name, learner in [("heuristic", self.heuristic), ("cost", self.cost)]:
+            if learner is not None:
+                params[name] = init(learner.module, key, x, y)
+        return params
+
+    def train(self, key: Array, data: batches.Data, dev: batches.Data = None) -> Params:
+        """Returns the parameters, by the names "policy", "heuristic" and "cost".
+
+        Args:
+            key: a random key.
+            data: `(x, gold)` with a leading axis over examples, or a list of such
+                buckets if they come in several shapes.
+            dev: development data, which stops the policy and the cost early.
+        """
+        policy_key, fold_key, heuristic_key, cost_key = jax.random.split(key, 4)
+        task, strategy = self.task, self.strategy
+
+        def train_policy(data: batches.Data) -> Params:
+            settings: Any = {"learner": self.policy, "algorithm": self.algorithm}
+            return learn_policy(policy_key, data, task=task, dev=dev, **settings)
+
+        params = {"policy": train_policy(data)}
+        if self.cost is None:
+            return params
+
+        parts = batches.split(fold_key, data, self.folds)
+        folds = []
+        for i, part in enumerate(parts):
+            others = [b for other in [*parts[:i], *parts[i + 1 :]] for b in other]
+            policy = train_policy(others) if others else params["policy"]
+            folds.append(Fold(part, self._space(policy)))
+
+        imitation: Any = {"loss": task.loss, "strategy": strategy}
+        imitation["dagger_rounds"] = self.dagger_rounds
+        if self.heuristic is None:
+            params["cost"] = learn_single(
+                cost_key, folds, learner=self.cost, relaxed=self.relaxed, **imitation
+            )
+            return params
+
+        module = self.heuristic.module
+        train_heuristic = functools.partial(
+            learn_heuristic, heuristic_key, learner=self.heuristic, **imitation
+        )
+
+        def guide(folds: Sequence[Fold]) -> Scorer:
+            return bind(module, train_heuristic(folds))
+
+        params["heuristic"] = train_heuristic(folds)
+        final = None if self.oracle_heuristic else bind(module, params["heuristic"])
+        held_out = [] if dev is None else [Fold(dev, self._space(params["policy"]))]
+        params["cost"] = learn_cost(
+            cost_key,
+            folds,
+            heuristic=None if self.oracle_heuristic else guide,
+            learner=self.cost,
+            loss=task.loss,
+            strategy=strategy,
+            relaxed=self.relaxed,
+            dev=collect(held_out, final, task.loss, strategy),
+        )
+        return params
+
+    def predict(self, params: Params, x: Input) -> Output:
+        """The output for one input. It works under `jax.jit` and `jax.vmap`."""
+        if self.cost is None:
+            return decode(self.task, bind(self.policy.module, params["policy"]), x)
+        return search(x, **self._search(params, "HC", None)).output
+
+    def diagnose(self, params: Params, example: Any, roles: str = "HC") -> Diagnosis:
+        """Predicts one example `(x, gold)`, and takes its loss apart.
+
+        Args:
+            params: from `train`.
+            example: the input and the gold output.
+            roles: what guides and what selects, of H, C and the true loss L: one of
+                "HC", "HH", "CC", "HL", "LC" and "LL" (HC-Search §4.6 and §5).
+        """
+        x, gold = example
+        if self.cost is None and roles == "HC":
+            y = self.predict(params, x)
+            loss = self.task.loss(x, y, gold)
+            return Diagnosis(y, y, loss, loss, loss, 0 * loss)
+        return diagnose(
+            x, gold, loss=self.task.loss, **self._search(params, roles, gold)
+        )
+
+    def evaluate(
+        self, params: Params, data: batches.Data, roles: str = "HC"
+    ) -> dict[str, float]:
+        """The mean `loss`, `policy_loss`, `generation_loss` and `selection_loss`."""
+        results = batches.apply(
+            closure(Recipe._losses, self, params, roles=roles), data
+        )
+        means = jax.tree.map(lambda a: float(a.mean()), batches.concatenate(results))
+        return dict(zip(Diagnosis._fields[2:], means, strict=True))
+
+    def _losses(self, params: Params, example: Any, roles: str) -> tuple[Array, ...]:
+        return self.diagnose(params, example, roles)[2:]
+
+    def _space(self, policy: Params) -> Space:
+        return self.space(self.task, bind(self.policy.module, policy))
+
+    def _search(self, params: Params, roles: str, gold: Any) -> dict[str, Any]:
+        scorers = {"L": oracle(self.task.loss, gold)}
+        if self.cost is not None:
+            scorers["H"] = scorers["C"] = bind(self.cost.module, params["cost"])
+        if self.heuristic is not None:
+            scorers["H"] = bind(self.heuristic.module, params["heuristic"])
+        if roles not in ROLES or not set(roles) <= set(scorers):
+            usable = [choice for choice in ROLES if set(choice) <= set(scorers)]
+            raise ValueError(f"roles must be one of {usable} here, not {roles!r}")
+        return {
+            "space": self._space(params["policy"]),
+            "heuristic": scorers[roles[0]],
+            "cost": scorers[roles[1]],
+            "strategy": self.strategy,
+        }

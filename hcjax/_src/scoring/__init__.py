@@ -1,0 +1,1 @@
+"""Layer 2: scorers made from functions, modules and losses."""

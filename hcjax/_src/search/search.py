@@ -1,0 +1,156 @@
+"""HC-Search: a heuristic guides the search, and a cost picks the answer (§2.3)."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from hcjax._src.core.scorer import Scorer, best, score_all
+from hcjax._src.core.space import Candidates, Node, Space, take, where
+from hcjax._src.core.types import Array, Input, Output
+from hcjax._src.search.fingerprint import fingerprint, fingerprint_all
+from hcjax._src.search.strategies import Strategy
+
+
+class Pool(NamedTuple):
+    """The P nodes that one step ranks: those still open, then the new successors.
+
+    Attributes:
+        waiting: the open nodes that the step did not expand, stacked.
+        successors: the candidates of each node that it did, stacked.
+        valid: `[P]`. An output that was already expanded is not valid.
+    """
+
+    waiting: Node
+    successors: Candidates
+    valid: Array
+
+    def score(self, scorer: Scorer, encoded: Any) -> Array:
+        """`[P]` scores."""
+        old = jax.vmap(lambda y: scorer.score(encoded, y))(self.waiting.output)
+        new = jax.vmap(lambda c: score_all(scorer, encoded, c))(self.successors)
+        return jnp.concatenate([old, new.ravel()]).astype(jnp.float32)
+
+    def node(self, index: Array) -> Node:
+        """Builds one of the nodes."""
+        parents, width = jax.vmap(lambda c: c.valid)(self.successors).shape
+        waiting = len(self.valid) - parents * width
+        parent, child = jnp.divmod(jnp.maximum(index - waiting, 0), width)
+        new = take(self.successors, parent if parents > 1 else 0).node(child)
+        return (
+            where(index < waiting, take(self.waiting, index), new) if waiting else new
+        )
+
+
+class Step(NamedTuple):
+    """What one step of search saw.
+
+    Attributes:
+        pool: the P nodes that it ranked.
+        keys: `[P]`, equal for equal outputs.
+        expanded: the outputs that it expanded, stacked.
+        output: the least-cost output so far: the answer, had time run out here.
+        cost: the cost of `output`.
+    """
+
+    pool: Pool
+    keys: Array
+    expanded: Output
+    output: Output
+    cost: Array
+
+
+class Result(NamedTuple):
+    """The outcome of a search.
+
+    Attributes:
+        output: the least-cost output of all those generated, the initial one too.
+        cost: its cost.
+        initial: the initial output.
+        records: what `record` returned, stacked over the S steps.
+    """
+
+    output: Output
+    cost: Array
+    initial: Output
+    records: Any
+
+
+class _Memory(NamedTuple):
+    nodes: Node  # [keep] the open list, best first
+    valid: Array  # [keep]
+    closed: Array  # [S, select] the keys of the outputs expanded
+    output: Output
+    cost: Array
+
+
+def search(
+    x: Input,
+    *,
+    space: Space,
+    heuristic: Scorer,
+    cost: Scorer,
+    strategy: Strategy,
+    record: Callable[[Step], Any] = lambda step: None,
+) -> Result:
+    """Searches the outputs of one input. No output is expanded twice.
+
+    Args:
+        x: the input.
+        space: the initial output and the successor function.
+        heuristic: H, which ranks the nodes to expand and to keep.
+        cost: C, which picks the answer.
+        strategy: from `greedy`, `beam` or `best_first`. It holds the time bound.
+        record: chooses what to keep of each step.
+
+    Returns:
+        The least-cost output that was generated.
+    """
+    context = space.encode(x)
+    for_heuristic, for_cost = heuristic.encode(x), cost.encode(x)
+
+    def step(memory: _Memory, t: Array) -> tuple[_Memory, Any]:
+        # Select.
+        now, later = slice(strategy.select), slice(strategy.select, None)
+        selected = take(memory.nodes, now)
+        open_keys = jax.vmap(fingerprint)(memory.nodes.output)
+        expanded = jnp.where(memory.valid[now], open_keys[now], open_keys[0])
+        closed = memory.closed.at[t].set(expanded)
+
+        # Expand.
+        successors = jax.vmap(lambda node: space.expand(context, node))(selected)
+        real = jax.vmap(lambda c: c.valid)(successors) & memory.valid[now, None]
+        new_keys = jax.vmap(fingerprint_all)(successors).ravel()
+        real = real.ravel() & (new_keys[:, None] != closed.ravel()).all(axis=1)
+        valid = jnp.concatenate([memory.valid[later], real])
+        keys = jnp.concatenate([open_keys[later], new_keys])
+        pool = Pool(take(memory.nodes, later), successors, valid)
+
+        # Prune.
+        kept, exist = strategy.prune(pool.score(heuristic, for_heuristic), keys, valid)
+        nodes = jax.vmap(pool.node)(kept)
+
+        # Update the answer.
+        costs = pool.score(cost, for_cost)
+        index = best(costs, valid)
+        answer = where(
+            valid[index] & (costs[index] < memory.cost),
+            (pool.node(index).output, costs[index]),
+            (memory.output, memory.cost),
+        )
+        seen = Step(pool, keys, selected.output, *answer)
+        return _Memory(nodes, exist, closed, *answer), record(seen)
+
+    root = jax.tree.map(jnp.asarray, space.init(context))
+    memory = _Memory(
+        nodes=jax.tree.map(lambda a: jnp.stack([a] * strategy.keep), root),
+        valid=jnp.arange(strategy.keep) == 0,
+        closed=jnp.full(
+            (max(strategy.steps, 1), strategy.select), fingerprint(root.output)
+        ),
+        output=root.output,
+        cost=jnp.float32(cost.score(for_cost, root.output)),
+    )
+    memory, records = jax.lax.scan(step, memory, jnp.arange(strategy.steps))
+    return Result(memory.output, memory.cost, root.output, records)

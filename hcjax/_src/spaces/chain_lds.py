@@ -1,0 +1,165 @@
+"""LDS on a chain, where all the successors of a node are scored in O(TK).
+
+A policy that sees only the previous label is a table of next labels, and a
+discrepancy overwrites one row. After a discrepancy the rest of the output is a fixed
+path through that table, so one reverse scan scores every suffix. Tables have a
+column for each label from -1 on.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from hcjax._src.core.closure import closure
+from hcjax._src.core.factors import Factor, lookup, overlaps, shift, window
+from hcjax._src.core.scorer import Scorer
+from hcjax._src.core.space import Node, Space
+from hcjax._src.core.task import Decision, Task, act, observe
+from hcjax._src.core.types import NONE, Array, Input
+from hcjax._src.spaces.menu import Menu, offer
+
+
+def chain_lds(task: Task, policy: Scorer, top_k: int | None) -> Space:
+    """The same space as `lds`, for a task that has `chain`."""
+    expand = closure(_expand, task, policy, top_k=top_k)
+    return Space(_init, expand, closure(_tabulate, task, policy))
+
+
+class Discrepancies(NamedTuple):
+    """The successors of one node.
+
+    Attributes:
+        parent: the node, with its output `[T]` and its forced labels `[T]`.
+        table: `[T, 1 + K]`, the label at each position after each previous label.
+        menu: the new discrepancies.
+    """
+
+    parent: Node
+    table: Array
+    menu: Menu
+
+    @property
+    def valid(self) -> Array:
+        return self.menu.offered.ravel()
+
+    def node(self, index: Array) -> Node:
+        position, label = self.menu.move(index)
+        new = jnp.where(jnp.arange(len(self.table)) == position, label, NONE)
+        forced = jnp.where(new == NONE, self.parent.state, new)
+        return Node(_follow(self.table, new), forced)
+
+    def sum_factors(self, factors: Sequence[Factor]) -> Array:
+        """Adds the terms before a discrepancy, across it, and from it on."""
+        y, table = self.parent.output, self.table.astype(jnp.int32)
+        positions = jnp.arange(len(y))[:, None]
+
+        # ahead[j][t, 1 + l] is the label at t + j, given the label l at t.
+        ahead = [jnp.arange(NONE, table.shape[1] - 1), shift(table, 1)]
+        for j in range(2, max(factor.size for factor in factors)):
+            ahead.append(lookup(shift(table, j), 1 + ahead[-1]))
+        offered = [
+            self.menu.new_labels(),
+            *(self.menu.pick(a[:, 1:]) for a in ahead[1:]),
+        ]
+
+        ending: Any = 0
+        across: Any = 0
+        starting: Any = 0
+        for factor in factors:
+            size, score = factor
+            ending += factor.terms(y)[: len(y)]
+            for back in range(1, size):
+                labels = window(y[:, None], -back, back) + offered[: size - back]
+                across += score(positions - back, labels)
+            real = overlaps(window(y[:, None], 0, size))
+            starting += jnp.where(real, score(positions, ahead[:size]), 0)
+
+        def extend(later: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+            terms, following = row
+            suffix = terms + later.take(1 + following, mode="clip")
+            return suffix, suffix
+
+        nothing = jnp.zeros_like(starting[0])
+        suffixes = jax.lax.scan(extend, nothing, (starting, ahead[1]), reverse=True)[1]
+        before = shift(jnp.cumsum(ending), -1, 0)
+        return (before[:, None] + across + self.menu.pick(suffixes[:, 1:])).ravel()
+
+
+def deviations(
+    task: Task, x: Input, y: Array, actor: Callable[[Array, Decision], Array]
+) -> Discrepancies:
+    """Every label at every position of `y`, with the rest left to `actor`.
+
+    These are the roll-outs of learning to search. They are for `sum_factors` alone.
+    """
+    table = _table(task, x, actor)
+    return Discrepancies(Node(y), table, Menu(jnp.ones_like(table[:, 1:], bool), None))
+
+
+class _Context(NamedTuple):
+    x: Input
+    encoded: Any
+    table: Array  # [T, 1 + K], with no discrepancy
+
+
+def _follow(table: Array, forced: Array) -> Array:
+    """`[T]`, the path through the table that takes each forced label."""
+
+    def step(previous: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+        t, label = row
+        label = jnp.where(label == NONE, table[t, 1 + previous], label)
+        return label, label
+
+    return jax.lax.scan(step, jnp.int32(NONE), (jnp.arange(len(table)), forced))[1]
+
+
+def _decision(task: Task, x: Input, t: Array, previous: Array) -> Decision:
+    assert task.chain is not None
+    return observe(task, x, task.chain(x, t, previous))
+
+
+def _table(task: Task, x: Input, actor: Callable[[Array, Decision], Array]) -> Array:
+    """`[T, 1 + K]`, the action of least score at each step, after each label."""
+    num_labels = len(observe(task, x, task.init(x)).allowed)
+
+    def entry(t: Array, previous: Array) -> Array:
+        decision = _decision(task, x, t, previous)
+        return act(actor(t, decision), decision.allowed)
+
+    entries = jax.vmap(jax.vmap(entry, (None, 0)), (0, None))
+    table = entries(jnp.arange(task.horizon(x)), jnp.arange(NONE, num_labels))
+    return table.astype(np.min_scalar_type(-num_labels))
+
+
+def _tabulate(task: Task, policy: Scorer, x: Input) -> _Context:
+    encoded = policy.encode(x)
+    table = _table(
+        task, x, lambda t, decision: policy.score(encoded, decision.features)
+    )
+    return _Context(x, encoded, table)
+
+
+def _init(context: _Context) -> Node:
+    forced = jnp.full(len(context.table), NONE, jnp.int32)
+    return Node(_follow(context.table, forced), forced)
+
+
+def _expand(
+    task: Task, policy: Scorer, context: _Context, node: Node, *, top_k: int | None
+) -> Discrepancies:
+    x, encoded, table = context
+
+    def row(t: Array, previous: Array, forced: Array, labels: Array) -> Any:
+        allows = jax.vmap(lambda label: _decision(task, x, t, label).allowed[forced])
+        applies = (forced != NONE) & allows(jnp.arange(NONE, len(labels) - 1))
+        decision = _decision(task, x, t, previous)
+        scores = policy.score(encoded, decision.features)
+        labels = jnp.where(applies, forced.astype(labels.dtype), labels)
+        return labels, scores, decision.allowed
+
+    y, positions = node.output, jnp.arange(len(table))
+    table, scores, allowed = jax.vmap(row)(positions, shift(y, -1), node.state, table)
+    return Discrepancies(node, table, offer(scores, allowed, y, top_k))

@@ -1,0 +1,279 @@
+import json
+import os
+import pathlib
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from hcjax._src.cli import demo, options
+from hcjax._src.cli.main import main
+from hcjax._src.data import formats, spans
+
+ROOT = pathlib.Path(__file__).parents[2]
+PHRASES = [
+    [("Ada", "B-PER"), ("Quill", "I-PER")],
+    [("Quill", "B-LOC"), ("Bay", "I-LOC")],
+    [("Zoë", "B-PER")],
+    *([(word, "O")] for word in ["met", "in", "the", "#bay", "sang"]),
+]
+ROWS = {
+    "columns": "{word}\t{label}",
+    "conllu": "{i}\t{word}\t_\t{label}\t_\t_\t0\tx\t_\t_",
+    "vw": "{label} |w {word}",
+    "crfsuite": "{label}\tw={word}\tlength:0.{size}",
+}
+
+
+def write(path, seed, format="columns", size=60):
+    rng, lines = np.random.default_rng(seed), []
+    for _ in range(size):
+        pairs = [
+            p
+            for i in rng.integers(len(PHRASES), size=rng.integers(1, 5))
+            for p in PHRASES[i]
+        ]
+        lines += [
+            ROWS[format].format(i=i, word=w, label=y, size=len(w))
+            for i, (w, y) in enumerate(pairs, 1)
+        ]
+        lines.append("")
+    path.write_text("\n".join(lines), "utf-8")
+    return path
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments, status=0):
+        assert main([str(argument) for argument in arguments]) == status, (
+            capsys.readouterr().err
+        )
+        return capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def work(tmp_path_factory):
+    """A folder with data, and a model trained on it with default settings."""
+    folder = tmp_path_factory.mktemp("work")
+    files = [
+        f"--{n}={write(folder / n, i)}" for i, n in enumerate(["train", "dev", "test"])
+    ]
+    assert main(["train", "--task=sequence", *files, f"--workdir={folder}"]) == 0
+    return folder
+
+
+def test_train_and_evaluate_give_the_same_figures(work, run):
+    saved = json.loads((work / "metrics.json").read_text())
+    arguments = ["evaluate", f"--model={work}/model.hcjax", f"--test={work}/test"]
+    figures = json.loads(run(*arguments, "--json").out)
+    assert figures == {name: saved[name] for name in figures}
+    assert figures["span_f1"] > 95
+    assert {"error", "policy_error", "generation_loss", "selection_loss"} <= set(
+        figures
+    )
+    assert saved["train_seconds"] > 0
+    assert "generation loss" in run(*arguments).out
+
+
+def test_the_saved_flags_repeat_the_run(work, run, tmp_path):
+    printed = run(
+        "train", f"--flagfile={work}/flags.txt", f"--workdir={tmp_path}", "--json"
+    )
+    assert printed.out == (tmp_path / "metrics.json").read_text()
+    assert "trained cost" in printed.err
+    assert (tmp_path / "model.hcjax").read_bytes() == (
+        work / "model.hcjax"
+    ).read_bytes()
+
+
+def test_predict_needs_no_labels_ignores_them_and_is_the_same_in_another_process(
+    work, run, tmp_path
+):
+    rows = [
+        line.split("\t") for line in (work / "test").read_text("utf-8").splitlines()
+    ]
+    (tmp_path / "bare").write_text("".join(row[0] + "\n" for row in rows), "utf-8")
+    (tmp_path / "wrong").write_text(
+        "".join(row[0] + "\tZ" * bool(row[0]) + "\n" for row in rows), "utf-8"
+    )
+    model = f"--model={work}/model.hcjax"
+    bare = run("predict", model, f"--input={tmp_path}/bare").out
+    run("predict", model, f"--input={tmp_path}/wrong", f"--output={tmp_path}/out")
+    assert (tmp_path / "out").read_text("utf-8").replace("\tZ\t", "\t") == bare
+    assert (
+        np.mean(
+            [
+                line.split("\t") == row
+                for line, row in zip(bare.splitlines(), rows, strict=True)
+            ]
+        )
+        > 0.97
+    )
+
+    command = [sys.executable, ROOT / "launch.py", "predict", model, "--input=bare"]
+    environment = {**os.environ, "LC_ALL": "C", "PYTHONHASHSEED": "7"}
+    assert (
+        subprocess.check_output(command, cwd=tmp_path, env=environment) == bare.encode()
+    )
+
+
+def test_empty_in_empty_out(work, run, tmp_path):
+    (tmp_path / "empty").touch()
+    assert (
+        run("predict", f"--model={work}/model.hcjax", f"--input={tmp_path}/empty").out
+        == ""
+    )
+
+
+def test_an_unseen_label_is_wrong_and_warned_of_once(work, run, tmp_path):
+    (tmp_path / "new").write_text(
+        "met\tO\nZoë\tB-NEW\n\nZoë\tB-NEW\nsang\tO\n", "utf-8"
+    )
+    printed = run(
+        "evaluate", f"--model={work}/model.hcjax", f"--test={tmp_path}/new", "--json"
+    )
+    assert json.loads(printed.out)["error"] == 50
+    assert printed.err.count("warning") == 1
+
+
+@pytest.mark.parametrize(
+    ("format", "flags"),
+    [
+        ("conllu", "--algorithm=dagger --history=2"),
+        ("vw", "--algorithm=lols --hash_bits=18 --window=1 --affixes=1 --epochs=8"),
+        ("vw", "--algorithm=searn --rounds=2 --actions=3 --time_steps=4"),
+        ("crfsuite", "--algorithm=aggrevate --window=1 --loss=hamming"),
+        ("columns", "--algorithm=independent --hidden=8 --noshared_hidden"),
+        (
+            "columns",
+            "--algorithm=c_search --optimizer=passive_aggressive --folds=1 --history=2",
+        ),
+    ],
+)
+def test_each_format_and_algorithm_learns_and_predicts_valid_spans(
+    format, flags, run, tmp_path
+):
+    train, test = (
+        write(tmp_path / "train", 0, format),
+        write(tmp_path / "test", 1, format),
+    )
+    run("train", f"--train={train}", f"--workdir={tmp_path}", *flags.split())
+    run(
+        "predict",
+        f"--model={tmp_path}/model.hcjax",
+        f"--input={test}",
+        f"--output={tmp_path}/out",
+    )
+    guess, gold = (
+        c.split(c.labels)
+        for c in (formats.read(p).corpus for p in (tmp_path / "out", test))
+    )
+    assert spans.f1(guess, gold) > 90
+    assert all(spans.repair(labels, "iob2") == labels for labels in guess)
+
+
+def test_one_token_and_one_label_train(run, tmp_path):
+    (tmp_path / "f").write_text("a X\n")
+    printed = run(
+        "train",
+        f"--train={tmp_path}/f",
+        f"--test={tmp_path}/f",
+        f"--workdir={tmp_path}",
+        "--json",
+    )
+    assert json.loads(printed.out)["error"] == 0
+
+
+def test_dense_columns_stand_beside_words(run, tmp_path):
+    rng = np.random.default_rng(0)
+    rows = [(rng.choice(["a", "b"]), rng.choice([-500, 500])) for _ in range(200)]
+    (tmp_path / "f").write_text("".join(f"{w} {v} {w}{v > 0}\n\n" for w, v in rows))
+    arguments = [f"--train={tmp_path}/f", "--dense_columns=2", "--algorithm=recurrent"]
+    run("train", *arguments, f"--workdir={tmp_path}")
+    printed = run(
+        "evaluate", f"--model={tmp_path}/model.hcjax", f"--test={tmp_path}/f", "--json"
+    )
+    assert json.loads(printed.out)["error"] == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("trian", "not a command"),
+        ("train --epoch=3", "Did you mean: epochs"),
+        ("train --epochs=many", "--epochs"),
+        ("train --epochs=0", "--epochs must be 1 or more"),
+        ("train --l2=nan", "--l2"),
+        ("train --algorithm=magic", "one of hc_search"),
+        ("train data.txt", "not a flag"),
+        ("train --flagfile=W/missing", "missing"),
+        ("train --train=W/train", "--workdir is needed"),
+        ("train --workdir=T", "--train or --dataset"),
+        ("train --workdir=T --dataset=mnist", "one of hw_small"),
+        ("train --workdir=T --dataset=hw_small --data_dir=T", "letter.data.gz"),
+        ("train --workdir=T --dataset=hw_small --train=W/train", "cannot go with"),
+        ("train --workdir=T --train=W/missing", "missing: cannot read"),
+        ("train --workdir=T --train=T/empty", "holds no tokens"),
+        ("train --workdir=T --train=W/train --test=T/bad", "bad:3: 1 columns"),
+        ("train --workdir=T --train=T/bits --loss=span_f1", "mark spans"),
+        ("train --workdir=T --train=W/train --dense_columns=x", "--dense_columns"),
+        ("train --workdir=W/train --train=W/train", "work folder"),
+        ("predict --input=W/test --epochs=2", "a flag of hcjax demo or train"),
+        ("predict --input=W/test", "--model is needed"),
+        ("predict --input=W/test --model=W/test", "not an hcjax model"),
+        ("predict --input=T/bits --model=W/model.hcjax", "the model needs"),
+        (
+            "predict --input=W/test --model=W/model.hcjax --output=W/test",
+            "would replace",
+        ),
+        (
+            "predict --input=W/test --model=W/model.hcjax --output=T/no/out",
+            "cannot write",
+        ),
+    ],
+)
+def test_a_mistake_gets_a_message_and_status_2(arguments, message, work, run, tmp_path):
+    (tmp_path / "empty").touch()
+    (tmp_path / "bad").write_text("a O\nb O\nc\n")
+    (tmp_path / "bits").write_text("1\tim01\t00\t_\n")
+    words = [
+        w.replace("=W", f"={work}").replace("=T", f"={tmp_path}")
+        for w in arguments.split()
+    ]
+    printed = run(*words, status=2)
+    assert printed.out == ""
+    assert printed.err.count("error:") == 1
+    assert message in printed.err
+
+
+def test_later_flags_win(tmp_path):
+    (tmp_path / "f").write_text("# a comment\n--steps=3\n--order=1\n")
+    request = options.parse(
+        ["train", "--order=4", f"--flagfile={tmp_path}/f", "--steps", "9"]
+    )
+    assert request.settings == {"steps": 9, "order": 1}
+
+
+def test_the_demonstration(run, monkeypatch):
+    monkeypatch.setattr(demo, "_TRAIN", (0, 2))
+    monkeypatch.setattr(demo, "_TEST", (99, 100))
+    printed = run("--folds=2", "--epochs=4").out
+    for part in ("policy's error", "generation loss", "selection loss", "corrected"):
+        assert part in printed
+    assert len(printed.split("corrected")[1].split("\n")) > 8
+
+
+def test_handwriting_from_its_flag_file(run, data_dir, tmp_path):
+    flags = f"--flagfile={ROOT}/experiments/configs/hw_small.flags"
+    figures = json.loads(
+        run(
+            "train", flags, f"--data_dir={data_dir}", f"--workdir={tmp_path}", "--json"
+        ).out
+    )
+    assert figures["error"] < 12.81  # the article's
+    assert figures["error"] == pytest.approx(
+        figures["generation_loss"] + figures["selection_loss"]
+    )

@@ -1,0 +1,75 @@
+import ast
+import pathlib
+import re
+import subprocess
+import sys
+
+import pytest
+
+import hcjax
+
+ROOT = pathlib.Path(__file__).parents[1]
+LAYERS = [
+    ["core"],
+    ["search", "spaces", "scoring", "tasks", "models", "data"],
+    ["learning"],
+    ["baselines"],
+    ["pipeline"],
+    ["cli"],
+]
+LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
+
+
+def imports():
+    for path in (ROOT / "hcjax" / "_src").glob("*/*.py"):
+        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+                yield from ((path, start + alias.name) for alias in node.names)
+
+
+def test_a_layer_imports_only_those_below_it():
+    own = [(p, name.split(".")[2]) for p, name in imports() if name.startswith("hcjax")]
+    assert own
+    for path, folder in own:
+        here = path.parent.name
+        assert folder == here or LEVEL[folder] < LEVEL[here], f"{path} imports {folder}"
+
+
+def test_only_models_use_flax_modules_and_data_uses_no_jax():
+    for path, name in imports():
+        assert not name.startswith("flax.linen") or path.parent.name == "models"
+        assert not name.startswith("flax") or path.parent.name in ("models", "pipeline")
+        assert not (name.startswith("jax") and path.parent.name == "data")
+
+
+def test_import_and_help_do_not_load_jax():
+    code = (
+        "import sys, hcjax; from hcjax._src.cli.main import main;"
+        "assert main(['--help']) == 0; assert 'jax' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
+
+
+def test_every_public_name_loads_and_is_in_the_manual():
+    manual = (ROOT / "docs" / "api.md").read_text("utf-8")
+    for name in hcjax.__all__:
+        assert getattr(hcjax, name).__doc__
+        assert re.search(f"`{name}[`(]", manual), name
+    with pytest.raises(AttributeError):
+        hcjax.missing  # noqa: B018
+
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    "page",
+    [p for p in PAGES if "```python" in p.read_text("utf-8")],
+    ids=lambda p: p.name,
+)
+def test_the_manual_runs(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
+    assert "assert " in code
+    exec(compile(code, str(page), "exec"), {"__name__": "__main__"})
