@@ -11,13 +11,17 @@ PIXELS = "\t".join("01" * 64)
 SAMPLES = {
     "columns": "Zoë A\nsings B\n\n#tag C\n",
     "conllu": (
-        "# text\n1-2\tZoë sings\t_\t_\t_\t_\t_\t_\t_\t_\n1\tZoë\t_\tA\t_\t_\t2\tx\t_\t_\n"
+        "# text\n1-2\tZoë"
+        " sings\t_\t_\t_\t_\t_\t_\t_\t_\n1\tZoë\t_\tA\t_\t_\t2\tx\t_\t_\n"
         "2\tsings\t_\tB\t_\t_\t0\tx\t_\t_\n2.1\tit\t_\tZ\t_\t_\t_\t_\t2:x\t_\n\n"
         "1\tNew York\t_\tC\t_\t_\t0\tx\t_\t_\n"
     ),
     "vw": "A |w Zoë\nB 2 'tag |w sings |x:2 a:3\n\nC tag|w it\n",
     "crfsuite": "A\tw=Zoë\tfirst\nB\tw=sings\tn:0.5\n\nC\tw=it\n",
-    "ocr": f"1\tA\t2\t1\t1\t0\t{PIXELS}\t\n2\tB\t-1\t1\t2\t0\t{PIXELS}\t\n3\tC\t-1\t2\t1\t4\t{PIXELS}\t\n",
+    "ocr": "".join(
+        head.replace(" ", "\t") + f"\t{PIXELS}\t\n"
+        for head in ["1 A 2 1 1 0", "2 B -1 1 2 0", "3 C -1 2 1 4"]
+    ),
     "nettalk": "1\tim010\tA\t_\n2\tim001\tB\t_\n\n1\tim100\tC\t_\n",
     "protein": "# a header\n\n<>\nG A\nV B\nend\n<>\nT C\n<end>\n",
 }

@@ -48,7 +48,7 @@ def asking(reference=lambda gold: gold[0], allowed=(True,) * 4, times=1):
         (asking(reference=lambda gold: jnp.ones(3)), "each of the 4 actions"),
         (asking(reference=lambda gold: 9.0 * jnp.arange(4)), "not exact"),
         (
-            {"step": lambda x, s, predict: s if predict(x, None, x[0] > 0) else s},
+            {"step": lambda x, s, predict: s if predict(x, None, x[0] > 0) else None},
             "`if`",
         ),
         (

@@ -11,7 +11,7 @@ STRATEGIES = [hcjax.greedy(6), hcjax.beam(4, 3), hcjax.best_first(7, 4)]
 
 
 def plain_search(children, heuristic, cost, strategy):
-    """The same search over lists. Returns the answer and the expansions of each step."""
+    """The same search over lists. Returns each step's answer and expansions."""
     opened, closed, generated, steps = [1], set(), [1], []
     for _ in range(strategy.steps):
         selected, waiting = opened[: strategy.select], opened[strategy.select :]

@@ -77,17 +77,15 @@ def predict(files: Files, changes: dict[str, Any]) -> None:
     _need(files, "input")
     model = _model(files, changes)
     document = _read_for(model, str(files.input), files)
+    output = pathlib.Path(files.output) if files.output else None
+    sources = (str(files.input), str(files.model))
+    if output and output.is_file() and any(map(output.samefile, sources)):
+        raise InputError(f"{output}: --output would replace the input or the model")
     content = document.filled(model.predict(document.corpus)).encode()
-    if files.output is None:
-        sys.stdout.buffer.write(content)
-    elif os.path.exists(files.output) and any(
-        os.path.samefile(files.output, str(path)) for path in (files.input, files.model)
-    ):
-        raise InputError(
-            f"{files.output}: --output would replace the input or the model"
-        )
+    if output:
+        write_bytes(output, content)
     else:
-        write_bytes(files.output, content)
+        sys.stdout.buffer.write(content)
 
 
 def _need(files: Files, name: str) -> None:

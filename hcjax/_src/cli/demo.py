@@ -22,7 +22,7 @@ def demo(files: Files, changes: dict[str, Any]) -> None:
     entries = cmudict.read(cmudict.locate())
     train, test = cmudict.share(entries, *_TRAIN), cmudict.share(entries, *_TEST)
     logging.getLogger("hcjax").info(
-        "learning stress from %d entries of the CMU dictionary, and testing on %d others",
+        "learning stress from %d entries of the CMU dictionary; %d others test it",
         *(len(train.words), len(test.words)),
     )
     start = time.perf_counter()

@@ -21,11 +21,13 @@ class Files:
 
     dataset: str | None = option(
         None,
-        "A named data set, in place of files: hw_small, hw_large, nettalk_stress, nettalk_phoneme, ewt_pos, wnut_ner, danish_ner or protein.",
+        "A named data set, in place of files: hw_small, hw_large, nettalk_stress,"
+        " nettalk_phoneme, ewt_pos, wnut_ner, danish_ner or protein.",
     )
     data_dir: str | None = option(
         None,
-        "Holds a folder for each named set. Without it, a set is downloaded and cached.",
+        "Holds a folder for each named set. Without it, a set is downloaded and"
+        " cached.",
     )
     train: str | None = option(None, "The training file.")
     dev: str | None = option(None, "The development file, for early stopping.")
@@ -44,12 +46,14 @@ class Files:
     )
     token_column: int | None = option(
         None,
-        "Counted from 1. By default the first, or the second if the first counts the tokens.",
+        "Counted from 1. By default the first, or the second if the first counts the"
+        " tokens.",
         least=1,
     )
     label_column: int | None = option(
         None,
-        "By default the last, or UPOS in CoNLL-U. Columns between the token and the label are features.",
+        "By default the last, or UPOS in CoNLL-U. Columns between the token and the"
+        " label are features.",
         least=1,
     )
     dense_columns: str | None = option(
@@ -119,7 +123,9 @@ def parse(arguments: Sequence[str]) -> Request:
         raise InputError(f"{command!r} is not a command: {', '.join(COMMANDS)}")
     if extra:
         raise InputError(f"{extra[0]!r} is not a flag; write flags as --name=value")
-    given = {name: values[name].value for name in values if values[name].present}
+    given: dict[str, Any] = {
+        name: values[name].value for name in values if values[name].present
+    }
     for name in sorted(set(given) - COMMANDS[command].flags):
         users = " or ".join(key for key, c in COMMANDS.items() if name in c.flags)
         raise InputError(f"--{name} is a flag of hcjax {users}, not of hcjax {command}")

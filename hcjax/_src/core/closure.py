@@ -14,7 +14,7 @@ _T = TypeVar("_T")
 
 
 @jax.tree_util.register_dataclass
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Closure:
     """A function with its first arguments, and some keyword arguments, filled in."""
 

@@ -9,7 +9,7 @@ from hcjax._src.data.columns import Layout
 from hcjax._src.data.corpus import Cell, Corpus, LineError, finite, lengths_of
 
 _SPACES = re.compile("[ \t]+")
-_NOT_FINITE = re.compile(r"[-+]?(nan|inf|infinity|[\d.]+(e[-+]?\d+)?)", re.IGNORECASE)
+_NUMBER = re.compile(r"[-+]?(nan|inf|infinity|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)", re.I)
 _VALUED = re.compile(r"((?:[^\\]|\\.)*):([^:]*)")  # up to the last unescaped colon
 _ESCAPE = re.compile(r"\\([\\:])")
 
@@ -17,7 +17,8 @@ _ESCAPE = re.compile(r"\\([\\:])")
 def read_vw(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
     """Reads `[label] [weight] [tag]|namespace[:scale] feature[:value] ... |...`."""
     labels: list[str | None] = []
-    weights, kept, breaks = [], [], []
+    weights, breaks = [], []
+    kept: list[int] = []
     bags: dict[str, dict[int, list[tuple[str, float]]]] = collections.defaultdict(dict)
     for i, line in enumerate(lines):
         if not line.strip():
@@ -74,7 +75,8 @@ def read_crfsuite(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
     """Reads a label and then attributes `name[:value]`, all parted by tabs."""
     labels: list[str | None] = []
     bags: list[Cell] = []
-    kept, breaks = [], []
+    kept: list[int] = []
+    breaks = []
     for i, line in enumerate(lines):
         if not line.strip():
             breaks.append(len(kept))
@@ -104,9 +106,8 @@ def _attribute(index: int, text: str) -> tuple[str, float]:
 def _valued(index: int, name: str, text: str) -> tuple[str, float] | None:
     """The feature, or None if what follows its colon is no number at all."""
     value = finite(text)
-    if value is None and _NOT_FINITE.fullmatch(text) and text.count(".") < 2:
-        if text.strip("."):
-            raise LineError(index, f"the value of {name!r} is not finite: {text}")
+    if value is None and _NUMBER.fullmatch(text):
+        raise LineError(index, f"the value of {name!r} is not finite: {text}")
     return None if value is None else (name, value)
 
 

@@ -14,7 +14,8 @@ def read_ocr(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
     The letter may be `_` or `?`, or its column empty or left out.
     """
     labels: list[str | None] = []
-    bits, kept, breaks = [], [], []
+    kept: list[int] = []
+    bits, breaks = [], []
     for i, line in enumerate(lines):
         if not (row := line.split()):
             continue
@@ -42,7 +43,8 @@ def ocr_folds(lines: list[str], corpus: Corpus) -> np.ndarray:
 def read_nettalk(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
     """Reads rows of a position, `im` and bits, and maybe a label and `_`."""
     labels: list[str | None] = []
-    bits, kept, breaks = [], [], []
+    kept: list[int] = []
+    bits, breaks = [], []
     for i, line in enumerate(lines):
         row = line.split()
         if not row or row[0] == "1":

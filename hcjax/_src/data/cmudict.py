@@ -44,7 +44,7 @@ def read(path: files.Path) -> Entries:
 
 
 def share(entries: Entries, start: int, stop: int) -> Entries:
-    """The words in a range of percentiles of a hash. A word's variants stay together."""
+    """The words between two percentiles of a hash. A word's variants stay together."""
     hashes = [xxhash.xxh32_intdigest(word.encode()) % 100 for word in entries.words]
     chosen = (start <= np.array(hashes)) & (np.array(hashes) < stop)
     return Entries(entries.words[chosen], entries.corpus.select(chosen))

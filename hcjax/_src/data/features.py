@@ -110,7 +110,7 @@ class Featurizer:
 def _blocks(
     corpus: Corpus, templates: Sequence[Template], bits: int
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For each template and offset: hashes and values by type, and each token's type."""
+    """For each template and offset: hashes and values by type, and tokens' types."""
     count = len(corpus.labels)
     before = np.arange(count) - np.repeat(corpus.starts, corpus.lengths)
     after = np.repeat(corpus.lengths, corpus.lengths) - before - 1
@@ -151,7 +151,7 @@ def _types(
 def _view(view: str) -> Callable[[list[str]], list[str]]:
     """Maps names to their features. The empty string is no feature."""
     if view == "shape":
-        return lambda names: [_shape(name) for name in names]
+        return lambda names: [word_shape(name) for name in names]
     if view in ("form", "lower"):
         return lambda names: names
     length = abs(int(view))
@@ -159,7 +159,7 @@ def _view(view: str) -> Callable[[list[str]], list[str]]:
     return lambda names: [name[part] if len(name) >= length else "" for name in names]
 
 
-def _shape(word: str) -> str:
+def word_shape(word: str) -> str:
     """`McDonald's` is `XxXx'x`."""
     if not word.isascii():
         word = "".join(

@@ -64,7 +64,8 @@ class Document:
             size != own or (wanted and not enough(f in found for f in wanted))
         ):
             raise InputError(
-                f"{self._start} read as --format={self.format}, the tokens have the fields"
+                f"{self._start} read as --format={self.format}, the tokens have the"
+                " fields"
                 f" {list(found)} and {own} dense features, but the model needs"
                 f" {list(wanted)} and {size}"
             )

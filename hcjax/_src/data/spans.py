@@ -60,7 +60,7 @@ def detect(sequences: Iterable[Sequence[str | None]]) -> str | None:
 
 def repair(labels: Sequence[str], scheme: str) -> list[str]:
     """The same spans, spelled as the scheme demands."""
-    first, inner, last, single = _LETTERS[scheme]
+    first, inner, last, single = tuple(_LETTERS[scheme])
     spelled, previous = ["O"] * len(labels), None
     for start, stop, kind in find(labels):
         letters = first + inner * (stop - start - 2) + last

@@ -11,6 +11,7 @@ _CHOICES = {
     "update": ("online", "aggregate", "mixture"),
     "action_choice": ("top_k", "sampled"),
 }
+_LEAST = {"rounds": 1, "horizon": 0, "time_steps": 1, "actions": 2}
 
 
 @jax.tree_util.register_static
@@ -19,7 +20,7 @@ class Algorithm:
     """How a policy is learned.
 
     Attributes:
-        roll_in: who reaches the states to learn from: "reference", "learned" or "mixed".
+        roll_in: who reaches the states to learn at: "reference", "learned" or "mixed".
         roll_out: who finishes after each deviation: the same three, or "none" to take
             the reference's advice as the costs.
         mixing: whether "mixed" tosses its coin at each "state" or for each "roll_out".
@@ -50,7 +51,7 @@ class Algorithm:
         for name, choices in _CHOICES.items():
             if (value := getattr(self, name)) not in choices:
                 raise ValueError(f"{name} must be one of {choices}, not {value!r}")
-        for name, least in dict(rounds=1, horizon=0, time_steps=1, actions=2).items():
+        for name, least in _LEAST.items():
             if (value := getattr(self, name)) is not None and value < least:
                 raise ValueError(f"{name} must be {least} or more, not {value}")
         if not 0 <= self.beta <= 1 or (self.update == "mixture" and not self.beta):

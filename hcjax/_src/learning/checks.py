@@ -40,7 +40,8 @@ def check_task(task: Task, x: Input, gold: Any, *, runs: int = 3) -> None:
     allowed = decision.allowed
     _need(
         allowed.ndim == 1 and allowed.dtype == bool,
-        f"`allowed` must be a vector of booleans, one for each action, not {_describe(allowed)}",
+        "`allowed` must be a vector of booleans, one for each action, not"
+        f" {_describe(allowed)}",
     )
     _check_reference(decision, gold)
     with _running("output or loss"):
@@ -79,7 +80,8 @@ def _play(
         if len(allowed) and decision.slot is not None:
             _need(
                 0 <= decision.slot < horizon,
-                f"at step {t} the slot is {decision.slot}, not from 0 to below the horizon, {horizon}",
+                f"at step {t} the slot is {decision.slot}, not from 0 to below the"
+                f" horizon, {horizon}",
             )
         if len(allowed) and decision.reference is not None:
             costs = advice(decision, gold)
@@ -99,7 +101,8 @@ def _play(
             seen = [jax.tree.leaves((d.features, d.allowed)) for d in (decision, twin)]
             _need(
                 all(map(np.array_equal, *seen)),
-                f"at step {t} the state from `chain` asks another question than the real one",
+                f"at step {t} the state from `chain` asks another question than the"
+                " real one",
             )
         actions.append(rng.choice(allowed) if len(allowed) else NONE)
         state = transition(task, x, state, jnp.int32(actions[-1]))
@@ -159,17 +162,20 @@ def check_space(space: Space, x: Input, *, steps: int = 3) -> None:
             candidates = jax.jit(space.expand)(context, node)
         _need(
             hasattr(candidates, "valid") and hasattr(candidates, "node"),
-            f"expand must give candidates, such as Nodes, not a {type(candidates).__name__}",
+            "expand must give candidates, such as Nodes, not a"
+            f" {type(candidates).__name__}",
         )
         valid = candidates.valid
         _need(
             valid.ndim == 1 and valid.dtype == bool and len(valid),
-            f"`valid` must be a vector of booleans, one for each candidate, not {_describe(valid)}",
+            "`valid` must be a vector of booleans, one for each candidate, not"
+            f" {_describe(valid)}",
         )
         for array in jax.tree.leaves(getattr(candidates, "nodes", ())):
             _need(
                 array.shape[:1] == valid.shape,
-                f"every array of Nodes needs a row for each of the {len(valid)} candidates, not {_describe(array)}",
+                f"every array of Nodes needs a row for each of the {len(valid)}"
+                f" candidates, not {_describe(array)}",
             )
         with _running("node"):
             nodes = jax.vmap(candidates.node)(jnp.arange(len(valid)))

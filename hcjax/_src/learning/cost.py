@@ -1,4 +1,4 @@
-"""Learning the cost, which picks the answer among the outputs found (HC-Search §3.3)."""
+"""Learning the cost, which picks one of the outputs found (HC-Search §3.3)."""
 
 import functools
 from collections.abc import Callable, Sequence

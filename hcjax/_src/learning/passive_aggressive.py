@@ -29,7 +29,4 @@ def passive_aggressive(max_step: float = math.inf) -> optax.GradientTransformati
         step = jnp.where(norm > 0, jnp.minimum(max_step, value / norm), 0.0)
         return jax.tree.map(lambda g: -step * g, gradient), state
 
-    return optax.GradientTransformationExtraArgs(
-        optax.init_empty_state,
-        update,  # type: ignore[arg-type]
-    )
+    return optax.GradientTransformationExtraArgs(optax.init_empty_state, update)

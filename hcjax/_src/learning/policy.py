@@ -114,10 +114,10 @@ def _online_loss(
     *,
     rank_loss: RankLoss,
 ) -> Array:
-    encoded = policy.encode(example[0])
+    x, gold = example
+    encoded = policy.encode(x)
     learned = _actor(*jax.lax.stop_gradient((policy, encoded)))
-    settings = {"task": task, "algorithm": algorithm, "trust": algorithm.beta}
-    taught = lessons(key, *example, learned=learned, **settings)
+    taught = lessons(key, x, gold, task, algorithm, learned, algorithm.beta)
     return cost_sensitive_loss(
         policy, encoded, jax.lax.stop_gradient(taught), rank_loss
     )
@@ -147,7 +147,8 @@ def _aggregate(
 
     That is a uniform sample of the aggregate, at a cost that doesn't grow with it.
     """
-    rng, rounds = batches.generator(key), []
+    rng = batches.generator(key)
+    rounds: list[list[Any]] = []
 
     def epoch(params: Params) -> list[Any]:
         teach = closure(_from_policy, task, algorithm, bind(module, params), not rounds)
@@ -174,8 +175,9 @@ def _from_policy(
             return scores
         return jnp.where(untrained, advice(decision, gold), scores)
 
-    settings = {"task": task, "algorithm": algorithm, "trust": algorithm.beta}
-    return lessons(jax.random.key(seed), x, gold, learned=learned, **settings)
+    return lessons(
+        jax.random.key(seed), x, gold, task, algorithm, learned, algorithm.beta
+    )
 
 
 def _from_mixture(
@@ -190,5 +192,4 @@ def _from_mixture(
     def learned(t: Array, decision: Decision) -> Array:
         return score_each(members, encoded, decision.features)[drawn[t]]
 
-    settings = {"task": task, "algorithm": algorithm, "trust": 1 - weights.sum()}
-    return lessons(key, x, gold, learned=learned, **settings)
+    return lessons(key, x, gold, task, algorithm, learned, 1 - weights.sum())

@@ -1,8 +1,8 @@
 """Losses that rank one set of candidates ahead of another, in linear time.
 
 Each takes `scores` and true `losses`, both `[P]`, and the masks `better` and `worse`.
-A pair's Δ is the worse one's loss less the highest loss among the better ones. Where
-either set is empty there is nothing to rank, and the loss is zero.
+A pair's Δ is the worse one's loss less the highest loss among the better ones.
+`margin` scales the margin. Where either set is empty the loss is zero.
 """
 
 from collections.abc import Callable
@@ -18,28 +18,32 @@ RankLoss = Callable[[Array, Array, Array, Array], Array]
 _FAR = 1e30  # finite, so that an empty set gives zero gradients and not NaN
 
 
-def softmax_loss(scores: Array, losses: Array, better: Array, worse: Array) -> Array:
+def softmax_loss(
+    scores: Array, losses: Array, better: Array, worse: Array, *, margin: float = 1.0
+) -> Array:
     """log(1 + Σ exp(s_better - s_worse + √Δ)), summed over all pairs.
 
     With one better candidate this is cross-entropy with a margin.
     """
-    margins = jnp.sqrt(_gaps(losses, better))
+    margins = margin * jnp.sqrt(_gaps(losses, better))
     high = jax.nn.logsumexp(jnp.where(better, scores, -_FAR))
     low = jax.nn.logsumexp(jnp.where(worse, margins - scores, -_FAR))
     return jax.nn.softplus(high + low)
 
 
-def hinge_loss(scores: Array, losses: Array, better: Array, worse: Array) -> Array:
+def hinge_loss(
+    scores: Array, losses: Array, better: Array, worse: Array, *, margin: float = 1.0
+) -> Array:
     """max(0, s_better - s_worse + √Δ) of the worst pair: margin scaling (§3.4)."""
-    margins = jnp.sqrt(_gaps(losses, better))
+    margins = margin * jnp.sqrt(_gaps(losses, better))
     return _largest(_largest(scores, better, -_FAR) - scores + margins, worse, 0.0)
 
 
 def slack_hinge_loss(
-    scores: Array, losses: Array, better: Array, worse: Array
+    scores: Array, losses: Array, better: Array, worse: Array, *, margin: float = 1.0
 ) -> Array:
     """Δ max(0, s_better - s_worse + 1) of the worst pair: slack scaling (§3.4)."""
-    errors = jax.nn.relu(_largest(scores, better, -_FAR) - scores + 1)
+    errors = jax.nn.relu(_largest(scores, better, -_FAR) - scores + margin)
     return _largest(_gaps(losses, better) * errors, worse, 0.0)
 
 

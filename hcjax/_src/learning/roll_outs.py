@@ -47,7 +47,8 @@ def advice(decision: Decision, gold: Any) -> Array:
 def _ask(decision: Decision, gold: Any) -> Array:
     if decision.reference is None:
         raise ValueError(
-            "the task gives no reference, so roll_in and roll_out must both be 'learned'"
+            "the task gives no reference, so roll_in and roll_out must both be"
+            " 'learned'"
         )
     return jnp.asarray(decision.reference(gold))
 
@@ -56,10 +57,9 @@ def lessons(
     key: Array,
     x: Input,
     gold: Any,
-    *,
     task: Task,
-    learned: Actor,
     algorithm: Algorithm,
+    learned: Actor,
     trust: Array | float,
 ) -> Lessons:
     """Rolls in once, and finds what each deviation from that path would cost.
@@ -69,8 +69,8 @@ def lessons(
         x: the input.
         gold: the gold output.
         task: the decoder.
-        learned: the policy.
         algorithm: how to roll in and out, and what to sample.
+        learned: the policy.
         trust: the chance of following the reference, where the two are mixed.
     """
     in_key, out_key, step_key, action_key = jax.random.split(key, 4)

@@ -66,4 +66,9 @@ def narrow(
     def widen(updated: Any) -> Any:
         return jax.tree.map_with_path(scatter, state, updated)
 
-    return jax.tree.map_with_path(gather, state), shape.unflatten(leaves), places, widen
+    return (
+        jax.tree.map_with_path(gather, state),
+        jax.tree.unflatten(shape, leaves),
+        places,
+        widen,
+    )

@@ -56,7 +56,7 @@ class SequencePolicy(nn.Module):
 class SequenceRanker(nn.Module):
     """A linear function of input features and label n-grams (HC-Search §4.2).
 
-    The n-grams run over both ends of the sequence, so they see where it starts and ends.
+    The n-grams run over both ends of the sequence, and so see where those are.
 
     Attributes:
         num_labels: K.
@@ -91,7 +91,8 @@ class SequenceRanker(nn.Module):
         # The exact tables fold into the longest, so that one look-up serves them all.
         exact = tables[: self._exact_orders]
         if exact:
-            tables[: len(exact)] = [sum(jnp.resize(t, len(exact[-1])) for t in exact)]
+            tiled = [jnp.resize(table, exact[-1].shape) for table in exact]
+            tables[: len(exact)] = [functools.reduce(jnp.add, tiled)]
         return [layer(x) for layer in self.tokens], tables
 
     def factors(self, encoded: tuple[list[Array], list[Array]]) -> list[Factor]:
@@ -117,7 +118,8 @@ class SequenceRanker(nn.Module):
 
 def _code(base: int, labels: Sequence[Array]) -> Array:
     """Numbers an n-gram. The last label is the least significant digit."""
-    return functools.reduce(lambda code, label: base * code + label + 1, labels, 0)  # type: ignore[arg-type]
+    digits = [label + 1 for label in labels]
+    return functools.reduce(lambda code, digit: base * code + digit, digits)
 
 
 def _joined(base: int, table: Array, start: Array, labels: Sequence[Array]) -> Array:

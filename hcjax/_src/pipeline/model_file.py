@@ -68,8 +68,7 @@ def fitting(path: files.Path, params: Params, recipe: Recipe, x: Input) -> Param
 
     def shapes(tree: Params) -> dict[str, Any]:
         leaves = jax.tree.leaves_with_path(tree)
-        name = lambda path: jax.tree_util.keystr(path, simple=True, separator="/")  # noqa: E731
-        return {name(path): np.shape(array) for path, array in leaves}
+        return {jax.tree_util.keystr(path): np.shape(array) for path, array in leaves}
 
     found, wanted = (
         shapes(params),

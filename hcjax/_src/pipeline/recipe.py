@@ -1,7 +1,6 @@
 """From a task to a trained predictor: a policy, then a heuristic, then a cost."""
 
 import dataclasses
-import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -117,9 +116,10 @@ class Recipe:
             return params
 
         module = self.heuristic.module
-        train_heuristic = functools.partial(
-            learn_heuristic, heuristic_key, learner=self.heuristic, **imitation
-        )
+        imitation["learner"] = self.heuristic
+
+        def train_heuristic(folds: Sequence[Fold]) -> Params:
+            return learn_heuristic(heuristic_key, folds, **imitation)
 
         def guide(folds: Sequence[Fold]) -> Scorer:
             return bind(module, train_heuristic(folds))

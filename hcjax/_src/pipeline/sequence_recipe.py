@@ -34,7 +34,7 @@ _OPTIMIZERS: dict[
     str, tuple[Callable[[float], optax.GradientTransformation], float]
 ] = {
     "adam": (optax.adam, 0.03),
-    "adagrad": (functools.partial(optax.adagrad, initial_accumulator_value=1e-3), 0.2),
+    "adagrad": (functools.partial(optax.adagrad, initial_accumulator_value=1e-3), 0.5),
     "sgd": (optax.sgd, 0.3),
     "passive_aggressive": (passive_aggressive, 1.0),
 }
@@ -64,7 +64,8 @@ def sequence_recipe(
     def learner(role: str, module: Module, outputs: int) -> Learner:
         if inputs * outputs > _MOST_WEIGHTS:
             raise InputError(
-                f"the {role} would have {inputs * outputs:,} weights; lower --hash_bits,"
+                f"the {role} would have {inputs * outputs:,} weights; lower"
+                " --hash_bits,"
                 " --hidden or --input_order"
             )
         return _learner(s, module, workload, report and functools.partial(report, role))
@@ -141,7 +142,7 @@ def _learner(
     return Learner(
         module,
         _optimizer(settings.optimizer, settings.learning_rate),
-        getattr(rank_losses, f"{loss}_loss"),
+        _rank_loss(loss, settings.margin),
         epochs=settings.epochs or epochs,
         batch_size=1 if plain else rows,
         l2=0.0 if plain else settings.l2,
@@ -154,3 +155,8 @@ def _learner(
 def _optimizer(name: str, rate: float | None) -> optax.GradientTransformation:
     make, default = _OPTIMIZERS[name]
     return make(rate or default)
+
+
+@functools.cache
+def _rank_loss(name: str, margin: float) -> rank_losses.RankLoss:
+    return functools.partial(getattr(rank_losses, f"{name}_loss"), margin=margin)

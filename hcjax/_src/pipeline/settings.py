@@ -50,7 +50,8 @@ class Settings:
     )
     loss: str | None = option(
         None,
-        "What training minimises. By default span_errors for span labels, else hamming.",
+        "What training minimises. By default span_errors for span labels, else"
+        " hamming.",
         "hamming",
         "vowel_consonant",
         "span_errors",
@@ -117,7 +118,8 @@ class Settings:
     )
     width: int | None = option(
         None,
-        "Offer only so many discrepancies, where the policy was least sure. By default all, or 32 with a history above 1.",
+        "Offer only so many discrepancies, where the policy was least sure. By"
+        " default all, or 32 with a history above 1.",
         least=1,
     )
     strategy: str = option(
@@ -127,7 +129,8 @@ class Settings:
     beam_width: int = option(4, "Open nodes kept by beam and best_first.", least=1)
     roles: str = option(
         "HC",
-        "What guides and what selects in evaluation, of H, C and the true loss L. Training with LC trains C under L.",
+        "What guides and what selects in evaluation, of H, C and the true loss L."
+        " Training with LC trains C under L.",
         *ROLES,
     )
 
@@ -157,12 +160,14 @@ class Settings:
         "hinge",
         "slack_hinge",
     )
+    margin: float = option(1.0, "Scales the margin √Δ of the rank loss.", least=0.01)
     optimizer: str = option(
-        "adam", "The optimiser.", "adam", "adagrad", "sgd", "passive_aggressive"
+        "adagrad", "The optimiser.", "adagrad", "adam", "sgd", "passive_aggressive"
     )
     learning_rate: float | None = option(
         None,
-        "Its step size; for passive_aggressive, the limit on a step. By default it suits the optimiser.",
+        "Its step size; for passive_aggressive, the limit on a step. By default it"
+        " suits the optimiser.",
         least=1e-9,
     )
     epochs: int | None = option(
@@ -177,11 +182,13 @@ class Settings:
     )
     patience: int = option(
         5,
-        "Stop after so many epochs with no gain on development data; 0 never stops early.",
+        "Stop after so many epochs with no gain on development data; 0 never stops"
+        " early.",
     )
     holdout: float = option(
         0.05,
-        "Without --dev, the share of the training data that serves for it, if that is 50 sequences or more.",
+        "Without --dev, the share of the training data that serves for it, if that is"
+        " 50 sequences or more.",
         most=0.9,
     )
 

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import logging
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from hcjax._src.core.closure import closure
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.space import take
-from hcjax._src.core.types import NONE, Params
+from hcjax._src.core.types import NONE, Params, Tokens
 from hcjax._src.data import files, padding, spans
 from hcjax._src.data.columns import Layout
 from hcjax._src.data.corpus import Corpus
@@ -43,8 +43,16 @@ class Tagger:
 
     def predict(self, corpus: Corpus) -> list[str]:
         """A label for each token. Any labels of the corpus are not read."""
+        return self.decode(self.prepare(corpus))
+
+    def prepare(self, corpus: Corpus) -> tuple[list[padding.Rows], list[Tokens]]:
+        """The first half of `predict`: where the tokens lie, and their features."""
         buckets = self._buckets(corpus)
-        inputs = self.vocabulary.inputs(corpus, buckets)
+        return buckets, self.vocabulary.inputs(corpus, buckets)
+
+    def decode(self, prepared: tuple[list[padding.Rows], list[Tokens]]) -> list[str]:
+        """The second half of `predict`."""
+        buckets, inputs = prepared
         outputs = batches.apply(
             closure(Recipe.predict, self.recipe, self.params), inputs
         )
@@ -114,7 +122,9 @@ class Tagger:
             )
         unseen = np.flatnonzero(truth == len(self.vocabulary.labels))
         if len(unseen):
-            names = ", ".join(sorted({str(corpus.labels[i]) for i in unseen})[:10])
+            names = ", ".join(
+                sorted({str(corpus.labels[i]) for i in unseen.tolist()})[:10]
+            )
             _log.warning(
                 "%d tokens count as wrong, since training never saw their label: %s",
                 len(unseen),
@@ -131,6 +141,20 @@ def hold_out(corpus: Corpus, settings: Settings) -> tuple[Corpus, Corpus | None]
     return corpus.select(~held), corpus.select(held)
 
 
+class Prepared(NamedTuple):
+    """Training and development data as arrays."""
+
+    vocabulary: Vocabulary
+    data: list[Any]
+    dev: list[Any] | None
+
+    def recipe(self, settings: Settings, report: Report | None = None) -> Recipe:
+        """The recipe, with batches and epochs that suit this much data."""
+        tokens = sum(int(x.mask.sum()) for x, _ in self.data)
+        workload = Workload(batches.count(self.data), tokens)
+        return sequence_recipe(settings, self.vocabulary, workload, report)
+
+
 def train(
     settings: Settings,
     corpus: Corpus,
@@ -138,22 +162,29 @@ def train(
     report: Report | None = None,
 ) -> Tagger:
     """Trains a model on a labelled corpus. `dev` serves to stop early."""
+    return learn(settings, prepare(settings, corpus, dev), report)
+
+
+def prepare(settings: Settings, corpus: Corpus, dev: Corpus | None) -> Prepared:
+    """The first half of `train`."""
     vocabulary = Vocabulary.fit(corpus, settings)
-    gap = (
-        max(settings.order, settings.heuristic_order or 0, 1)
-        if settings.searches
-        else 1
-    )
+    orders = (settings.order, settings.heuristic_order or 0, settings.input_order)
+    gap = max(*orders, 1) if settings.searches else 1  # no n-gram spans it
 
     def examples(corpus: Corpus) -> list[Any]:
         return vocabulary.examples(corpus, padding.for_training(corpus.lengths, gap))
 
-    data = examples(corpus)
-    workload = Workload(batches.count(data), len(corpus.labels))
-    recipe = sequence_recipe(settings, vocabulary, workload, report)
     held_out = examples(dev) if dev is not None and settings.patience else None
-    params = recipe.train(jax.random.key(settings.seed), data, held_out)
-    return Tagger(settings, vocabulary, params)
+    return Prepared(vocabulary, examples(corpus), held_out)
+
+
+def learn(
+    settings: Settings, prepared: Prepared, report: Report | None = None
+) -> Tagger:
+    """The second half of `train`."""
+    recipe, key = prepared.recipe(settings, report), jax.random.key(settings.seed)
+    params = recipe.train(key, prepared.data, prepared.dev)
+    return Tagger(settings, prepared.vocabulary, params)
 
 
 def load(path: files.Path) -> Tagger:

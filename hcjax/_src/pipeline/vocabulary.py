@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -61,15 +61,17 @@ class Vocabulary:
             dense = dense / np.where(self.scales > 0, self.scales, 1).astype(np.float32)
 
         def tokens(rows: Rows) -> Tokens:
-            arrays: Any = (rows.mask, *map(rows.gather, (dense, ids, values)))
-            return Tokens(*arrays[:2], None if ids is None else Sparse(*arrays[2:]))
+            mask, *arrays = cast(
+                Any, (rows.mask, *map(rows.gather, (dense, ids, values)))
+            )
+            return Tokens(mask, arrays[0], None if ids is None else Sparse(*arrays[1:]))
 
         return [tokens(rows) for rows in buckets]
 
     def examples(self, corpus: Corpus, buckets: Sequence[Rows]) -> list[Any]:
         """`(x, gold)` for each bucket. A label that training never saw is number K."""
         numbers = self.number(_spelled(corpus, self.scheme))
-        weights = np.float32(numbers != NONE)
+        weights = (numbers != NONE).astype(np.float32)
         if corpus.weights is not None:
             weights *= corpus.weights
         gold: Any = [

@@ -79,6 +79,6 @@ def score_each(members: Scorer, encoded: Any, features: Any) -> Array:
 
 
 def _vote(members: Scorer, weights: Array, encoded: Any, features: Any) -> Array:
-    """Ranks actions by their probability under the mixture, so that no key is needed."""
+    """Ranks actions by their probability under the mixture, which needs no key."""
     chances = jax.nn.log_softmax(-score_each(members, encoded, features))
     return -jax.nn.logsumexp(chances, axis=0, b=weights[:, None])

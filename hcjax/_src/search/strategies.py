@@ -12,7 +12,7 @@ from hcjax._src.core.types import Array
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True)
 class Strategy:
-    """Each step expands the `select` best open nodes, and then keeps the `keep` best."""
+    """Each step expands the `select` best open nodes, then keeps the `keep` best."""
 
     steps: int
     select: int

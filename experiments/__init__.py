@@ -1,0 +1,1 @@
+"""Flag files, and the scripts behind the figures of the manual."""

@@ -1,0 +1,73 @@
+"""LOLS beside Vowpal Wabbit on `hw_large`: the error, and the time of a pass.
+
+    python -m experiments.benchmarks.roll_outs --data_dir=DIR
+
+The time of a pass is a training run's, features prepared, divided by its passes.
+"""
+
+import tempfile
+from typing import Any
+
+import jax
+from absl import app, flags
+
+from experiments.benchmarks import measure, peers
+from hcjax._src.data.corpus import Corpus
+from hcjax._src.pipeline import catalogue, tagger
+from hcjax._src.pipeline.settings import Settings
+
+_DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
+PASSES = 5
+
+
+def ours(train: Corpus, test: Corpus, **changes: Any) -> list[Any]:
+    """A row for LOLS, whose second run has nothing left to compile."""
+    jax.clear_caches()
+    settings = Settings(algorithm="lols", epochs=PASSES, patience=0, **changes)
+    prepared = tagger.prepare(settings, train, None)
+    recipe, key = prepared.recipe(settings), jax.random.key(settings.seed)
+    timed = measure.warm(recipe.train, key, prepared.data, repeats=3)
+    labels = tagger.Tagger(settings, prepared.vocabulary, timed.value).predict(test)
+    name = " ".join(f"--{name}={value}" for name, value in changes.items())
+    error = measure.error(labels, test.labels)
+    return [f"hcjax lols `{name}`", error, timed.seconds / PASSES, timed.compiling]
+
+
+def theirs(peer: peers.VowpalWabbit, train: Corpus, test: Corpus) -> list[Any]:
+    """A row for Vowpal Wabbit."""
+    timed = measure.once(peer.learn, peer.prepare_training(train))
+    error = measure.error(peer.decode(peer.prepare(test)), test.labels)
+    return [f"Vowpal Wabbit `{peer.flags}`", error, timed.seconds / PASSES, ""]
+
+
+def main(_: list[str]) -> None:
+    train, _, test = (
+        p and p.corpus for p in catalogue.load("hw_large", _DATA_DIR.value)
+    )
+    rows = [
+        ours(train, test, roll_out=who, history=h)
+        for h in (1, 2)
+        for who in ("mixed", "learned")
+    ]
+    with tempfile.TemporaryDirectory() as folder:
+
+        def vw(roll_out: str, history: int, rate: float = 0.5) -> peers.VowpalWabbit:
+            search = f"--search_rollout {roll_out} --search_history_length {history}"
+            common = f"-b 20 --passes {PASSES} --search_rollin learn"
+            return peers.VowpalWabbit(folder, f"{common} {search} -l {rate}")
+
+        grid = [
+            vw(roll_out, history, rate)
+            for roll_out in ("none", "mix_per_roll")
+            for history in (1, 2, 3)
+            for rate in (0.5, 0.1)
+        ]
+        best = peers.tuned(grid, *tagger.hold_out(train, Settings()))
+        rows += [
+            theirs(peer, train, test) for peer in (best, vw("learn", 1), vw("learn", 2))
+        ]
+    measure.table(["", "Error, %", "A pass, s", "Compiling, s"], rows)
+
+
+if __name__ == "__main__":
+    app.run(main)

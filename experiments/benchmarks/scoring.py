@@ -1,0 +1,60 @@
+"""The tuned scorer of LDS successors against the general one.
+
+    python -m experiments.benchmarks.scoring
+
+Both run the same greedy search, with 26 labels and second-order H and C.
+"""
+
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+
+import hcjax
+from experiments.benchmarks import measure
+
+LABELS, STEPS, TOKENS = 26, 8, 2048
+
+
+@jax.jit
+def predict(x: hcjax.Tokens, space: hcjax.Space, rankers: list[hcjax.Scorer]) -> Any:
+    """The outputs of a batch."""
+    settings = {"space": space, "heuristic": rankers[0], "cost": rankers[1]}
+    search = lambda x: hcjax.search(x, strategy=hcjax.greedy(STEPS), **settings)  # noqa: E731
+    return jax.vmap(search)(x).output
+
+
+def row(length: int) -> list[Any]:
+    """Times both paths on random inputs and weights."""
+    rng = np.random.default_rng(0)
+    shape = (TOKENS // length, length)
+    x = hcjax.Tokens(
+        np.ones(shape, bool), rng.normal(0, 0.1, (*shape, 128)).astype("f")
+    )
+    policy, ranker = hcjax.SequencePolicy(LABELS), hcjax.SequenceRanker(LABELS)
+    task, learner = hcjax.sequence_task(LABELS), hcjax.Learner(ranker)
+    recipe = hcjax.Recipe(
+        task=task, policy=hcjax.Learner(policy), heuristic=learner, cost=learner
+    )
+    params = recipe.init(jax.random.key(0), jax.tree.map(lambda a: a[0], x))
+    params = jax.tree.map(lambda a: jax.numpy.array(rng.normal(size=a.shape)), params)
+
+    space = hcjax.lds(task, hcjax.bind(policy, params["policy"]))
+    rankers = [hcjax.bind(ranker, params[name]) for name in ("heuristic", "cost")]
+    unfactored = [dataclasses.replace(scorer, factors=None) for scorer in rankers]
+    tuned, general = (measure.warm(predict, x, space, r) for r in (rankers, unfactored))
+    millions = TOKENS * (LABELS - 1) * STEPS / 1e6
+    return [
+        length,
+        millions / tuned.seconds,
+        millions / general.seconds,
+        general.seconds / tuned.seconds,
+        f"{tuned.compiling:.1f} and {general.compiling:.1f}",
+        100 * float((tuned.value == general.value).mean()),
+    ]
+
+
+if __name__ == "__main__":
+    header = ["Length", "Tuned, M candidates/s", "General", "Ratio", "Compiling, s"]
+    measure.table([*header, "Same labels, %"], [row(length) for length in (8, 32)])

@@ -1,0 +1,135 @@
+"""Training time, speed and error beside CRFsuite and Vowpal Wabbit, in one run.
+
+    python -m experiments.benchmarks.tagging --dataset=hw_large --data_dir=DIR
+    python -m experiments.benchmarks.tagging --dataset=ewt_pos --data_dir=DIR
+
+"Prepared" leaves feature extraction out on every side, and "from tokens" counts it.
+Reading the files and loading the models are never counted.
+"""
+
+import dataclasses
+import resource
+import tempfile
+from typing import Any
+
+import jax
+import numpy as np
+from absl import app, flags
+
+from experiments.benchmarks import measure, peers
+from hcjax._src.data.corpus import Corpus
+from hcjax._src.pipeline import catalogue, tagger
+from hcjax._src.pipeline.settings import Settings
+
+_DATASET = flags.DEFINE_enum("dataset", "hw_large", ["hw_large", "ewt_pos"], "The set.")
+_DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
+_TUNE = flags.DEFINE_bool(
+    "tune", True, "Tune the peers; else take their first setting."
+)
+
+_HEADER = [
+    "",
+    "Error, %",
+    "Training from tokens, s",
+    "Training prepared, s",
+    "of which compiling",
+    "Tagging from tokens, k/s",
+    "Tagging prepared, k/s",
+    "Compiling the decoder, s",
+]
+
+
+def ours(algorithm: str, train: Corpus, dev: Corpus | None, test: Corpus) -> list[Any]:
+    """A row for hcjax with its default settings, from a cold start."""
+    jax.clear_caches()
+    settings = Settings(algorithm=algorithm)
+    if dev is None:
+        train, dev = tagger.hold_out(train, settings)
+    preparing = measure.once(lambda: [tagger.prepare(settings, train, dev)])
+    learning = measure.once(lambda: [tagger.learn(settings, *preparing.value)])
+    (model,) = learning.value
+    whole = measure.warm(model.predict, test)
+    decoding = measure.warm(model.decode, model.prepare(test))
+    return [
+        f"hcjax {algorithm}",
+        measure.error(whole.value, test.labels),
+        preparing.seconds + learning.seconds,
+        learning.seconds,
+        learning.compiling,
+        *(round(len(test.labels) / t.seconds / 1000) for t in (whole, decoding)),
+        whole.compiling,
+    ]
+
+
+def theirs(name: str, peer: Any, train: Corpus, test: Corpus) -> list[Any]:
+    """A row for a peer."""
+    preparing = measure.once(lambda: [peer.prepare_training(train)])
+    learning = measure.once(peer.learn, *preparing.value)
+    peer.load()
+    idle = measure.warm(peer.idle).seconds if hasattr(peer, "idle") else 0.0
+    whole = measure.warm(lambda: peer.decode(peer.prepare(test)), repeats=3)
+    decoding = measure.warm(peer.decode, peer.prepare(test), repeats=3)
+    return [
+        f"{name} `{getattr(peer, 'flags', None) or peer.settings}`",
+        measure.error(whole.value, test.labels),
+        preparing.seconds + learning.seconds,
+        learning.seconds,
+        "",
+        *(
+            round(len(test.labels) / (t.seconds - idle) / 1000)
+            for t in (whole, decoding)
+        ),
+        "",
+    ]
+
+
+def candidates(folder: str) -> dict[str, list[Any]]:
+    """The settings among which each peer is tuned."""
+    search = "-b 24 --passes 5 --search_rollin learn --search_rollout none"
+    return {
+        "CRFsuite L-BFGS": [
+            peers.CrfSuite(folder, "lbfgs", max_iterations=100, c2=c2)
+            for c2 in (1, 0.1)
+        ],
+        "CRFsuite perceptron": [peers.CrfSuite(folder, "ap", max_iterations=10)],
+        "Vowpal Wabbit": [
+            peers.VowpalWabbit(
+                folder, f"{search} --search_history_length {h} -l {rate}"
+            )
+            for h in (2, 1)
+            for rate in (0.5, 0.1)
+        ],
+    }
+
+
+def timing_set(corpus: Corpus) -> Corpus:
+    """The corpus over again, until it has the 50,000 tokens that steady a timing."""
+    times = -(-50_000 // len(corpus.labels))
+    return dataclasses.replace(
+        corpus,
+        lengths=np.tile(corpus.lengths, times),
+        labels=list(corpus.labels) * times,
+        dense=np.tile(corpus.dense, (times, 1)),
+        lines=None,
+    )
+
+
+def main(_: list[str]) -> None:
+    splits = catalogue.load(_DATASET.value, _DATA_DIR.value)
+    train, dev, test = (part and part.corpus for part in splits)
+    if test.dense is not None:  # repeated words would flatter features made by type
+        test = timing_set(test)
+    jax.devices()  # starts the backend
+    rows = [ours(algorithm, train, dev, test) for algorithm in ("dagger", "hc_search")]
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    tuning = (train, dev) if dev else tagger.hold_out(train, Settings())
+    with tempfile.TemporaryDirectory() as folder:
+        for name, choices in candidates(folder).items():
+            peer = peers.tuned(choices if _TUNE.value else choices[:1], *tuning)
+            rows.append(theirs(name, peer, train, test))
+    measure.table(_HEADER, rows)
+    print(f"\nPeak memory of the process before the peers ran: {peak:.2f} GB")
+
+
+if __name__ == "__main__":
+    app.run(main)

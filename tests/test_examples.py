@@ -1,0 +1,18 @@
+import pathlib
+import runpy
+
+import hcjax
+
+EXAMPLES = pathlib.Path(__file__).parents[1] / "examples"
+
+
+def test_hc_search_improves_a_tagger_that_lols_trained():
+    names = runpy.run_path(str(EXAMPLES / "tagger.py"))
+    hcjax.check_task(names["task"], *(a[0] for a in names["sentences"](1, 0)))
+    assert names["figures"]["loss"] < 0.6 * names["figures"]["policy_loss"]
+
+
+def test_imitation_gets_stuck_and_dagger_recovers():
+    names = runpy.run_path(str(EXAMPLES / "side_scroller.py"))
+    assert names["stuck"]["recurrent"] > 0.4
+    assert names["stuck"]["dagger"] == 0
