@@ -61,6 +61,7 @@ class _Run(NamedTuple):
     examples: Any  # [_RUN, batch size, ...]
     weights: np.ndarray  # [_RUN, batch size], 0 at padding
     length: int  # the number of real batches
+    rows: np.ndarray | None  # [_RUN, R] of the sparse tables
 
 
 class _Clock(NamedTuple):
@@ -92,6 +93,7 @@ def fit(
     fixed = None if callable(data) else batches.merge(data)
     code = (learner.module, learner.optimizer, learner.decay)
     state = _start(learner.optimizer, params)
+    renumber = sparse.Renumberer(params)
     done, waited, least = 0, 0, math.inf
     for epoch in range(learner.epochs):
         examples = batches.merge(data(state[0])) if callable(data) else fixed
@@ -99,7 +101,7 @@ def fit(
             break
         size, losses = batches.count(examples), []
         steps = sum(math.ceil(batches.size(b) / learner.batch_size) for b in examples)
-        for run in _shuffle(rng, examples, learner.batch_size):
+        for run in _shuffle(rng, examples, learner.batch_size, renumber):
             clock = _Clock(key, done, learner.epochs * steps, learner.l2 / size)
             state, loss = _train(*code, as_closure(objective), state, run, clock)
             done += run.length
@@ -120,7 +122,9 @@ def fit(
     return jax.device_put(params)
 
 
-def _shuffle(rng: np.random.Generator, data: list[Any], batch: int) -> Iterator[_Run]:
+def _shuffle(
+    rng: np.random.Generator, data: list[Any], batch: int, renumber: sparse.Renumberer
+) -> Iterator[_Run]:
     """One epoch. The shapes of a run don't depend on the amount of data."""
     runs = []
     for bucket in data:
@@ -130,14 +134,16 @@ def _shuffle(rng: np.random.Generator, data: list[Any], batch: int) -> Iterator[
     for i in rng.permutation(len(runs)):
         bucket, rows = runs[i]
         weights = np.arange(_RUN * batch).reshape(_RUN, batch) < len(rows)
-        examples = take(bucket, np.resize(rows, (_RUN, batch)))
-        yield _Run(examples, weights.astype(np.float32), math.ceil(len(rows) / batch))
+        examples, named = renumber(take(bucket, np.resize(rows, (_RUN, batch))))
+        yield _Run(
+            examples, weights.astype(np.float32), math.ceil(len(rows) / batch), named
+        )
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _start(optimizer: optax.GradientTransformation, params: Params) -> Any:
     params = jax.tree.map(jnp.copy, params)
-    return params, optimizer.init(params), sparse.scratch(params)
+    return params, optimizer.init(params)
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2), donate_argnames="state")
@@ -154,9 +160,9 @@ def _train(
     update = optax.with_extra_args_support(optimizer).update
 
     def step(i: Array, carry: Any) -> Any:
-        (*whole, places), losses = carry
-        batch, weights = take((run.examples, run.weights), i)
-        (params, moments), batch, places, widen = sparse.narrow(whole, batch, places)
+        state, losses = carry
+        batch, weights, rows = take((run.examples, run.weights, run.rows), i)
+        (params, moments), widen = sparse.narrow(state, rows)
         key = jax.random.fold_in(clock.key, clock.done + i)
         keys = jax.random.split(key, (len(weights), 2))
 
@@ -170,7 +176,7 @@ def _train(
         gradient = optax.tree.add_scale(gradient, clock.l2 * weights.mean(), params)
         updates, moments = update(gradient, moments, params, value=value)
         rate = 1 - (clock.done + i) / clock.total if decay else 1
-        whole = widen([optax.tree.add_scale(params, rate, updates), moments])
-        return (*whole, places), losses + value * len(weights)
+        state = widen((optax.tree.add_scale(params, rate, updates), moments))
+        return state, losses + value * len(weights)
 
     return jax.lax.fori_loop(0, run.length, step, (state, jnp.float32(0)))

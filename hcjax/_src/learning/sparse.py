@@ -1,74 +1,82 @@
 """Training only the rows of sparse tables that a batch names.
 
-The batch's rows are gathered into small tables, with their optimiser state, and its
-ids renumbered to match. After the step they are scattered back.
+The host finds each batch's distinct rows, and renumbers its ids to match. The device
+gathers those rows with their optimiser state, takes its step, and scatters them back.
 """
 
 from collections.abc import Callable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
+import numpy as np
 
 from hcjax._src.core.types import Array, Params, Sparse
 
 _COLLECTION = jax.tree_util.DictKey("sparse")
 
 
-def scratch(params: Params) -> Array | None:
-    """The working space of `narrow`, or None for a module with no sparse table."""
-    tables = jax.tree.leaves(params.get(_COLLECTION.key))
-    return jnp.zeros(max(map(len, tables)), jnp.int32) if tables else None
+class Renumberer:
+    """Renumbers the `Sparse` features of batches for one module's tables."""
+
+    def __init__(self, params: Params) -> None:
+        tables = jax.tree.leaves(params.get(_COLLECTION.key))
+        self._places = np.zeros(max(map(len, tables), default=0), np.int32)
+        self._room = 0  # it only grows, since each size costs a compilation
+
+    def __call__(self, batches: Any) -> tuple[Any, np.ndarray | None]:
+        """Takes stacked batches, and gives them back with each one's rows `[N, R]`."""
+        leaves, tree = jax.tree.flatten(batches, lambda node: isinstance(node, Sparse))
+        features = {
+            i: leaf for i, leaf in enumerate(leaves) if isinstance(leaf, Sparse)
+        }
+        places = self._places
+        if not features or not len(places):
+            return batches, None
+
+        local = {i: np.array(leaf.ids, np.int32) for i, leaf in features.items()}
+        distinct = []
+        for views in zip(*local.values(), strict=True):
+            ids = np.concatenate([view.ravel() for view in views]).astype(np.intp)
+            if not 0 <= ids.min() <= ids.max() < len(places):
+                raise ValueError(f"sparse ids must be from 0 to {len(places) - 1}")
+            # One mention of a row stands for all, which needs no sort. Row 0 stays 0.
+            mentions = np.arange(len(ids), dtype=np.int32)
+            places[ids] = mentions
+            rows = np.append(0, ids[(places.take(ids) == mentions) & (ids > 0)])
+            places[rows] = np.arange(len(rows))
+            distinct.append(rows)
+            for view in views:
+                view[...] = places.take(view)
+
+        most = max(map(len, distinct))
+        if most > self._room:
+            unit = 1 << max(most.bit_length() - 2, 0)
+            self._room = min(-(-most * 9 // (8 * unit)) * unit, len(places))
+        padded = np.full((len(distinct), self._room), len(places), np.int32)
+        for into, rows in zip(padded, distinct, strict=True):
+            into[: len(rows)] = rows
+        for i, leaf in features.items():
+            leaves[i] = Sparse(local[i], leaf.values)  # type: ignore[arg-type]
+        return jax.tree.unflatten(tree, leaves), padded
 
 
-def narrow(
-    state: Any, batch: Any, places: Array | None
-) -> tuple[Any, Any, Array | None, Callable[[Any], Any]]:
-    """Cuts the tables of `state` down to a batch.
-
-    Args:
-        state: parameters, and optimiser state that mirrors them.
-        batch: a pytree that holds `Sparse` features.
-        places: from `scratch`. Its content doesn't matter.
+def narrow(state: Any, rows: Array | None) -> tuple[Any, Callable[[Any], Any]]:
+    """Cuts the tables of parameters and optimiser state down to some rows.
 
     Returns:
-        The small state, the renumbered batch, `places`, and a function that puts an
-        updated small state back.
+        The small state, and a function that puts an updated one back.
     """
-    if places is None:
-        return state, batch, None, lambda updated: updated
-
-    leaves, shape = jax.tree.flatten(batch, lambda node: isinstance(node, Sparse))
-    named = [leaf.ids.ravel() for leaf in leaves if isinstance(leaf, Sparse)]
-    ids = jnp.concatenate([jnp.zeros(1, jnp.int32), *named])
-
-    # One mention of each row stands for all, which finds the distinct rows with no
-    # sort. Row 0 stays row 0.
-    mentions = jnp.arange(len(ids))
-    places = places.at[ids].set(mentions).at[0].set(0)
-    targets = jnp.where(places[ids] == mentions, ids, len(places))
-    leaves = [
-        leaf._replace(ids=places[leaf.ids]) if isinstance(leaf, Sparse) else leaf
-        for leaf in leaves
-    ]
 
     def is_table(path: Any, array: Array) -> bool:
-        return _COLLECTION in path and jnp.ndim(array) == 2
+        return rows is not None and _COLLECTION in path and np.ndim(array) == 2
 
     def gather(path: Any, array: Array) -> Array:
-        return array.take(ids, axis=0, mode="clip") if is_table(path, array) else array
+        return array.at[rows].get(mode="clip") if is_table(path, array) else array
 
-    def scatter(path: Any, array: Array, rows: Array) -> Array:
-        return (
-            array.at[targets].set(rows, mode="drop") if is_table(path, array) else rows
-        )
+    def scatter(path: Any, array: Array, new: Array) -> Array:
+        return array.at[rows].set(new, mode="drop") if is_table(path, array) else new
 
     def widen(updated: Any) -> Any:
         return jax.tree.map_with_path(scatter, state, updated)
 
-    return (
-        jax.tree.map_with_path(gather, state),
-        jax.tree.unflatten(shape, leaves),
-        places,
-        widen,
-    )
+    return jax.tree.map_with_path(gather, state), widen

@@ -64,7 +64,7 @@ def read(path: files.Path) -> dict[str, Any]:
 
 
 def fitting(path: files.Path, params: Params, recipe: Recipe, x: Input) -> Params:
-    """The parameters, on the device, if their shapes are the ones that a recipe needs."""
+    """The parameters, on the device, if they have the shapes that a recipe needs."""
 
     def shapes(tree: Params) -> dict[str, Any]:
         leaves = jax.tree.leaves_with_path(tree)

@@ -107,7 +107,7 @@ class Tagger:
         model_file.write(path, model)
 
     def _buckets(self, corpus: Corpus) -> list[padding.Rows]:
-        # A search spends its steps on one example, so only a policy may take packed rows.
+        # A search spends its steps on one example, so only a policy takes packed rows.
         if self.settings.searches or self.settings.roles == "LL":
             return padding.bucket(corpus.lengths)
         return padding.pack(corpus.lengths, gap=1, cut=False)
