@@ -14,7 +14,7 @@ import pycrfsuite
 import vowpalwabbit
 
 from hcjax._src.data.corpus import Corpus
-from hcjax._src.data.features import word_shape
+from hcjax._src.data.features import shapes
 
 Items = list[list[list[str]]]  # for each sequence and token, the features that are on
 
@@ -29,7 +29,7 @@ def items(corpus: Corpus) -> Items:
 
     @functools.cache  # once for each word type, as hcjax does it
     def of(word: str) -> tuple[list[str], list[str], list[str]]:
-        shape, word = word_shape(word).translate(_RESERVED), word.translate(_RESERVED)
+        shape, word = shapes([word])[0].translate(_RESERVED), word.translate(_RESERVED)
         lower, sizes = word.lower(), range(1, min(len(word), 4) + 1)
         own = [f"p={lower[:n]}" for n in sizes] + [f"s={lower[-n:]}" for n in sizes]
         window = [f"l{offset}={lower}" for offset in range(5)]

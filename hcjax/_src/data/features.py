@@ -3,20 +3,19 @@
 import dataclasses
 import functools
 import itertools
+import operator
+import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 
 from hcjax._src.data.corpus import Cell, Corpus
 
-_ASCII_SHAPES = {
-    code: "X" if char.isupper() else "x" if char.islower() else "d"
-    for code in range(128)
-    if (char := chr(code)).isalnum()
-}
+_ANY_LENGTH = 2**30
+_REPEAT = re.compile(r"(.)(?=\1)")
 
 
 class Template(NamedTuple):
@@ -44,7 +43,7 @@ def templates(
     chosen: list[Template] = []
     first = True
     for field, cells in corpus.fields.items():
-        words = all(isinstance(cell, str) or not cell for cell in cells)
+        words = all(isinstance(cell, str) or not cell for cell in set(cells))
         main, first = words and first, first and not words
         reach = 2 * words if window is None else window
         longest = 4 * main if affixes is None else affixes
@@ -116,12 +115,13 @@ def _blocks(
     after = np.repeat(corpus.lengths, corpus.lengths) - before - 1
     for field, group in itertools.groupby(templates, lambda template: template.field):
         names, slots, values, types = _types(corpus.fields.get(field, [()] * count))
-        lowered = [name.lower() for name in names]
+        lowered = list(map(str.lower, names))
+        lengths = np.array([*map(len, lowered), _ANY_LENGTH])
         for _, view, offsets in group:
-            texts = _view(view)(names if view in ("form", "shape") else lowered)
+            texts, least = _view(view, names, lowered)
             seed = xxhash.xxh32_intdigest(f"{field} {view}".encode())
             hashes = _hash([*texts, "\n"], seed)[slots]  # no name holds a newline
-            present = values * np.array([*map(bool, texts), True])[slots]
+            present = values * (lengths >= least)[slots]
             for offset in offsets:
                 inside = (-offset <= before) & (offset <= after)
                 moved = np.where(inside, np.roll(types, -offset), len(slots) - 1)
@@ -137,36 +137,43 @@ def _types(
     """
     index = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
     types = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
-    bags = [((cell, 1.0),) if isinstance(cell, str) else cell for cell in index]
-    names: dict[str, int] = {}
-    flat = [names.setdefault(name, len(names)) for bag in bags for name, _ in bag]
-    sizes = np.array([*map(len, bags), 1])
-    filled = np.arange(sizes.max()) < sizes[:, None]
-    slots, values = np.zeros(filled.shape, np.intp), np.zeros(filled.shape, np.float32)
-    slots[filled] = [*flat, len(names)]
-    values[filled] = [*(value for bag in bags for _, value in bag), 1.0]
-    return [unicodedata.normalize("NFC", name) for name in names], slots, values, types
+    if set(map(type, index)) == {str}:
+        names: Any = index
+        slots = np.arange(len(index) + 1)[:, None]
+        values = np.ones(slots.shape, np.float32)
+    else:
+        bags = [((cell, 1.0),) if isinstance(cell, str) else cell for cell in index]
+        names = {}
+        flat = [names.setdefault(name, len(names)) for bag in bags for name, _ in bag]
+        sizes = np.array([*map(len, bags), 1])
+        filled = np.arange(sizes.max()) < sizes[:, None]
+        slots, values = np.zeros(filled.shape, int), np.zeros(filled.shape, np.float32)
+        slots[filled] = [*flat, len(names)]
+        values[filled] = [*(value for bag in bags for _, value in bag), 1.0]
+    composed = map(unicodedata.normalize, itertools.repeat("NFC"), names)
+    return list(composed), slots, values, types
 
 
-def _view(view: str) -> Callable[[list[str]], list[str]]:
-    """Maps names to their features. The empty string is no feature."""
+def _view(view: str, names: list[str], lowered: list[str]) -> tuple[Iterable[str], int]:
+    """The feature of each name, and the length that a name needs to have one."""
     if view == "shape":
-        return lambda names: [word_shape(name) for name in names]
+        return shapes(names), 0
     if view in ("form", "lower"):
-        return lambda names: names
+        return names if view == "form" else lowered, 0
     length = abs(int(view))
     part = slice(length) if view[0] == "+" else slice(-length, None)
-    return lambda names: [name[part] if len(name) >= length else "" for name in names]
+    return map(operator.itemgetter(part), lowered), length
 
 
-def word_shape(word: str) -> str:
-    """`McDonald's` is `XxXx'x`."""
-    if not word.isascii():
-        word = "".join(
-            "X" if c.isupper() else "x" if c.isalpha() else "0" if c.isdigit() else c
-            for c in word
-        )
-    return "".join(c for c, _ in itertools.groupby(word.translate(_ASCII_SHAPES)))
+def shapes(words: Sequence[str]) -> list[str]:
+    """`McDonald's` is `XxXx'x`, and `B-52` is `X-0`."""
+    text = "".join(word + "\n" for word in words)
+    classes = {
+        ord(c): "X" if c.isupper() else "x" if c.isalpha() else "0"
+        for c in set(text)
+        if c.isalnum()
+    }
+    return _REPEAT.sub("", text.translate(classes)).split("\n")[:-1]
 
 
 def _hash(texts: list[str], seed: int) -> np.ndarray:

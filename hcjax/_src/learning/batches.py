@@ -71,6 +71,12 @@ def generator(key: Array) -> np.random.Generator:
     return np.random.default_rng(np.asarray(jax.random.key_data(key)))
 
 
+def keys(rng: np.random.Generator, count: int) -> list[Array]:
+    """Keys drawn on the host, since `jax.random.split` takes 0.2 s to compile."""
+    seeds = rng.integers(2**32, size=(count, 2), dtype=np.uint32)
+    return [jax.random.wrap_key_data(seed, impl="threefry2x32") for seed in seeds]
+
+
 def split(key: Array, data: Data, folds: int) -> list[list[Bucket]]:
     """Deals the examples at random into folds, whose sizes differ by one at most."""
     rng, dealt = generator(key), 0

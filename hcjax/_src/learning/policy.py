@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from hcjax._src.core.closure import closure
 from hcjax._src.core.scorer import Scorer
@@ -55,17 +56,16 @@ def learn_policy(
         return train(key, learner, start, objective, data)
 
     objective = closure(_stored_loss, rank_loss=learner.loss)
+    rng = batches.generator(key).spawn(1)[0]
     if algorithm.update == "aggregate":
-        epochs = _aggregate(key, batches.buckets(data), task, learner.module, algorithm)
+        epochs = _aggregate(rng, batches.buckets(data), task, learner.module, algorithm)
         return train(key, learner, start, objective, epochs)
 
     # Searn. The weight that is missing from the mixture is the reference's.
     members, weights = empty_mixture(start, algorithm.rounds).values()
-    for i, round_key in enumerate(jax.random.split(key, algorithm.rounds)):
+    for i, round_key in enumerate(batches.keys(rng, algorithm.rounds)):
         mixture = (bind(learner.module, members), weights)
-        stored = _collect(
-            round_key, closure(_from_mixture, task, algorithm, *mixture), data
-        )
+        stored = _collect(rng, closure(_from_mixture, task, algorithm, *mixture), data)
         new = train(round_key, learner, start, objective, stored)
         members = jax.tree.map(lambda all_, one, i=i: all_.at[i].set(one), members, new)
         weights = (weights * (1 - algorithm.beta)).at[i].set(algorithm.beta)
@@ -131,28 +131,31 @@ def _stored_loss(
 
 
 def _collect(
-    key: Array, teach: Callable[[Any], Lessons], data: batches.Data
+    rng: np.random.Generator, teach: Callable[[Any], Lessons], data: batches.Data
 ) -> list[Any]:
     """Buckets of `(x, lessons)`."""
-    rng, data = batches.generator(key), batches.buckets(data)
+    data = batches.buckets(data)
     seeded = [(rng.integers(2**31, size=batches.size(b), dtype="i"), b) for b in data]
     taught = batches.apply(teach, seeded)
     return [(x, each) for (x, _), each in zip(data, taught, strict=True)]
 
 
 def _aggregate(
-    key: Array, data: list[Any], task: Task, module: Module, algorithm: Algorithm
+    rng: np.random.Generator,
+    data: list[Any],
+    task: Task,
+    module: Module,
+    algorithm: Algorithm,
 ) -> Callable[[Params], list[Any]]:
     """DAgger's data. An epoch draws each example's decisions from any round so far.
 
     That is a uniform sample of the aggregate, at a cost that doesn't grow with it.
     """
-    rng = batches.generator(key)
     rounds: list[list[Any]] = []
 
     def epoch(params: Params) -> list[Any]:
         teach = closure(_from_policy, task, algorithm, bind(module, params), not rounds)
-        rounds.append(_collect(jax.random.fold_in(key, len(rounds)), teach, data))
+        rounds.append(_collect(rng, teach, data))
         sample = []
         for versions in zip(*rounds, strict=True):
             drawn = rng.integers(len(versions), size=batches.size(versions[0]))

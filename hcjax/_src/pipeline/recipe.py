@@ -89,7 +89,9 @@ class Recipe:
                 buckets if they come in several shapes.
             dev: development data, which stops the policy and the cost early.
         """
-        policy_key, fold_key, heuristic_key, cost_key = jax.random.split(key, 4)
+        policy_key, fold_key, heuristic_key, cost_key = batches.keys(
+            batches.generator(key), 4
+        )
         task, strategy = self.task, self.strategy
 
         def train_policy(data: batches.Data) -> Params:

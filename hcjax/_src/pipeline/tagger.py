@@ -6,7 +6,6 @@ import logging
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import jax
 import numpy as np
 
 from hcjax._src.core.closure import closure
@@ -182,8 +181,8 @@ def learn(
     settings: Settings, prepared: Prepared, report: Report | None = None
 ) -> Tagger:
     """The second half of `train`."""
-    recipe, key = prepared.recipe(settings, report), jax.random.key(settings.seed)
-    params = recipe.train(key, prepared.data, prepared.dev)
+    (key,) = batches.keys(np.random.default_rng(settings.seed), 1)
+    params = prepared.recipe(settings, report).train(key, prepared.data, prepared.dev)
     return Tagger(settings, prepared.vocabulary, params)
 
 
