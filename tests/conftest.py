@@ -1,6 +1,10 @@
 import pathlib
 
+import jax
 import pytest
+
+# The tests' time goes into compiling small programs.
+jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture(scope="session")

@@ -35,7 +35,7 @@ def test_training_rows_have_one_shape_keep_every_token_and_leave_the_gap():
     assert [token for run in runs([rows]) for token in run] == list(
         range(LENGTHS.sum())
     )
-    assert len(runs([rows])) == np.ceil(LENGTHS / 64).sum()
+    assert len(runs([rows])) == np.ceil(LENGTHS / 32).sum()
     assert not (rows.mask[:, :-2] & ~rows.mask[:, 1:-1] & rows.mask[:, 2:]).any()
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 _LEAST_SAVING = 5_000  # padded tokens that a bucket must save to be worth compiling
-_ROW = 64  # tokens in a packed row
+_ROW = 32  # tokens in a packed row
 _SHORT = 16  # sequences no longer than this are not worth packing
 
 

@@ -34,7 +34,10 @@ _OPTIMIZERS: dict[
     str, tuple[Callable[[float], optax.GradientTransformation], float]
 ] = {
     "adam": (optax.adam, 0.03),
-    "adagrad": (functools.partial(optax.adagrad, initial_accumulator_value=1e-3), 0.5),
+    "adagrad": (
+        functools.partial(optax.adagrad, initial_accumulator_value=1e-6, eps=1e-12),
+        0.3,
+    ),
     "sgd": (optax.sgd, 0.3),
     "passive_aggressive": (passive_aggressive, 1.0),
 }
@@ -133,9 +136,11 @@ def _learner(
     report: Callable[[float, float], None] | None,
 ) -> Learner:
     # Little data gets small batches and many epochs, so that it gets enough updates.
-    rows = round(settings.batch_tokens * workload.rows / workload.tokens)
-    rows = max(1, min(rows, workload.rows // 16))
-    epochs = min(max(math.ceil(1000 * rows / workload.rows), 4), 20)
+    tokens = settings.batch_tokens or min(
+        workload.tokens / 16, max(workload.tokens / 200, 128), 1024
+    )
+    rows = max(round(tokens * workload.rows / workload.tokens), 1)
+    epochs = min(max(math.ceil(250_000 / workload.tokens), 3), 20)
     # The passive-aggressive update is defined for one example and no penalty.
     plain = settings.optimizer == "passive_aggressive"
     loss = settings.rank_loss or ("hinge" if plain else "softmax")

@@ -58,7 +58,7 @@ class Settings:
         "span_f1",
     )
     miss_cost: float = option(
-        2.0,
+        4.0,
         "Under span_errors, what a missed span costs when a wrong one costs 1.",
         least=0.01,
     )
@@ -145,7 +145,7 @@ class Settings:
         None, "H's order, if it is not --order.", most=10
     )
     heuristic_input_order: int = option(0, "As --input_order, for H.", most=4)
-    ngram_scale: float = option(3.0, "The value of a label n-gram as a feature.")
+    ngram_scale: float = option(1.5, "The value of a label n-gram as a feature.")
     folds: int = option(3, "Folds of cross-fitting; 1 turns it off.", least=1)
     dagger_rounds: int = option(0, "Rounds of DAgger for the heuristic.")
     relaxed: bool = option(
@@ -160,7 +160,7 @@ class Settings:
         "hinge",
         "slack_hinge",
     )
-    margin: float = option(1.0, "Scales the margin √Δ of the rank loss.", least=0.01)
+    margin: float = option(2.0, "Scales the margin √Δ of the rank loss.", least=0.01)
     optimizer: str = option(
         "adagrad", "The optimiser.", "adagrad", "adam", "sgd", "passive_aggressive"
     )
@@ -171,9 +171,13 @@ class Settings:
         least=1e-9,
     )
     epochs: int | None = option(
-        None, "Passes over the data. By default 4 to 20, more for less data.", least=1
+        None, "Passes over the data. By default 3 to 20, more for less data.", least=1
     )
-    batch_tokens: int = option(256, "Tokens in a batch, roughly.", least=1)
+    batch_tokens: int | None = option(
+        None,
+        "Tokens in a batch, roughly. By default up to 1024, fewer for less data.",
+        least=1,
+    )
     l2: float = option(
         1.0, "The penalty on squared weights, for the whole training set."
     )

@@ -59,6 +59,8 @@ class Tagger:
 
     def evaluate(self, corpus: Corpus) -> dict[str, float]:
         """Figures on a labelled corpus, as percentages. Losses are for 100 tokens."""
+        if "L" in self.settings.roles:
+            _log.info("%s-Search sees the gold labels", self.settings.roles)
         truth = self.vocabulary.number(corpus.labels)
         self._warn_of(corpus, truth)
         buckets = self._buckets(corpus)

@@ -37,6 +37,9 @@ class Vocabulary:
         """The vocabulary of a training corpus."""
         scheme = spans.detect(corpus.split(corpus.labels))
         names = set(filter(None, _spelled(corpus, scheme)))
+        if scheme in ("bioes", "bilou"):  # so that a span can always open, and close
+            for kind in {spans.parse(name)[1] for name in names - {"O"}}:
+                names |= {*spans.repair([letter + kind for letter in "BBI"], scheme)}
         chosen = templates(corpus, settings.window, settings.affixes, settings.shape)
         featurizer = Featurizer.fit(corpus, chosen, settings.hash_bits)
         scales = None if corpus.dense is None else np.abs(corpus.dense).max(axis=0)

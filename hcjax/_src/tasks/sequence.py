@@ -35,8 +35,8 @@ def sequence_task(
         loss: any function of the input, an output and the gold output.
         history: how many labels the policy may see. LDS is fastest with 0 or 1.
         transitions: `[1 + K, 1 + K]` booleans: which label may follow which. Index 0
-            is the start or the end. Any label must be able to reach the end in one
-            more step, and in two.
+            is the start or the end. The task looks only one token ahead, so every
+            label, and the start, needs a successor that may come last.
     """
     labels = np.arange(num_labels)
 
