@@ -34,12 +34,8 @@ class SequencePolicy(nn.Module):
     dropout: float = 0.0
 
     def setup(self) -> None:
-        size, features = self.num_labels, (self.num_features, self.dropout)
-        self.tokens = (
-            TokenNetwork(size, self.hidden, self.shared, *features)
-            if self.hidden
-            else TokenLinear(size, *features)
-        )
+        size = self.num_labels
+        self.tokens = _layer(self, size, self.hidden, self.shared)
         self.recent = self.param("recent", _zeros, (self.history, 1 + size, size))
 
     def encode(self, x: Tokens) -> Array:
@@ -54,7 +50,7 @@ class SequencePolicy(nn.Module):
 
 
 class SequenceRanker(nn.Module):
-    """A linear function of input features and label n-grams (HC-Search §4.2).
+    """Sums terms of input features and label n-grams (HC-Search §4.2).
 
     The n-grams run over both ends of the sequence, and so see where those are.
 
@@ -66,6 +62,7 @@ class SequenceRanker(nn.Module):
             their middle token. At 0 only single labels are.
         ngram_scale: the value of a label n-gram as a feature. Above 1, their weights
             learn faster and are penalised less than those of the input.
+        hidden: units of a hidden layer over the input features, or 0 to be linear.
         dropout: the share of the input features that training hides.
     """
 
@@ -74,12 +71,12 @@ class SequenceRanker(nn.Module):
     order: int = 2
     input_order: int = 0
     ngram_scale: float = 1.0
+    hidden: int = 0
     dropout: float = 0.0
 
     def setup(self) -> None:
-        base, features = 1 + self.num_labels, (self.num_features, self.dropout)
-        sizes = range(1, self.input_order + 2)
-        self.tokens = [TokenLinear(base**size, *features) for size in sizes]
+        base, sizes = 1 + self.num_labels, range(1, self.input_order + 2)
+        self.tokens = [_layer(self, base**size, self.hidden) for size in sizes]
         self.ngrams = [
             self.param(f"ngrams_{size}", _zeros, (min(base**size, 2**_TABLE_BITS),))
             for size in range(2, self.order + 2)
@@ -114,6 +111,14 @@ class SequenceRanker(nn.Module):
     def _exact_orders(self) -> int:
         sizes = range(2, self.order + 2)
         return sum((1 + self.num_labels) ** size <= 2**_TABLE_BITS for size in sizes)
+
+
+def _layer(
+    owner: SequencePolicy | SequenceRanker, size: int, hidden: int, shared: bool = True
+) -> nn.Module:
+    if hidden:
+        return TokenNetwork(size, hidden, shared, owner.num_features, owner.dropout)
+    return TokenLinear(size, owner.num_features, owner.dropout)
 
 
 def _code(base: int, labels: Sequence[Array]) -> Array:

@@ -74,8 +74,10 @@ def sequence_recipe(
         return _learner(s, module, workload, report and functools.partial(report, role))
 
     def ranker(role: str, order: int, input_order: int) -> Learner:
-        module = SequenceRanker(*sizes, order, input_order, s.ngram_scale, s.dropout)
-        return learner(role, module, (1 + num_labels) ** (1 + input_order))
+        module = SequenceRanker(
+            *sizes, order, input_order, s.ngram_scale, s.hidden, s.dropout
+        )
+        return learner(role, module, s.hidden or (1 + num_labels) ** (1 + input_order))
 
     heuristic = cost = None
     if s.searches:

@@ -82,9 +82,13 @@ class Settings:
 
     # The policy.
     history: int = option(1, "Earlier labels that the policy sees.", most=20)
-    hidden: int = option(0, "Units in the policy's hidden layer; 0 is linear.")
+    hidden: int = option(
+        0,
+        "Units of a hidden layer over the features, in the policy and the rankers; 0"
+        " is linear.",
+    )
     shared_hidden: bool = option(
-        True, "Whether labels share that layer, or each has its own."
+        True, "Whether the policy's labels share that layer, or each has its own."
     )
     roll_in: str | None = option(None, "Who reaches the states to learn from.", *_WHO)
     roll_out: str | None = option(
