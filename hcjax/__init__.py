@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("models", "tasks"):
+        return importlib.import_module(f"hcjax.{name}")
     if name == "__all__" or not name.startswith("_"):
         api = importlib.import_module("hcjax._api")
         if name == "__all__" or name in api.__all__:

@@ -1,5 +1,6 @@
 """The public names of `hcjax`."""
 
+from hcjax import models, tasks
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.factors import Factor
 from hcjax._src.core.scorer import Scorer
@@ -11,12 +12,12 @@ from hcjax._src.learning.checks import check_space, check_task
 from hcjax._src.learning.cost import learn_cost
 from hcjax._src.learning.diagnosis import diagnose
 from hcjax._src.learning.fit import Learner
+from hcjax._src.learning.folds import split_variables
 from hcjax._src.learning.heuristic import learn_heuristic
 from hcjax._src.learning.passive_aggressive import passive_aggressive
 from hcjax._src.learning.policy import learn_policy
 from hcjax._src.learning.rank_losses import hinge_loss, slack_hinge_loss, softmax_loss
 from hcjax._src.learning.traces import Fold
-from hcjax._src.models.sequence import SequencePolicy, SequenceRanker
 from hcjax._src.pipeline.model_file import load, save
 from hcjax._src.pipeline.recipe import Recipe
 from hcjax._src.scoring.scorers import bind, oracle
@@ -24,8 +25,6 @@ from hcjax._src.search.search import search
 from hcjax._src.search.strategies import beam, best_first, greedy
 from hcjax._src.spaces.flipbit import flipbit
 from hcjax._src.spaces.lds import lds
-from hcjax._src.tasks.losses import hamming, vowel_consonant
-from hcjax._src.tasks.sequence import sequence_task
 
 __all__ = [
     "Factor",
@@ -37,8 +36,6 @@ __all__ = [
     "Nodes",
     "Recipe",
     "Scorer",
-    "SequencePolicy",
-    "SequenceRanker",
     "Space",
     "Sparse",
     "Task",
@@ -53,19 +50,19 @@ __all__ = [
     "diagnose",
     "flipbit",
     "greedy",
-    "hamming",
     "hinge_loss",
     "lds",
     "learn_cost",
     "learn_heuristic",
     "learn_policy",
     "load",
+    "models",
     "oracle",
     "passive_aggressive",
     "save",
     "search",
-    "sequence_task",
     "slack_hinge_loss",
     "softmax_loss",
-    "vowel_consonant",
+    "split_variables",
+    "tasks",
 ]

@@ -28,12 +28,12 @@ def tokens(mask, seed=0, size=3):
 
 
 def random_policy(x, num_labels, seed=0, history=1):
-    module = hcjax.SequencePolicy(num_labels, history=history)
+    module = hcjax.models.SequencePolicy(num_labels, history=history)
     return random_scorer(module, x, (0, jnp.zeros(max(history, 1), int)), seed)
 
 
 def random_ranker(x, num_labels, seed=0, **settings):
-    module = hcjax.SequenceRanker(num_labels, **settings)
+    module = hcjax.models.SequenceRanker(num_labels, **settings)
     return random_scorer(module, x, jnp.zeros(len(x.mask), int), seed)
 
 

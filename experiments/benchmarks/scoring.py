@@ -32,8 +32,11 @@ def row(length: int) -> list[Any]:
     x = hcjax.Tokens(
         np.ones(shape, bool), rng.normal(0, 0.1, (*shape, 128)).astype("f")
     )
-    policy, ranker = hcjax.SequencePolicy(LABELS), hcjax.SequenceRanker(LABELS)
-    task, learner = hcjax.sequence_task(LABELS), hcjax.Learner(ranker)
+    policy, ranker = (
+        hcjax.models.SequencePolicy(LABELS),
+        hcjax.models.SequenceRanker(LABELS),
+    )
+    task, learner = hcjax.tasks.sequence(LABELS), hcjax.Learner(ranker)
     recipe = hcjax.Recipe(
         task=task, policy=hcjax.Learner(policy), heuristic=learner, cost=learner
     )

@@ -21,7 +21,7 @@ def test_best_stays_valid_among_scores_that_are_not_finite():
 
 
 def test_new_parameters_do_not_compile_again():
-    x, task, traces = toys.tokens([1, 1, 1]), hcjax.sequence_task(3), []
+    x, task, traces = toys.tokens([1, 1, 1]), hcjax.tasks.sequence(3), []
 
     @jax.jit
     def run(space, scorer):

@@ -18,7 +18,7 @@ POLICY = hcjax.Scorer(lambda x, free: x[:, 0])
     [{}, {"history": 2}, {"transitions": spans.transitions(["B", "I", "O"], "iob2")}],
 )
 def test_the_sequence_task_and_its_spaces_pass(settings):
-    x, task = toys.tokens([1, 1, 0, 1]), hcjax.sequence_task(3, **settings)
+    x, task = toys.tokens([1, 1, 0, 1]), hcjax.tasks.sequence(3, **settings)
     hcjax.check_task(task, x, hcjax.Gold(np.array([0, 1, -1, 2]), np.float32(x.mask)))
     for space in (hcjax.lds, hcjax.flipbit):
         hcjax.check_space(space(task, toys.random_policy(x, 3)), x, steps=2)

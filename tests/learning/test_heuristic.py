@@ -64,8 +64,10 @@ def test_ties_go_to_the_earlier_candidate():
 def test_ties_go_to_the_earlier_discrepancy():
     x, gold = toys.tokens([1] * 4), hcjax.Gold(np.array([0, 2, 0, 1]), np.ones(4))
     policy = hcjax.Scorer(lambda x, features: np.arange(3.0))  # always label 0
-    space = hcjax.lds(hcjax.sequence_task(3), policy)
-    found = trace(space, None, (x, gold), loss=hcjax.hamming, strategy=hcjax.greedy(3))
+    space = hcjax.lds(hcjax.tasks.sequence(3), policy)
+    found = trace(
+        space, None, (x, gold), loss=hcjax.tasks.hamming, strategy=hcjax.greedy(3)
+    )
     assert [divmod(int(r.argmin()), 3) for r in found.ranks[:2]] == [(1, 2), (3, 1)]
     assert found.searching.tolist() == [True, True, False]
 

@@ -22,13 +22,13 @@ SCORES = np.random.default_rng(3).normal(
 
 def squared(x, y, gold):
     """Does not decompose, so no closed form and no table can stand in for roll-outs."""
-    return hcjax.hamming(x, y, gold) ** 2
+    return hcjax.tasks.hamming(x, y, gold) ** 2
 
 
 TASKS = {
-    "table": hcjax.sequence_task(K),
-    "closed form": dataclasses.replace(hcjax.sequence_task(K), chain=None),
-    "general": hcjax.sequence_task(K, loss=squared),
+    "table": hcjax.tasks.sequence(K),
+    "closed form": dataclasses.replace(hcjax.tasks.sequence(K), chain=None),
+    "general": hcjax.tasks.sequence(K, loss=squared),
 }
 
 

@@ -41,7 +41,7 @@ def plain_score(params, x, y, order, input_order, scale):
 @pytest.mark.parametrize(("order", "input_order"), [(0, 0), (1, 1), (2, 0), (3, 2)])
 def test_the_ranker_is_a_linear_function_of_ngram_counts(order, input_order):
     x = toys.tokens([1] * 4)
-    module = hcjax.SequenceRanker(
+    module = hcjax.models.SequenceRanker(
         3, order=order, input_order=input_order, ngram_scale=2.0
     )
     params = toys.randomize(init(module, jax.random.key(0), x, jnp.zeros(4, int)), 0)
@@ -57,12 +57,12 @@ def test_the_ranker_is_a_linear_function_of_ngram_counts(order, input_order):
 
 def test_large_ngram_tables_are_hashed_and_still_factor():
     x, labels = toys.tokens([1] * 5), 200
-    module = hcjax.SequenceRanker(labels, order=4)
+    module = hcjax.models.SequenceRanker(labels, order=4)
     params = init(module, jax.random.key(0), x, jnp.zeros(5, int))
     assert max(array.size for array in jax.tree.leaves(params)) == 2**20
     params["params"]["ngrams_5"] = toys.randomize(params["params"]["ngrams_5"], 0)
     ranker = hcjax.bind(module, params)
-    space = hcjax.lds(hcjax.sequence_task(labels), toys.random_policy(x, labels))
+    space = hcjax.lds(hcjax.tasks.sequence(labels), toys.random_policy(x, labels))
 
     @jax.jit
     def scores(space, ranker):
@@ -110,7 +110,7 @@ def test_labels_share_a_hidden_layer_only_if_asked(shared):
 
 def test_dropout_needs_a_key():
     x, y = toys.tokens([1] * 4), jnp.zeros(4, int)
-    module = hcjax.SequenceRanker(3, dropout=0.5)
+    module = hcjax.models.SequenceRanker(3, dropout=0.5)
     params = toys.randomize(init(module, jax.random.key(0), x, y), 0)
     scorers = [hcjax.bind(module.clone(dropout=0), params), hcjax.bind(module, params)]
     scorers.append(hcjax.bind(module, params, jax.random.key(0)))

@@ -11,10 +11,10 @@ from tests import toys
 
 KEY = jax.random.key(0)
 TRAIN, TEST = toys.words(256, 0), toys.words(256, 1)
-RANKER = hcjax.Learner(hcjax.SequenceRanker(4, ngram_scale=3.0), l2=1.0)
+RANKER = hcjax.Learner(hcjax.models.SequenceRanker(4, ngram_scale=3.0), l2=1.0)
 RECIPE = hcjax.Recipe(
-    task=hcjax.sequence_task(4),
-    policy=hcjax.Learner(hcjax.SequencePolicy(4)),
+    task=hcjax.tasks.sequence(4),
+    policy=hcjax.Learner(hcjax.models.SequencePolicy(4)),
     heuristic=RANKER,
     cost=RANKER,
     strategy=hcjax.greedy(4),

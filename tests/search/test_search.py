@@ -82,7 +82,7 @@ def test_padding_changes_nothing(space, strategy):
     long = toys.tokens([1, 1, 1, 1, 0, 0, 0])
     short = jax.tree.map(lambda a: a[:4], long)
     settings = {
-        "space": space(hcjax.sequence_task(4), toys.random_policy(long, 4)),
+        "space": space(hcjax.tasks.sequence(4), toys.random_policy(long, 4)),
         "heuristic": toys.random_ranker(long, 4, 1),
         "cost": toys.random_ranker(long, 4, 2, order=3, input_order=1),
         "strategy": strategy,

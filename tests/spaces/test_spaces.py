@@ -58,7 +58,7 @@ def expand(space, x, node):
 @pytest.mark.parametrize("top_k", [None, 1])
 @pytest.mark.parametrize("follows", [ANY, BIO], ids=["free", "bio"])
 def test_lds_equals_enumeration(make, top_k, follows):
-    task, overridden = hcjax.sequence_task(K, transitions=follows), 0
+    task, overridden = hcjax.tasks.sequence(K, transitions=follows), 0
     for seed, mask in enumerate(MASKS.values()):
         x = toys.tokens(mask, seed)
         policy, rng = toys.random_policy(x, K, seed), np.random.default_rng(seed)
@@ -98,7 +98,7 @@ def test_flipbit_equals_enumeration(top_k, follows, mask):
     x = toys.tokens(mask)
     policy = toys.random_policy(x, K)
     space = hcjax.flipbit(
-        hcjax.sequence_task(K, transitions=follows), policy, top_k=top_k
+        hcjax.tasks.sequence(K, transitions=follows), policy, top_k=top_k
     )
     scores = policy_table(policy, x)
     y, expected = run_classifier(scores, follows, mask, {}), []
@@ -145,13 +145,13 @@ def both_ways(space, scorers, x, moves):
 @pytest.mark.parametrize("top_k", [None, 1])
 @pytest.mark.parametrize("masks", [MASKS.values(), [[1]]], ids=["five", "one"])
 def test_the_tuned_path_equals_the_general_one(make, top_k, masks):
-    task = hcjax.sequence_task(K, transitions=BIO)
+    task = hcjax.tasks.sequence(K, transitions=BIO)
     for seed, mask in enumerate(masks):
         x, rng = toys.tokens(mask, seed), np.random.default_rng(seed)
         gold = hcjax.Gold(rng.integers(K, size=len(mask)), rng.random(len(mask)) * mask)
         scorers = [
-            hcjax.oracle(hcjax.hamming, gold),
-            hcjax.oracle(hcjax.vowel_consonant("abc"), gold),
+            hcjax.oracle(hcjax.tasks.hamming, gold),
+            hcjax.oracle(hcjax.tasks.vowel_consonant("abc"), gold),
             toys.random_ranker(x, K, seed, order=0),
             toys.random_ranker(x, K, seed, order=1, input_order=1),
             toys.random_ranker(x, K, seed, order=3, input_order=2),
@@ -169,7 +169,7 @@ def test_the_tuned_path_is_chosen_by_itself():
         raise AssertionError("a candidate was built")
 
     x = toys.tokens([1, 1, 1])
-    space = hcjax.lds(hcjax.sequence_task(K), toys.random_policy(x, K))
+    space = hcjax.lds(hcjax.tasks.sequence(K), toys.random_policy(x, K))
     ranker = dataclasses.replace(toys.random_ranker(x, K), score=never)
     candidates = expand(space, x, space.init(space.encode(x)))
     assert score_all(ranker, ranker.encode(x), candidates).shape == (3 * K,)
@@ -177,7 +177,7 @@ def test_the_tuned_path_is_chosen_by_itself():
 
 def test_width_keeps_the_least_sure_discrepancies():
     x = toys.tokens([1] * 5)
-    policy, task = toys.random_policy(x, K), hcjax.sequence_task(K)
+    policy, task = toys.random_policy(x, K), hcjax.tasks.sequence(K)
     scores = policy_table(policy, x)
     y = run_classifier(scores, ANY, x.mask, {})
     rows = [scores[t, 1 + p] for t, p in enumerate([-1, *y[:-1]])]

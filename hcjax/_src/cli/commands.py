@@ -5,56 +5,48 @@ import json
 import logging
 import os
 import pathlib
-import sys
+import statistics
 import time
 from typing import Any
 
 from hcjax._src.cli import display, options
 from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
-from hcjax._src.data import formats
-from hcjax._src.data.columns import Layout
-from hcjax._src.data.files import read_lines, write_bytes
-from hcjax._src.data.formats import Document
-from hcjax._src.pipeline import catalogue, tagger
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.data.files import folder, write_bytes
+from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.pipeline.predictor import Predictor, Prepared
+from hcjax._src.pipeline.problem import Data, Problem
+from hcjax._src.pipeline.settings import Reading, Settings, check_applies
+from hcjax._src.pipeline.splits import Splits
 
 _log = logging.getLogger("hcjax")
 
 
 def train(files: Files, changes: dict[str, Any]) -> None:
     """Trains, saves, and then evaluates on whatever labelled data there is."""
-    settings = Settings(**changes)
     _need(files, "workdir")
-    source, dev, test = _splits(files)
-    for document in filter(None, (source, dev, test)):
-        document.check_labelled()
-        document.check_features(source.corpus.columns)
-    workdir = _folder(str(files.workdir))
-    corpus, held_out = (
-        (source.corpus, dev.corpus) if dev else tagger.hold_out(source.corpus, settings)
-    )
-    _log.info(
-        "%s: %d sequences and %d tokens to train on, read as %s",
-        *(source.path, len(corpus.lengths), len(corpus.labels), source.format),
-    )
-
-    start = time.perf_counter()
-    with display.training() as report:
-        model = tagger.train(settings, corpus, held_out, report)
-    seconds = time.perf_counter() - start
-    model = dataclasses.replace(model, format=source.format, layout=source.layout)
-    model.save(workdir / "model.hcjax")
+    if _is_named(files):
+        settings = Settings.of(catalogue.find(files.dataset).task).changed(**changes)
+    elif not files.train or "split" in changes:
+        raise InputError(
+            "--dataset is needed for --split"
+            if files.train
+            else "--train or --dataset is needed; see hcjax --help"
+        )
+    else:
+        settings = Settings.of(**changes)
+    check_applies(files, _given(files), settings.task)
+    rounds = _rounds(files, settings)
+    workdir = folder(str(files.workdir))
     write_bytes(workdir / "flags.txt", os.fsencode(options.flag_file(files, settings)))
 
-    metrics = model.evaluate(test.corpus) if test else {}
-    if held_out is not None:
-        metrics |= {
-            f"dev_{name}": value for name, value in model.evaluate(held_out).items()
-        }
-    metrics["train_seconds"] = seconds
+    results = []
+    for i, (number, splits) in enumerate(rounds.items()):
+        path = workdir / (f"model.{number}.hcjax" if i else "model.hcjax")
+        results.append(_train(files, settings.changed(split=number), splits, path))
+    metrics = {name: statistics.mean(r[name] for r in results) for name in results[0]}
+    metrics["train_seconds"] *= len(results)
     write_bytes(workdir / "metrics.json", (json.dumps(metrics) + "\n").encode())
-    _log.info("saved %s", workdir / "model.hcjax")
     display.results(metrics, files.json)
 
 
@@ -62,30 +54,71 @@ def evaluate(files: Files, changes: dict[str, Any]) -> None:
     """Prints a model's figures on a labelled file."""
     model = _model(files, changes)
     if _is_named(files):
-        test = catalogue.load(str(files.dataset), files.data_dir).test
-        assert test is not None
-        test.check_features(model.vocabulary.columns)
+        settings = model.problem.settings
+        _check_task(files, settings, catalogue.find(files.dataset).task)
+        test = next(iter(_rounds(files, settings).values())).test
     else:
         _need(files, "test")
-        test = _read_for(model, str(files.test), files)
-    test.check_labelled()
-    display.results(model.evaluate(test.corpus), files.json)
+        test = _read(model.problem, files.test, files)
+    display.results(model.evaluate(test), files.json)
 
 
 def predict(files: Files, changes: dict[str, Any]) -> None:
     """Writes the input back, with its predictions filled in."""
     _need(files, "input")
     model = _model(files, changes)
-    document = _read_for(model, str(files.input), files)
-    output = pathlib.Path(files.output) if files.output else None
-    sources = (str(files.input), str(files.model))
-    if output and output.is_file() and any(map(output.samefile, sources)):
+    data = model.problem.read(str(files.input), files, model.problem, labelled=False)
+    output = pathlib.Path(files.output or "")
+    sources = filter(None, (files.input, files.model, files.edges))
+    if output.is_file() and any(map(output.samefile, sources)):
         raise InputError(f"{output}: --output would replace the input or the model")
-    content = document.filled(model.predict(document.corpus)).encode()
-    if output:
-        write_bytes(output, content)
-    else:
-        sys.stdout.buffer.write(content)
+    data.write(model.predict(data), files.output)
+
+
+def _train(
+    files: Files, settings: Settings, splits: Splits, path: pathlib.Path
+) -> dict[str, float]:
+    """Trains and saves one model. Every file is read before training starts."""
+    data, dev, test = splits
+    data.check_labelled()
+    if dev is None and not files.dev:
+        data, dev = predictor.hold_out(data, settings)
+    start = time.perf_counter()
+    problem = predictor.problem_of(settings.task).fit(data, settings)
+    seconds = time.perf_counter() - start
+    dev = _read(problem, files.dev, files) if files.dev else dev
+    test = _read(problem, files.test, files) if files.test else test
+    _log.info("%s: training on %s", data.path, data)
+
+    start = time.perf_counter()
+    with display.training() as report:
+        model = Prepared.of(problem, data, dev).train(report)
+    seconds += time.perf_counter() - start
+    model.save(path)
+    _log.info("saved %s", path)
+    metrics = {} if test is None else model.evaluate(test)
+    if dev is not None:
+        metrics |= {f"dev_{name}": value for name, value in model.evaluate(dev).items()}
+    return metrics | {"train_seconds": seconds}
+
+
+def _rounds(files: Files, settings: Settings) -> dict[int | None, Splits]:
+    """The data to train on: one split, or each of a cross-validation by its number."""
+    if not files.dataset:
+        data = predictor.problem_of(settings.task).read(str(files.train), files)
+        return {None: Splits(data, None, None)}
+    splits = catalogue.load(files.dataset, files.data_dir)
+    if (settings.split or 1) > len(splits):
+        raise InputError(f"--split must be 1 to {len(splits)} for {files.dataset}")
+    if len(splits) == 1:
+        return {None: splits[0]}
+    return {i: s for i, s in enumerate(splits, 1) if settings.split in (None, i)}
+
+
+def _read(problem: Problem, path: Any, files: Files) -> Data:
+    data = problem.read(path, files, problem)
+    data.check_labelled()
+    return data
 
 
 def _need(files: Files, name: str) -> None:
@@ -93,88 +126,39 @@ def _need(files: Files, name: str) -> None:
         raise InputError(f"--{name} is needed; see hcjax --help")
 
 
+def _given(files: Files) -> list[str]:
+    fields = dataclasses.fields(files)
+    return [f.name for f in fields if getattr(files, f.name) != f.default]
+
+
 def _is_named(files: Files) -> bool:
     """Whether the data is a named set. It then has its own files and format."""
-    own = (
-        "train",
-        "dev",
-        "test",
-        "format",
-        "token_column",
-        "label_column",
-        "dense_columns",
-    )
-    for name in own if files.dataset else ["data_dir"]:
-        if getattr(files, name):
-            raise InputError(
-                f"--{name} {'cannot go with' if files.dataset else 'needs'} --dataset"
-            )
+    own = ["train", "dev", "test", *vars(Reading())] if files.dataset else ["data_dir"]
+    for name in filter(own.__contains__, _given(files)):
+        raise InputError(
+            f"--{name} {'cannot go with' if files.dataset else 'needs'} --dataset"
+        )
     return bool(files.dataset)
 
 
-def _splits(files: Files) -> catalogue.Splits:
-    if _is_named(files):
-        return catalogue.load(str(files.dataset), files.data_dir)
-    if not files.train:
-        raise InputError("--train or --dataset is needed; see hcjax --help")
-    source = formats.read(
-        files.train, files.format, _layout(files, Layout()), files.encoding
-    )
-    dev, test = (
-        _read_like(source.format, source.layout, path, files) if path else None
-        for path in (files.dev, files.test)
-    )
-    return catalogue.Splits(source, dev, test)
+def _check_task(files: Files, settings: Settings, task: str) -> None:
+    if task != settings.task:
+        raise InputError(
+            f"{files.model}: the model is for --task={settings.task}, not {task}"
+        )
 
 
-def _layout(files: Files, default: Layout) -> Layout:
-    return Layout(
-        files.token_column - 1 if files.token_column else default.token,
-        files.label_column - 1 if files.label_column else default.label,
-        options.columns(files.dense_columns) if files.dense_columns else default.dense,
-    )
-
-
-def _read_like(known: str | None, layout: Layout, path: str, files: Files) -> Document:
-    """Reads a file as the training file was read, unless it is plainly another kind."""
-    lines = read_lines(path, files.encoding)
-    format = files.format or formats.detect(lines, known)
-    layout = _layout(files, layout if format == known else Layout())
-    return formats.parse(path, lines, format, layout)
-
-
-def _read_for(model: tagger.Tagger, path: str, files: Files) -> Document:
-    document = _read_like(model.format, model.layout, path, files)
-    document.check_features(model.vocabulary.columns)
-    return document
-
-
-def _model(files: Files, changes: dict[str, Any]) -> tagger.Tagger:
+def _model(files: Files, changes: dict[str, Any]) -> Predictor:
     _need(files, "model")
-    model = tagger.load(str(files.model))
-    settings = dataclasses.replace(model.settings, **changes)
-    if (
-        not settings.searches
-        and settings.roles == "HC"
-        and set(changes) - {"task", "roles"}
-    ):
-        raise InputError(f"{files.model}: a {settings.algorithm} model does not search")
-    if settings.roles == "LC" != model.settings.roles:
+    model = predictor.load(str(files.model))
+    trained = model.problem.settings
+    _check_task(files, trained, changes.get("task", trained.task))
+    check_applies(files, _given(files), trained.task)
+    roles = changes.get("roles", trained.roles)
+    if not trained.searches and roles == "HC" and set(changes) - {"task", "roles"}:
+        raise InputError(f"{files.model}: a {trained.algorithm} model does not search")
+    if roles == "LC" != trained.roles:
         _log.warning(
             "this cost was trained under H; for LC-Search, train with --roles=LC"
         )
-    return dataclasses.replace(model, settings=settings)
-
-
-def _folder(path: str) -> pathlib.Path:
-    """Makes the work folder now, so that no training is lost to a bad one."""
-    folder = pathlib.Path(path)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"{path}: cannot make the work folder: {error.strerror}"
-        ) from None
-    if not os.access(folder, os.W_OK):
-        raise InputError(f"{path}: cannot write in the work folder")
-    return folder
+    return model.changed(**changes)

@@ -1,6 +1,5 @@
 """The demonstration: HC-Search learns where English words are stressed."""
 
-import dataclasses
 import logging
 import time
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from hcjax._src.cli import display
 from hcjax._src.cli.options import Files
 from hcjax._src.data import cmudict
-from hcjax._src.pipeline import tagger
+from hcjax._src.pipeline import predictor
 from hcjax._src.pipeline.settings import Settings
 
 _SETTINGS = Settings(window=4, affixes=0, shape=False, order=4, input_order=1, steps=6)
@@ -18,7 +17,7 @@ _SHOWN = 8
 
 def demo(files: Files, changes: dict[str, Any]) -> None:
     """Trains and evaluates on the CMU dictionary, and shows what search corrected."""
-    settings = dataclasses.replace(_SETTINGS, **changes)
+    settings = _SETTINGS.changed(**changes)
     entries = cmudict.read(cmudict.locate())
     train, test = cmudict.share(entries, *_TRAIN), cmudict.share(entries, *_TEST)
     logging.getLogger("hcjax").info(
@@ -27,10 +26,10 @@ def demo(files: Files, changes: dict[str, Any]) -> None:
     )
     start = time.perf_counter()
     with display.training() as report:
-        model = tagger.train(settings, train.corpus, report=report)
+        model = predictor.train(settings, train.document, report=report)
     seconds = time.perf_counter() - start
     display.results(
-        {**model.evaluate(test.corpus), "train_seconds": seconds}, files.json
+        {**model.evaluate(test.document), "train_seconds": seconds}, files.json
     )
     if settings.searches and not files.json:
         print(
@@ -39,17 +38,15 @@ def demo(files: Files, changes: dict[str, Any]) -> None:
         display.show(["word", "policy", "search"], _corrected(model, test))
 
 
-def _corrected(model: tagger.Tagger, test: cmudict.Entries) -> list[list[str]]:
+def _corrected(model: predictor.Predictor, test: cmudict.Entries) -> list[list[str]]:
     """A few words, from all over the alphabet, that only the policy got wrong."""
-    greedy = dataclasses.replace(
-        model.settings, algorithm=model.settings.policy_algorithm, roles="HC"
-    )
-    policy, corpus = dataclasses.replace(model, settings=greedy), test.corpus
+    policy = model.changed(algorithm=model.problem.settings.policy_name, roles="HC")
+    corpus = test.corpus
     columns = (
         corpus.fields["phone"],
         corpus.labels,
-        policy.predict(corpus),
-        model.predict(corpus),
+        policy.predict(test.document),
+        model.predict(test.document),
     )
     rows = [
         [str(word), _spell(phones, before), _spell(phones, after)]

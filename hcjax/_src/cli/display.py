@@ -6,13 +6,17 @@ from collections.abc import Iterator, Sequence
 
 from rich import box, console, progress, table, text
 
-from hcjax._src.pipeline.sequence_recipe import Report
+from hcjax._src.pipeline.assembly import Report
 
 _TITLES = {
     "policy_error": "policy's error",
     "error": "error",
     "policy_span_f1": "policy's span F1",
     "span_f1": "span F1",
+    "policy_pixel_accuracy": "policy's pixel accuracy",
+    "pixel_accuracy": "pixel accuracy",
+    "policy_example_f1": "policy's example F1",
+    "example_f1": "example F1",
     "generation_loss": "generation loss",
     "selection_loss": "+ selection loss",
     "loss": "= loss",
@@ -57,7 +61,7 @@ def results(metrics: dict[str, float], as_json: bool) -> None:
     parts = {
         name: prefix
         for name, prefix in [("dev, %", "dev_"), ("test, %", "")]
-        if prefix + "error" in metrics
+        if prefix + "loss" in metrics
     }
     rows = [
         [title, *(f"{metrics[prefix + key]:.2f}" for prefix in parts.values())]

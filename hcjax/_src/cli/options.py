@@ -1,7 +1,6 @@
 """The flags: one for each setting, and those that name files. No JAX is imported."""
 
 import dataclasses
-import re
 import textwrap
 import typing
 from collections.abc import Sequence
@@ -10,19 +9,18 @@ from typing import Any
 from absl import flags
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.pipeline.settings import Settings, check, option
-
-_FORMATS = ("columns", "conllu", "vw", "crfsuite", "ocr", "nettalk", "protein")
+from hcjax._src.pipeline.settings import DEFAULTS, Reading, Settings, option
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Files:
+class Files(Reading):
     """Where a command reads and writes."""
 
     dataset: str | None = option(
         None,
         "A named data set, in place of files: hw_small, hw_large, nettalk_stress,"
-        " nettalk_phoneme, ewt_pos, wnut_ner, danish_ner or protein.",
+        " nettalk_phoneme, ewt_pos, wnut_ner, danish_ner, protein, scene, webkb, cora, yeast,"
+        " mulan_scene or bibtex.",
     )
     data_dir: str | None = option(
         None,
@@ -36,33 +34,9 @@ class Files:
     model: str | None = option(None, "A model file.")
     input: str | None = option(None, "The file to predict for.")
     output: str | None = option(
-        None, "Where predictions go, if not to standard output."
-    )
-    format: str | None = option(
-        None, "The files' format. By default it is detected.", *_FORMATS
-    )
-    encoding: str = option(
-        "utf-8", "The files' encoding, unless they have a byte-order mark."
-    )
-    token_column: int | None = option(
-        None,
-        "Counted from 1. By default the first, or the second if the first counts the"
-        " tokens.",
-        least=1,
-    )
-    label_column: int | None = option(
-        None,
-        "By default the last, or UPOS in CoNLL-U. Columns between the token and the"
-        " label are features.",
-        least=1,
-    )
-    dense_columns: str | None = option(
-        None, "Columns of real numbers, such as 2-51 or 2,3."
+        None, "Where predictions go, if not to standard output; for grids, a folder."
     )
     json: bool = option(False, "Print the results as one JSON object.")
-
-    def __post_init__(self) -> None:
-        check(self)
 
 
 class Command(typing.NamedTuple):
@@ -73,7 +47,7 @@ class Command(typing.NamedTuple):
 
 
 _SETTINGS = [field.name for field in dataclasses.fields(Settings)]
-_READING = ["format", "encoding", "token_column", "label_column", "dense_columns"]
+_READING = [field.name for field in dataclasses.fields(Reading)]
 _SEARCHING = ["strategy", "steps", "beam_width", "top_k", "width"]
 _NAMED = ["dataset", "data_dir"]
 
@@ -135,21 +109,9 @@ def parse(arguments: Sequence[str]) -> Request:
     )
 
 
-def columns(text: str) -> tuple[int, ...]:
-    """Reads `2-4,7` as the indices 1, 2, 3 and 6."""
-    ranges = [
-        re.fullmatch(r"([1-9]\d{0,5})(?:-([1-9]\d{0,5}))?", part)
-        for part in text.split(",")
-    ]
-    bounds = [(int(m[1]), int(m[2] or m[1])) for m in ranges if m]
-    if len(bounds) < len(ranges) or any(first > last for first, last in bounds):
-        raise InputError(f"--dense_columns must be like 2-51 or 2,3, not {text}")
-    return tuple(i - 1 for first, last in bounds for i in range(first, last + 1))
-
-
 def flag_file(files: Files, settings: Settings) -> str:
     """The flags that repeat a training run."""
-    values = {**vars(files), **vars(settings), "json": None}
+    values = {**vars(files), **settings.applicable(), "json": None}
     return "".join(
         f"--{name}={value}\n" for name, value in values.items() if value is not None
     )
@@ -167,14 +129,26 @@ def usage(command: str | None) -> str:
     for field in _fields():
         if any(field.name in each.flags for each in chosen):
             choices = "|".join(field.metadata["choices"])
-            default = "" if field.default is None else f" (default: {field.default})"
             name = f"--[no]{field.name}" if _kind(field) is bool else f"--{field.name}"
             lines.append(f"  {name}={choices}" if choices else f"  {name}")
-            text = field.metadata["help"] + default
+            text = field.metadata["help"] + _remarks(field)
             lines += textwrap.wrap(
                 text, 80, initial_indent=" " * 6, subsequent_indent=" " * 6
             )
     return "\n".join(lines)
+
+
+def _remarks(field: dataclasses.Field[Any]) -> str:
+    """The tasks that a flag is for, and its defaults."""
+    defaults = [] if field.default is None else [str(field.default)]
+    defaults += [
+        f"{d[field.name]} for {t}" for t, d in DEFAULTS.items() if field.name in d
+    ]
+    tasks = ", ".join(field.metadata["only"])
+    remarks = [f"for {tasks}"] * bool(tasks) + [
+        "default: " + ", ".join(defaults)
+    ] * bool(defaults)
+    return f" ({'; '.join(remarks)})" if remarks else ""
 
 
 def _fields() -> list[dataclasses.Field[Any]]:

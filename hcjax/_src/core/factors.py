@@ -1,11 +1,24 @@
 """Scores that are sums of local terms, which some spaces add up incrementally."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import jax.numpy as jnp
 
 from hcjax._src.core.types import NONE, Array
+
+
+class Terms(Protocol):
+    """A part of the score of `[T]` labels, which knows what one change does to it."""
+
+    def total(self, y: Array) -> Array:
+        """The sum of the terms."""
+
+    def changes(self, y: Array, labels: Array) -> Array:
+        """`[T, J]`, what the total gains if `y[t]` alone becomes `labels[t, j]`.
+
+        `labels` broadcasts to `[T, J]`. Entries at padding may be anything finite.
+        """
 
 
 class Factor(NamedTuple):
@@ -28,10 +41,77 @@ class Factor(NamedTuple):
         terms = self.score(jnp.arange(len(y)) + 1 - self.size, labels)
         return jnp.where(overlaps(labels), terms, 0)
 
+    def total(self, y: Array) -> Array:
+        return self.terms(y).sum()
 
-def total(factors: Sequence[Factor], y: Array) -> Array:
+    def changes(self, y: Array, labels: Array) -> Array:
+        positions = jnp.arange(len(y))[:, None]
+        gains: Any = 0
+        for back in range(self.size):
+            old, start = window(y[:, None], -back, self.size), positions - back
+            new = [*old[:back], labels, *old[back + 1 :]]
+            gains += self.score(start, new) - self.score(start, old)
+        return gains
+
+
+class Cliques(NamedTuple):
+    """A term for each of F groups of variables, such as the edges of a graph.
+
+    Attributes:
+        scopes: `[F, size]` variables, distinct within a row. A row of -1 is padding.
+        score: maps the numbers of rows and their `size` labels to the terms. The
+            arguments are arrays that broadcast.
+    """
+
+    scopes: Array
+    score: Callable[[Array, Sequence[Array]], Array]
+
+    def total(self, y: Array) -> Array:
+        return self._terms([y[column, None] for column in self.scopes.T]).sum()
+
+    def changes(self, y: Array, labels: Array) -> Array:
+        old = [y[column, None] for column in self.scopes.T]
+        gains = jnp.zeros((len(y), labels.shape[-1]))
+        for i, column in enumerate(self.scopes.T):
+            new = [
+                *old[:i],
+                labels[column] if labels.ndim > 1 else labels,
+                *old[i + 1 :],
+            ]
+            gains = gains.at[column].add(self._terms(new) - self._terms(old))
+        return gains
+
+    def _terms(self, labels: Sequence[Array]) -> Array:
+        rows = jnp.arange(len(self.scopes))[:, None]
+        return jnp.where(self.scopes[:, :1] == NONE, 0.0, self.score(rows, labels))
+
+
+class Tally(NamedTuple):
+    """One term for a whole output of 0s and 1s: any function of a sum over its 1s.
+
+    Attributes:
+        rows: `[T, D]`, what each 1 adds to the sum.
+        score: maps sums `[..., D]` to terms `[...]`.
+    """
+
+    rows: Array
+    score: Callable[[Array], Array]
+
+    def total(self, y: Array) -> Array:
+        return self.score(self._sum(y))
+
+    def changes(self, y: Array, labels: Array) -> Array:
+        sums = self._sum(y)
+        gains = self.score(sums + (1 - 2 * y[:, None]) * self.rows) - self.score(sums)
+        return jnp.where(labels == y[:, None], 0.0, gains[:, None])
+
+    def _sum(self, y: Array) -> Array:
+        return (y[:, None] * self.rows).sum(axis=0)  # a product of matrices may round
+
+
+def total(factors: Sequence[Terms], y: Array) -> Array:
     """The score of the labels `y` `[T]`, which are -1 at padding."""
-    return jnp.stack([factor.terms(y).sum() for factor in factors]).sum()
+    return jnp.stack([factor.total(y) for factor in factors]).sum()
 
 
 def window(y: Array, start: int, size: int) -> list[Array]:

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 
 from hcjax._src.core.closure import bundle, identity
-from hcjax._src.core.factors import Factor
+from hcjax._src.core.factors import Terms
 from hcjax._src.core.space import Candidates
 from hcjax._src.core.types import Array, Input
 
@@ -29,13 +29,15 @@ class Scorer:
 
     score: Callable[[Any, Any], Array]
     encode: Callable[[Input], Any] = identity
-    factors: Callable[[Any], Sequence[Factor]] | None = None
+    factors: Callable[[Any], Sequence[Terms]] | None = None
 
 
 def score_all(scorer: Scorer, encoded: Any, candidates: Candidates) -> Array:
-    """`[W]` scores: from the factors if both sides have them, else one by one."""
+    """`[W]` scores: from the factors if the candidates can sum them, else one by one."""
     if scorer.factors is not None and hasattr(candidates, "sum_factors"):
-        return candidates.sum_factors(scorer.factors(encoded))
+        scores = candidates.sum_factors(scorer.factors(encoded))
+        if scores is not None:
+            return scores
 
     def score(index: Array) -> Array:
         return scorer.score(encoded, candidates.node(index).output)

@@ -25,7 +25,8 @@ class Candidates(Protocol):
     Ties go to the earlier candidate.
 
     A method `sum_factors(factors) -> [W]`, if there is one, scores every candidate
-    without building any. Search then uses it for each scorer that has factors.
+    without building any, or gives None for factors of a kind that it can't sum.
+    Search tries it for each scorer that has factors.
     """
 
     @property

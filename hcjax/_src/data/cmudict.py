@@ -9,7 +9,9 @@ import xxhash
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.data import files
+from hcjax._src.data.columns import Layout
 from hcjax._src.data.corpus import Corpus
+from hcjax._src.data.formats import Document
 
 
 class Entries(NamedTuple):
@@ -17,6 +19,11 @@ class Entries(NamedTuple):
 
     words: np.ndarray
     corpus: Corpus
+
+    @property
+    def document(self) -> Document:
+        """As if they had been read from a file of columns."""
+        return Document("cmudict", [], "columns", Layout(), self.corpus)
 
 
 def locate() -> str:

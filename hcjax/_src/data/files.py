@@ -5,6 +5,7 @@ import contextlib
 import gzip
 import os
 import pathlib
+import sys
 import zlib
 
 from hcjax._src.core.errors import InputError
@@ -62,6 +63,27 @@ def write_bytes(path: Path, content: bytes) -> None:
             _replace(target.resolve(), content)
     except OSError as error:
         raise InputError(f"{path}: cannot write it: {error.strerror}") from None
+
+
+def write_text(path: Path | None, text: str) -> None:
+    """Writes UTF-8 to a file, gzipped if its name says so, or to standard output."""
+    content = text.encode()
+    if not path:
+        sys.stdout.buffer.write(content)
+    else:
+        packed = str(path).endswith(".gz")
+        write_bytes(path, gzip.compress(content, mtime=0) if packed else content)
+
+
+def folder(path: Path) -> pathlib.Path:
+    """Makes a folder, and sees that it can be written in."""
+    try:
+        pathlib.Path(path).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot make the folder: {error.strerror}") from None
+    if not os.access(path, os.W_OK):
+        raise InputError(f"{path}: cannot write in the folder")
+    return pathlib.Path(path)
 
 
 def _replace(target: pathlib.Path, content: bytes) -> None:

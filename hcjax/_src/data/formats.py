@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from hcjax._src.core.errors import InputError
 from hcjax._src.data import attributes, bitmaps, columns, files
 from hcjax._src.data.columns import Layout
@@ -46,6 +48,21 @@ class Document:
     layout: Layout
     corpus: Corpus
 
+    def __len__(self) -> int:
+        return len(self.corpus.lengths)
+
+    def __str__(self) -> str:
+        tokens = len(self.corpus.labels)
+        return f"{len(self)} sequences and {tokens} tokens, read as {self.format}"
+
+    def select(self, chosen: np.ndarray) -> "Document":
+        """The sequences where `chosen` is True."""
+        return dataclasses.replace(self, corpus=self.corpus.select(chosen))
+
+    def write(self, labels: Sequence[str], path: str | None) -> None:
+        """Writes the text back, with a label filled in for each token."""
+        files.write_text(path, self.filled(labels))
+
     def check_labelled(self) -> None:
         """Raises unless there is something to learn from, or to score."""
         if not len(self.corpus.lengths):
@@ -65,8 +82,7 @@ class Document:
         ):
             raise InputError(
                 f"{self._start} read as --format={self.format}, the tokens have the"
-                " fields"
-                f" {list(found)} and {own} dense features, but the model needs"
+                f" fields {list(found)} and {own} dense features, but the model needs"
                 f" {list(wanted)} and {size}"
             )
 

@@ -8,13 +8,26 @@ import numpy as np
 
 _LEAST_SAVING = 5_000  # padded tokens that a bucket must save to be worth compiling
 _ROW = 32  # tokens in a packed row
+_MARGIN = 8  # tokens on each side of a window that are only context
+LONG = 2 * _ROW  # a longer sequence is searched in windows
 _SHORT = 16  # sequences no longer than this are not worth packing
 
 
 class Rows(NamedTuple):
-    """A bucket, as `[N, T]` indices of tokens, with -1 at padding."""
+    """A bucket.
+
+    Attributes:
+        tokens: `[N, T]` indices of tokens, with -1 at padding.
+        margins: `[N, T]`, True for tokens that another row answers for; or None.
+    """
 
     tokens: np.ndarray
+    margins: np.ndarray | None = None
+
+    @property
+    def own(self) -> np.ndarray:
+        """`[N, T]`, True for the tokens that this row answers for."""
+        return self.mask if self.margins is None else self.mask & ~self.margins
 
     @property
     def mask(self) -> np.ndarray:
@@ -31,9 +44,9 @@ class Rows(NamedTuple):
 
 def scatter(buckets: Sequence[Rows], labels: Sequence[np.ndarray]) -> np.ndarray:
     """A label for each token, from `[N, T]` labels for each bucket."""
-    flat = np.zeros(sum(int(rows.mask.sum()) for rows in buckets), np.int32)
+    flat = np.zeros(sum(int(rows.own.sum()) for rows in buckets), np.int32)
     for rows, values in zip(buckets, labels, strict=True):
-        flat[rows.tokens[rows.mask]] = values[rows.mask]
+        flat[rows.tokens[rows.own]] = values[rows.own]
     return flat
 
 
@@ -43,8 +56,30 @@ def padded(lengths: np.ndarray) -> np.ndarray:
     return np.maximum(-(-lengths // step) * step, 4)
 
 
+def for_search(lengths: np.ndarray) -> list[Rows]:
+    """As `bucket`, but a long sequence is cut into overlapping windows.
+
+    A search mends about one place a step, so it needs steps in proportion to the length.
+    """
+    starts, long = np.cumsum(lengths) - lengths, lengths > LONG
+    buckets, core = _bucket(starts[~long], lengths[~long]), _ROW - 2 * _MARGIN
+    if not long.any():
+        return buckets
+    pairs = zip(starts[long].tolist(), (starts + lengths)[long].tolist(), strict=True)
+    places = [
+        (own, start, end) for start, end in pairs for own in range(start, end, core)
+    ]
+    own, start, end = np.array(places).T[..., None]
+    tokens = np.clip(own - _MARGIN, start, end - _ROW) + np.arange(_ROW)
+    return [*buckets, Rows(tokens, (tokens < own) | (tokens >= own + core))]
+
+
 def bucket(lengths: np.ndarray) -> list[Rows]:
     """A row for each sequence, trading padding against the number of shapes."""
+    return _bucket(np.cumsum(lengths) - lengths, lengths)
+
+
+def _bucket(starts: np.ndarray, lengths: np.ndarray) -> list[Rows]:
     sizes, counts = (a.tolist() for a in np.unique(padded(lengths), return_counts=True))
     while len(sizes) > 1:
         waste = np.diff(sizes) * counts[:-1]
@@ -53,7 +88,7 @@ def bucket(lengths: np.ndarray) -> list[Rows]:
             break
         counts[i : i + 2] = [counts[i] + counts[i + 1]]
         del sizes[i]
-    starts, which = np.cumsum(lengths) - lengths, np.searchsorted(sizes, lengths)
+    which = np.searchsorted(sizes, lengths)
     return [
         _rows(starts[which == i], lengths[which == i], s) for i, s in enumerate(sizes)
     ]

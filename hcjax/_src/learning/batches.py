@@ -39,6 +39,11 @@ def size(bucket: Bucket) -> int:
     return sizes.pop()
 
 
+def example_bytes(bucket: Bucket) -> int:
+    """The memory that one example of a bucket takes."""
+    return max(sum(array[:1].nbytes for array in jax.tree.leaves(bucket)), 1)
+
+
 def count(data: Data) -> int:
     """The number of examples in a data set."""
     return sum(size(bucket) for bucket in buckets(data))
@@ -77,18 +82,6 @@ def keys(rng: np.random.Generator, count: int) -> list[Array]:
     return [jax.random.wrap_key_data(seed, impl="threefry2x32") for seed in seeds]
 
 
-def split(key: Array, data: Data, folds: int) -> list[list[Bucket]]:
-    """Deals the examples at random into folds, whose sizes differ by one at most."""
-    rng, dealt = generator(key), 0
-    parts: list[list[Bucket]] = [[] for _ in range(min(folds, count(data)))]
-    for bucket in buckets(data):
-        fold = (dealt + rng.permutation(size(bucket))) % len(parts)
-        dealt += size(bucket)
-        for i, part in enumerate(parts):
-            part += buckets(take(bucket, fold == i))
-    return parts
-
-
 def apply(fn: Callable[[Any], Any], data: Data) -> list[Bucket]:
     """Maps a function of one example over each bucket, in compiled batches."""
     # XLA runs a loop of small operations on one core, so each core gets a batch.
@@ -105,8 +98,7 @@ def total(fn: Callable[[Any], Array], data: Data) -> float:
 
 def _cut(bucket: Bucket) -> list[tuple[Bucket, int]]:
     """Batches, each with the size to pad it to: a power of two, to compile seldom."""
-    example_bytes = sum(array[:1].nbytes for array in jax.tree.leaves(bucket))
-    limit = min(size(bucket), _BATCH_BYTES // max(example_bytes, 1), _MOST_IN_BATCH)
+    limit = min(size(bucket), _BATCH_BYTES // example_bytes(bucket), _MOST_IN_BATCH)
     batch = 1 << (max(limit, 1) - 1).bit_length()
     starts = range(0, size(bucket), batch)
     return [(take(bucket, slice(start, start + batch)), batch) for start in starts]

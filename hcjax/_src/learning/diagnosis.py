@@ -17,9 +17,9 @@ class Diagnosis(NamedTuple):
 
     Attributes:
         output: the answer.
-        initial: the initial output, which is the policy's.
+        initial: the initial output; from a `Recipe`, the policy's.
         loss: of the answer. It is the sum of the last two.
-        policy_loss: of the initial output.
+        policy_loss: of `initial`.
         generation_loss: of the best output that the heuristic found.
         selection_loss: what the cost added by picking another.
     """

@@ -19,7 +19,7 @@ from hcjax._src.learning import batches, sparse
 from hcjax._src.learning.rank_losses import RankLoss, softmax_loss
 from hcjax._src.scoring.scorers import Module, bind
 
-_RUN = 8  # batches in one compiled call
+_RUN, _RUN_BYTES = 8, 2**24  # the most batches, and data, in one compiled call
 _ADAM = optax.adam(0.03)
 
 # Maps the scorer being trained, a random key and one example to a scalar.
@@ -58,10 +58,10 @@ class Learner:
 
 
 class _Run(NamedTuple):
-    examples: Any  # [_RUN, batch size, ...]
-    weights: np.ndarray  # [_RUN, batch size], 0 at padding
+    examples: Any  # [batches, batch size, ...]
+    weights: np.ndarray  # [batches, batch size], 0 at padding
     length: int  # the number of real batches
-    rows: np.ndarray | None  # [_RUN, R] of the sparse tables
+    rows: np.ndarray | None  # [batches, R] of the sparse tables
 
 
 class _Clock(NamedTuple):
@@ -129,15 +129,16 @@ def _shuffle(
     runs = []
     for bucket in data:
         order = rng.permutation(batches.size(bucket))
-        starts = range(0, len(order), _RUN * batch)
-        runs += [(bucket, order[start : start + _RUN * batch]) for start in starts]
-    for i in rng.permutation(len(runs)):
-        bucket, rows = runs[i]
-        weights = np.arange(_RUN * batch).reshape(_RUN, batch) < len(rows)
-        examples, named = renumber(take(bucket, np.resize(rows, (_RUN, batch))))
-        yield _Run(
-            examples, weights.astype(np.float32), math.ceil(len(rows) / batch), named
+        length = min(
+            max(_RUN_BYTES // (batch * batches.example_bytes(bucket)), 1), _RUN
         )
+        starts = range(0, len(order), length * batch)
+        runs += [(bucket, length, order[i : i + length * batch]) for i in starts]
+    for i in rng.permutation(len(runs)):
+        bucket, length, rows = runs[i]
+        real = np.arange(length * batch).reshape(length, batch) < len(rows)
+        examples, named = renumber(take(bucket, np.resize(rows, real.shape)))
+        yield _Run(examples, real.astype("f"), math.ceil(len(rows) / batch), named)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -9,11 +9,14 @@ from hcjax._src.core.closure import closure
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import take
 from hcjax._src.core.types import Array, Loss, Params
+from hcjax._src.learning.batches import example_bytes
 from hcjax._src.learning.fit import Learner, Objective, fit
 from hcjax._src.learning.rank_losses import RankLoss
 from hcjax._src.learning.traces import Fold, Trace, collect, initial_params
 from hcjax._src.scoring.scorers import bind
 from hcjax._src.search.strategies import Strategy
+
+_SMALL = 2**14  # bytes
 
 
 def learn_heuristic(
@@ -41,7 +44,7 @@ def learn_heuristic(
     objective = closure(imitation_loss, rank_loss=learner.loss, strategy=strategy)
 
     def ranking_examples(heuristic: Scorer | None) -> list[Trace]:
-        return [_steps(traces) for traces in collect(folds, heuristic, loss, strategy)]
+        return [_pieces(traces) for traces in collect(folds, heuristic, loss, strategy)]
 
     start = initial_params(key, learner, folds)
     return dagger(key, learner, start, objective, ranking_examples, dagger_rounds)
@@ -88,8 +91,16 @@ def imitation_loss(
     return (losses * trace.searching).sum()
 
 
-def _steps(traces: Trace) -> Trace:
-    """Cuts a bucket into traces of one step, leaving out those that teach nothing."""
-    example, step = np.nonzero(traces.searching)
-    whole = take(traces[:3], example)
-    return Trace(*whole, *take(traces[3:], (example[:, None], step[:, None])))
+def _pieces(traces: Trace) -> Trace:
+    """Cuts a bucket into short traces, leaving out those that teach nothing.
+
+    Each holds a copy of its input, and so has one step unless inputs are large.
+    """
+    whole, stacked, steps = traces[:3], traces[3:], traces.searching.shape[1]
+    step_bytes = max(example_bytes(stacked) // steps, _SMALL)
+    length = min(max(example_bytes(whole) // step_bytes, 1), steps)
+    example, piece = np.nonzero(traces.searching[:, ::length])
+    rows = piece[:, None] * length + np.arange(length)
+    places = (example[:, None], np.minimum(rows, steps - 1))
+    cut = Trace(*take(whole, example), *take(stacked, places))
+    return cut._replace(searching=cut.searching & (rows < steps))

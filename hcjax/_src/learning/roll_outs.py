@@ -15,6 +15,7 @@ from hcjax._src.core.space import take, where
 from hcjax._src.core.task import Decision, Task, act, observe, run, transition
 from hcjax._src.core.types import Array, Input, State
 from hcjax._src.learning.algorithms import Algorithm
+from hcjax._src.learning.rank_losses import least
 from hcjax._src.scoring.scorers import oracle
 from hcjax._src.spaces.chain_lds import deviations
 
@@ -79,27 +80,38 @@ def lessons(
     def reference(t: Array, decision: Decision) -> Array:
         return advice(decision, gold)
 
-    def actor(kind: str, key: Array) -> Actor:
+    def guided(t: Array, decision: Decision) -> Array:
+        """The policy picks among the reference's best: all, if a label is unknown."""
+        tops = least(reference(t, decision), decision.allowed)
+        return jnp.where(tops, learned(t, decision), jnp.inf)
+
+    def actor(kind: str, expert: Actor, key: Array) -> Actor:
         if kind != "mixed":
-            return reference if kind == "reference" else learned
+            return expert if kind == "reference" else learned
         coins = jax.random.uniform(key, (horizon if per_state else 1,)) < trust
         return lambda t, decision: jnp.where(
-            coins[t % len(coins)], reference(t, decision), learned(t, decision)
+            coins[t % len(coins)], expert(t, decision), learned(t, decision)
         )
 
     def roll_in(t: Array, state: State, decision: Decision) -> tuple[Array, Any]:
-        action = act(actor(algorithm.roll_in, in_key)(t, decision), decision.allowed)
-        return action, (state, decision.allowed)
+        scores = actor(algorithm.roll_in, guided, in_key)(t, decision)
+        action = act(scores, decision.allowed)
+        return action, (action, state, decision.features, decision.allowed)
 
-    y, (states, allowed) = run(task, x, roll_in)
+    # The compiler drops whatever part of the stacked states no roll-out reads.
+    y, (path, states, features, allowed) = run(task, x, roll_in)
     steps = jnp.arange(horizon)
     if algorithm.time_steps is not None and algorithm.time_steps < horizon:
         luck = jax.random.uniform(step_key, (horizon,))
         steps = jax.lax.top_k(luck + allowed.any(axis=1), algorithm.time_steps)[1]
-        states, allowed = take((states, allowed), steps)
+        states = _replay(task, x, path, steps)
+        features, allowed = take((features, allowed), steps)
 
-    def at_each_step(fn: Callable[[Array, Decision], Any]) -> Any:
-        return jax.vmap(lambda t, state: fn(t, observe(task, x, state)))(steps, states)
+    def at_each_step(fn: Actor) -> Array:
+        def at(t: Array, state: State, features: Any) -> Array:
+            return fn(t, observe(task, x, state)._replace(features=features))
+
+        return jax.vmap(at)(steps, states, features)
 
     actions, tried = jnp.indices(allowed.shape)[1], allowed
     if algorithm.actions is not None and algorithm.actions < allowed.shape[1]:
@@ -110,18 +122,15 @@ def lessons(
         if observe(task, x, task.init(x)).reference is not None:
             advised = act(at_each_step(reference), allowed)
             order = jnp.where(actions == advised[:, None], -jnp.inf, order)
-        chosen = jax.lax.top_k(jnp.where(allowed, -order, -jnp.inf), algorithm.actions)[
-            1
-        ]
-        actions, tried = (
-            chosen,
-            allowed & (actions[:, None] == chosen[..., None]).any(1),
-        )
+        order = jnp.where(allowed, -order, -jnp.inf)
+        chosen = jax.lax.top_k(order, algorithm.actions)[1]
+        tried = allowed & (actions[:, None] == chosen[..., None]).any(axis=1)
+        actions = chosen
 
     def costs_after(kind: str) -> Array:
         if kind == "none" or (kind == "reference" and _closed_form(task, x, gold)):
             return at_each_step(reference)
-        finish = actor(kind, out_key)
+        finish = actor(kind, reference, out_key)
         if (
             task.chain is not None
             and algorithm.horizon is None
@@ -144,8 +153,21 @@ def lessons(
         costs = jnp.where(coins, costs_after("reference"), costs_after("learned"))
     else:
         costs = costs_after(algorithm.roll_out)
-    features = at_each_step(lambda t, decision: decision.features)
     return Lessons(features, jnp.where(tried, costs, 0.0), tried)
+
+
+def _replay(task: Task, x: Input, path: Array, steps: Array) -> State:
+    """The states at some steps of a path. All of them might not fit in memory."""
+    places = jnp.full(len(path), len(steps)).at[steps].set(jnp.arange(len(steps)))
+
+    def step(carry: Any, row: tuple[Array, Array]) -> tuple[Any, None]:
+        (state, kept), (action, place) = carry, row
+        kept = jax.tree.map(lambda k, s: k.at[place].set(s, mode="drop"), kept, state)
+        return (transition(task, x, state, action), kept), None
+
+    start = task.init(x)
+    room = jax.vmap(lambda _: start)(steps)
+    return jax.lax.scan(step, (start, room), (path, places))[0][1]
 
 
 def _closed_form(task: Task, x: Input, gold: Any) -> bool:
@@ -183,8 +205,8 @@ def _roll_out(
 
     def regret(decision: Decision, action: Array) -> Array:
         costs = advice(decision, gold)
-        least = costs[act(costs, decision.allowed)]
-        return jnp.where(decision.allowed.any(), costs[action] - least, 0.0)
+        lowest = costs[act(costs, decision.allowed)]
+        return jnp.where(decision.allowed.any(), costs[action] - lowest, 0.0)
 
     count = end - 1 if horizon is None else min(horizon, end - 1)
     after, regrets = follow(actor, transition(task, x, state, action), t + 1, count)

@@ -1,16 +1,15 @@
 """The policy and the ranker of sequences."""
 
 import functools
-from collections.abc import Sequence
 
 import flax.linen as nn
 import jax.numpy as jnp
 
-from hcjax._src.core.factors import Factor, total
-from hcjax._src.core.types import Array, Tokens
-from hcjax._src.models.tokens import TokenLinear, TokenNetwork
+from hcjax._src.core.factors import Factor, shift, total
+from hcjax._src.core.types import NONE, Array, Tokens
+from hcjax._src.models import tables
+from hcjax._src.models.tokens import token_layer
 
-_TABLE_BITS = 20  # a larger table of label n-grams is hashed to this size
 _zeros = nn.initializers.zeros_init()
 
 
@@ -35,7 +34,9 @@ class SequencePolicy(nn.Module):
 
     def setup(self) -> None:
         size = self.num_labels
-        self.tokens = _layer(self, size, self.hidden, self.shared)
+        self.tokens = token_layer(
+            size, self.num_features, self.hidden, self.dropout, self.shared
+        )
         self.recent = self.param("recent", _zeros, (self.history, 1 + size, size))
 
     def encode(self, x: Tokens) -> Array:
@@ -47,6 +48,42 @@ class SequencePolicy(nn.Module):
         t, labels = features
         recent = jnp.asarray(self.recent)
         return sum((recent[j, 1 + labels[j]] for j in range(self.history)), encoded[t])
+
+
+class EasyFirstPolicy(nn.Module):
+    """Scores each label of each token, given the labels so far on both sides of it.
+
+    Its attributes are those of `SequencePolicy`, with `history` for each side.
+    """
+
+    num_labels: int
+    num_features: int = 0
+    history: int = 1
+    hidden: int = 0
+    shared: bool = True
+    dropout: float = 0.0
+
+    def setup(self) -> None:
+        size = self.num_labels
+        self.tokens = token_layer(
+            size, self.num_features, self.hidden, self.dropout, self.shared
+        )
+        self.beside = self.param("beside", _zeros, (2, self.history, 2 + size, size))
+
+    def encode(self, x: Tokens) -> tuple[Array, Array]:
+        """`[T, K]`, what the tokens alone say, and their mask."""
+        return self.tokens(x), x.mask
+
+    def score(self, encoded: tuple[Array, Array], y: Array) -> Array:
+        """`[T K]`. A neighbour may be past the end, have no label yet, or have one."""
+        scores, mask = encoded
+        for side, direction in enumerate((-1, 1)):
+            inside = mask
+            for j in range(self.history):
+                inside &= shift(mask, direction * (1 + j), False)
+                labels = jnp.where(inside, shift(y, direction * (1 + j)), NONE - 1)
+                scores += jnp.asarray(self.beside)[side, j, 2 + labels]
+        return scores.ravel()
 
 
 class SequenceRanker(nn.Module):
@@ -76,68 +113,37 @@ class SequenceRanker(nn.Module):
 
     def setup(self) -> None:
         base, sizes = 1 + self.num_labels, range(1, self.input_order + 2)
-        self.tokens = [_layer(self, base**size, self.hidden) for size in sizes]
+        self.tokens = [
+            token_layer(base**size, self.num_features, self.hidden, self.dropout)
+            for size in sizes
+        ]
         self.ngrams = [
-            self.param(f"ngrams_{size}", _zeros, (min(base**size, 2**_TABLE_BITS),))
+            self.param(f"ngrams_{size}", _zeros, (tables.size(base, size),))
             for size in range(2, self.order + 2)
         ]
 
     def encode(self, x: Tokens) -> tuple[list[Array], list[Array]]:
         """Tables `[T, (1 + K)ⁿ]` of the input's terms, and tables of the n-grams'."""
-        tables = [self.ngram_scale * jnp.asarray(table) for table in self.ngrams]
+        ngrams = [self.ngram_scale * jnp.asarray(table) for table in self.ngrams]
         # The exact tables fold into the longest, so that one look-up serves them all.
-        exact = tables[: self._exact_orders]
+        base = 1 + self.num_labels
+        exact = [t for size, t in enumerate(ngrams, 2) if len(t) == base**size]
         if exact:
             tiled = [jnp.resize(table, exact[-1].shape) for table in exact]
-            tables[: len(exact)] = [functools.reduce(jnp.add, tiled)]
-        return [layer(x) for layer in self.tokens], tables
+            ngrams[: len(exact)] = [functools.reduce(jnp.add, tiled)]
+        return [layer(x) for layer in self.tokens], ngrams
 
     def factors(self, encoded: tuple[list[Array], list[Array]]) -> list[Factor]:
         """The score as a sum of terms."""
-        inputs, tables = encoded
-        first = self.order + 2 - len(tables)
-        base = 1 + self.num_labels
+        inputs, ngrams = encoded
+        base, first = 1 + self.num_labels, self.order + 2 - len(ngrams)
+        kinds = [(tables.joined, inputs, 1), (tables.ngram, ngrams, first)]
         return [
             Factor(size, functools.partial(term, base, table))
-            for term, some, least in [(_joined, inputs, 1), (_ngram, tables, first)]
+            for term, some, least in kinds
             for size, table in enumerate(some, least)
         ]
 
     def score(self, encoded: tuple[list[Array], list[Array]], y: Array) -> Array:
         """The score of the labels `y` `[T]`."""
         return total(self.factors(encoded), y)
-
-    @property
-    def _exact_orders(self) -> int:
-        sizes = range(2, self.order + 2)
-        return sum((1 + self.num_labels) ** size <= 2**_TABLE_BITS for size in sizes)
-
-
-def _layer(
-    owner: SequencePolicy | SequenceRanker, size: int, hidden: int, shared: bool = True
-) -> nn.Module:
-    if hidden:
-        return TokenNetwork(size, hidden, shared, owner.num_features, owner.dropout)
-    return TokenLinear(size, owner.num_features, owner.dropout)
-
-
-def _code(base: int, labels: Sequence[Array]) -> Array:
-    """Numbers an n-gram. The last label is the least significant digit."""
-    digits = [label + 1 for label in labels]
-    return functools.reduce(lambda code, digit: base * code + digit, digits)
-
-
-def _joined(base: int, table: Array, start: Array, labels: Sequence[Array]) -> Array:
-    middle = len(labels) // 2
-    index = (start + middle) * table.shape[1] + _code(base, labels)
-    return jnp.where(labels[middle] >= 0, table.ravel().take(index, mode="clip"), 0.0)
-
-
-def _ngram(base: int, table: Array, start: Array, labels: Sequence[Array]) -> Array:
-    if base ** len(labels) == len(table):
-        return table.take(_code(base, labels), mode="clip")
-    code = jnp.uint32(0)
-    for label in labels:  # multiplicative hashing, by 2³² over the golden ratio
-        code = (code + label.astype(jnp.uint32) + 2) * jnp.uint32(0x9E3779B1)
-        code ^= code >> 15
-    return table.take((code >> (32 - _TABLE_BITS)).astype(jnp.int32), mode="clip")

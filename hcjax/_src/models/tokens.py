@@ -7,6 +7,15 @@ import jax.numpy as jnp
 from hcjax._src.core.types import Array, Sparse, Tokens
 
 
+def token_layer(
+    size: int, num_features: int, hidden: int, dropout: float, shared: bool = True
+) -> nn.Module:
+    """A map from `Tokens` to `[T, size]`: linear, or with `hidden` units."""
+    if hidden:
+        return TokenNetwork(size, hidden, shared, num_features, dropout)
+    return TokenLinear(size, num_features, dropout)
+
+
 class TokenLinear(nn.Module):
     """An affine map of dense and sparse features, which gives `[T, size]`.
 

@@ -1,74 +1,70 @@
 """The named data sets: where their files are, and how they are split."""
 
-import dataclasses
-import hashlib
-import logging
+import functools
 import pathlib
 import tempfile
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import platformdirs
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.data import bitmaps, files, formats
+from hcjax._src.data import downloads
 from hcjax._src.data.columns import Layout
-from hcjax._src.data.formats import Document
+from hcjax._src.pipeline import splits
+from hcjax._src.pipeline.splits import Folder, Splits
 
 _GITHUB = "https://raw.githubusercontent.com"
+_LINQS = "https://linqs-data.soe.ucsc.edu/public/lbc"
+_PLANETOID = (
+    f"{_GITHUB}/kimiyoung/planetoid/af6abf468a772cc055bec88c52e4d6f51b7c37e3/data"
+)
+_MULAN = f"{_GITHUB}/tsoumakas/mulan/43f6389095ad71984264db4387a8074b22bc7d4a/data/multi-label"
 
 
-class Splits(NamedTuple):
-    """The parts of a data set."""
-
-    train: Document
-    dev: Document | None
-    test: Document | None
-
-
-def _by_file(documents: list[Document]) -> Splits:
-    train, *dev, test = documents
-    return Splits(train, dev[0] if dev else None, test)
-
-
-def _by_fold(train_on_first: bool) -> Callable[[list[Document]], Splits]:
-    def split(documents: list[Document]) -> Splits:
-        (whole,) = documents
-        trains = (bitmaps.ocr_folds(whole.lines, whole.corpus) == 0) == train_on_first
-        train, test = (
-            dataclasses.replace(whole, corpus=whole.corpus.select(chosen))
-            for chosen in (trains, ~trains)
-        )
-        return Splits(train, None, test)
-
-    return split
-
-
-@dataclasses.dataclass(frozen=True)
-class DataSet:
+class DataSet(NamedTuple):
     """Attributes:
+    task: that it is for.
     folder: its name under `--data_dir`.
-    url: where the files lie upstream.
-    files: each one's name, and the SHA-256 of its uncompressed content if known.
+    files: each one's address, and the SHA-256 of its uncompressed content if known.
+    read: gives its one split, or those of a cross-validation.
     """
 
+    task: str
     folder: str
-    url: str
     files: dict[str, str | None]
-    format: str
-    split: Callable[[list[Document]], Splits] = _by_file
-    layout: Layout = Layout()  # noqa: RUF009
+    read: Callable[[Folder], list[Splits]]
+
+
+def _at(url: str, files: dict[str, Any]) -> dict[str, str | None]:
+    return {f"{url}/{name}": sha256 for name, sha256 in files.items()}
+
+
+def _sequences(folder: str, url: str, files: dict[str, Any], *how: Any) -> DataSet:
+    read = functools.partial(splits.sequences, list(files), how)
+    return DataSet("sequence", folder, _at(url, files), read)
 
 
 def _handwriting(train_on_first: bool) -> DataSet:
-    url, names = "http://ai.stanford.edu/~btaskar/ocr", {"letter.data.gz": None}
-    return DataSet("ocr-letters", url, dict(names), "ocr", _by_fold(train_on_first))
+    files = _at("http://ai.stanford.edu/~btaskar/ocr", {"letter.data.gz": None})
+    read = functools.partial(splits.handwriting, train_on_first)
+    return DataSet("sequence", "ocr-letters", files, read)
 
 
 def _nettalk(task: str, train: str, test: str) -> DataSet:
     url = f"{_GITHUB}/nkg114mc/rgs-struct/0e2bc4fa3923fa0d91d728a6c72e7dcb69e57b3e/datasets"
-    names = {f"nettalk_{task}_train.txt": train, f"nettalk_{task}_test.txt": test}
-    return DataSet("nettalk", url, dict(names), "nettalk")
+    files = {f"nettalk_{task}_train.txt": train, f"nettalk_{task}_test.txt": test}
+    return _sequences("nettalk", url, files, "nettalk")
+
+
+def _mulan(name: str, train: str, test: str, labels: str) -> DataSet:
+    files = {
+        f"{name}-train.arff": train,
+        f"{name}-test.arff": test,
+        f"{name}.xml": labels,
+    }
+    read = functools.partial(splits.mulan, list(files))
+    return DataSet("multilabel", f"mulan-{name}", _at(f"{_MULAN}/{name}", files), read)
 
 
 DATA_SETS = {
@@ -84,7 +80,7 @@ DATA_SETS = {
         "a3329c7c35d26342af3e5ddb8d7a1aac64093599ef56f2db227b46b32a2ee7c5",
         "34bacca4c8453838b89010189316fd437fc1d5993ba152204ee7a516dab7870e",
     ),
-    "ewt_pos": DataSet(
+    "ewt_pos": _sequences(
         "ud-english-ewt",
         f"{_GITHUB}/UniversalDependencies/UD_English-EWT/15d613d8447b3478787d4c278730a1e48a945efb",
         {
@@ -94,7 +90,7 @@ DATA_SETS = {
         },
         "conllu",
     ),
-    "wnut_ner": DataSet(
+    "wnut_ner": _sequences(
         "wnut17",
         f"{_GITHUB}/leondz/emerging_entities_17/e52a2d2a71ac1a051ca2d532eef28653c5c02603",
         {
@@ -104,7 +100,7 @@ DATA_SETS = {
         },
         "columns",
     ),
-    "danish_ner": DataSet(
+    "danish_ner": _sequences(
         "uner-danish-ddt",
         f"{_GITHUB}/UniversalNER/UNER_Danish-DDT/983c4cdc09f8ece6069d2b692b60dc4b3649ec6e",
         {
@@ -113,9 +109,9 @@ DATA_SETS = {
             "da_ddt-ud-test.iob2": "de86e081dccbc58dbab96c22e53b0d42bdfdd074031bf0d5e7569754efd53269",
         },
         "columns",
-        layout=Layout(token=1, label=2),
+        Layout(token=1, label=2),
     ),
-    "protein": DataSet(
+    "protein": _sequences(
         "protein-qian-sejnowski",
         "https://archive.ics.uci.edu/ml/machine-learning-databases/molecular-biology/protein-secondary-structure",
         {
@@ -124,49 +120,75 @@ DATA_SETS = {
         },
         "protein",
     ),
+    "scene": DataSet(
+        "grid",
+        "stanford-background",
+        {"http://dags.stanford.edu/data/iccv09Data.tar.gz": None},
+        splits.scene,
+    ),
+    "webkb": DataSet("graph", "webkb", {f"{_LINQS}/WebKB.tgz": None}, splits.webkb),
+    "cora": DataSet(
+        "graph",
+        "cora",
+        dict.fromkeys(
+            [
+                f"{_LINQS}/cora.tgz",
+                f"{_PLANETOID}/ind.cora.allx",
+                f"{_PLANETOID}/ind.cora.tx",
+            ]
+        ),
+        splits.cora,
+    ),
+    "yeast": _mulan(
+        "yeast",
+        "e759dc991ff54694a4ff9c4314f3be0d6fd2b1994a4b563f57e416394c6aebbd",
+        "4aaac102bff9669a765bf0b378602e5cc8c3b181048282e2f003117b496d552a",
+        "c3056cc26444b5158b1588d1b73bec9c45429e10f0957ad085903423cb81f247",
+    ),
+    "mulan_scene": _mulan(
+        "scene",
+        "b53ba93bdf412de922e3960389bcee24744fa3e872ce610511fc1d750888b64d",
+        "ea38d20296b3ff7e220f477a3b802a9bcb2d768881fe6ee163efbc97ea527a42",
+        "55d8b247b949ad5c52e5a73d8c6775ec6e5469ce9682465b45b333b68ee4bcc5",
+    ),
+    "bibtex": _mulan(
+        "bibtex",
+        "8dcc9de6e0b2cebaec8c1f4fac78431adeeb73cfd3ab879b530a66d366e59174",
+        "9b03329cde64d3f994bdf7fbbac3f3b10fe185c311cb9ae725475f59c7f3f922",
+        "08fe20013c1e75dcf1888c185f5187c95e76495b8518ce289b4d3afce38d1232",
+    ),
 }
 
 
-def load(name: str, data_dir: str | None = None) -> Splits:
-    """Reads a data set from `data_dir`, or else from the user's cache or upstream."""
+def find(name: str | None) -> DataSet:
+    """The set of a name."""
     if name not in DATA_SETS:
         raise InputError(f"--dataset must be one of {', '.join(DATA_SETS)}, not {name}")
-    data = DATA_SETS[name]
-    paths = [
-        _find(data, f, data_dir) if data_dir else _fetch(data, f) for f in data.files
-    ]
-    return data.split([formats.read(path, data.format, data.layout) for path in paths])
+    return DATA_SETS[name]
 
 
-def _find(data: DataSet, name: str, data_dir: str) -> pathlib.Path:
-    folder, plain = pathlib.Path(data_dir, data.folder), name.removesuffix(".gz")
-    for path in (folder / plain, folder / f"{plain}.gz"):
-        if path.is_file():
-            return path
-    raise InputError(f"{folder / name}: no such file; fetch it from {data.url}/{name}")
+def load(name: str, data_dir: str | None = None) -> list[Splits]:
+    """Reads a data set from `data_dir`, or else from the user's cache or upstream."""
+    data = find(name)
+    home = pathlib.Path(data_dir or platformdirs.user_cache_path("hcjax") / "data")
+    # Two sets may share a folder of `data_dir`, but each is fetched whole.
+    folder = home / (data.folder if data_dir else name)
+    if not data_dir and not folder.is_dir():
+        _fetch(data, folder)
+    return data.read(Folder(folder, list(data.files)))
 
 
-def _fetch(data: DataSet, name: str) -> pathlib.Path:
-    path = platformdirs.user_cache_path("hcjax") / "data" / data.folder / name
-    if path.is_file():
-        return path
-    import pooch  # slow to import, and seldom needed
-
-    url = f"{data.url}/{name}"
-    logging.getLogger("hcjax").info("downloading %s", url)
+def _fetch(data: DataSet, folder: pathlib.Path) -> None:
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-            fresh = pathlib.Path(folder, name)
-            pooch.HTTPDownloader(timeout=30)(url, str(fresh), None)
-            digest = hashlib.sha256(files.read_bytes(fresh)).hexdigest()
-            if data.files[name] not in (None, digest):
-                raise InputError("its SHA-256 is not the one expected")
-            formats.read(fresh, data.format, data.layout)  # never cache an error page
-            fresh.replace(path)
-    except (OSError, InputError) as error:  # the errors of `requests` are OSErrors
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
+            (fresh := pathlib.Path(temporary, data.folder)).mkdir()
+            for url, sha256 in data.files.items():
+                downloads.fetch(url, sha256, fresh)
+            data.read(Folder(fresh, list(data.files)))  # never cache an error page
+            fresh.replace(folder)
+    except (OSError, InputError) as error:
         raise InputError(
-            f"could not download {url}: {error}. Fetch it yourself, put it in"
-            f" DIR/{data.folder}/, and pass --data_dir=DIR"
+            f"could not download the data: {error}. Fetch {' and '.join(data.files)}"
+            f" yourself, put the files in DIR/{data.folder}/, and pass --data_dir=DIR"
         ) from None
-    return path

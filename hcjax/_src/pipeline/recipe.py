@@ -16,6 +16,7 @@ from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.cost import learn_cost, learn_single
 from hcjax._src.learning.diagnosis import Diagnosis, diagnose
 from hcjax._src.learning.fit import Learner
+from hcjax._src.learning.folds import Split, split_examples
 from hcjax._src.learning.heuristic import learn_heuristic
 from hcjax._src.learning.policy import empty_mixture, initial_policy, learn_policy
 from hcjax._src.learning.traces import Fold, collect
@@ -46,6 +47,7 @@ class Recipe:
         strategy: the search, with its time bound.
         folds: rankers learn from policies and heuristics that were trained on the other
             folds, and so err as they will on new data. 1 turns that off.
+        split: deals the data into folds; see `split_variables` for one large example.
         dagger_rounds: for the ranker that guides the search.
         relaxed: whether it is enough for C to rank one of the best outputs first.
         oracle_heuristic: trains C on searches guided by the true loss, for LC-Search.
@@ -59,6 +61,7 @@ class Recipe:
     space: Callable[[Task, Scorer], Space] = lds
     strategy: Strategy = _GREEDY
     folds: int = 3
+    split: Split = split_examples
     dagger_rounds: int = 0
     relaxed: bool = True
     oracle_heuristic: bool = False
@@ -72,7 +75,7 @@ class Recipe:
     def init(self, key: Array, x: Input) -> Params:
         """Untrained parameters, shaped as `train` returns them."""
         params = {"policy": initial_policy(key, self.task, x, self.policy.module)}
-        y = decode(self.task, bind(self.policy.module, params["policy"]), x)
+        y = self._decode(params, x)
         if self.algorithm.update == "mixture":
             params["policy"] = empty_mixture(params["policy"], self.algorithm.rounds)
         for name, learner in [("heuristic", self.heuristic), ("cost", self.cost)]:
@@ -102,12 +105,10 @@ class Recipe:
         if self.cost is None:
             return params
 
-        parts = batches.split(fold_key, data, self.folds)
-        folds = []
-        for i, part in enumerate(parts):
-            others = [b for other in [*parts[:i], *parts[i + 1 :]] for b in other]
-            policy = train_policy(others) if others else params["policy"]
-            folds.append(Fold(part, self._space(policy)))
+        folds = [
+            Fold(part, self._space(train_policy(rest) if rest else params["policy"]))
+            for rest, part in self.split(fold_key, data, self.folds)
+        ]
 
         imitation: Any = {"loss": task.loss, "strategy": strategy}
         imitation["dagger_rounds"] = self.dagger_rounds
@@ -144,7 +145,7 @@ class Recipe:
     def predict(self, params: Params, x: Input) -> Output:
         """The output for one input. It works under `jax.jit` and `jax.vmap`."""
         if self.cost is None:
-            return decode(self.task, bind(self.policy.module, params["policy"]), x)
+            return self._decode(params, x)
         return search(x, **self._search(params, "HC", None)).output
 
     def diagnose(self, params: Params, example: Any, roles: str = "HC") -> Diagnosis:
@@ -157,13 +158,13 @@ class Recipe:
                 "HC", "HH", "CC", "HL", "LC" and "LL" (HC-Search §4.6 and §5).
         """
         x, gold = example
+        y = self._decode(params, x)  # a space need not start from it
+        loss = self.task.loss(x, y, gold)
         if self.cost is None and roles == "HC":
-            y = self.predict(params, x)
-            loss = self.task.loss(x, y, gold)
             return Diagnosis(y, y, loss, loss, loss, 0 * loss)
-        return diagnose(
-            x, gold, loss=self.task.loss, **self._search(params, roles, gold)
-        )
+        settings = self._search(params, roles, gold)
+        found = diagnose(x, gold, loss=self.task.loss, **settings)
+        return found._replace(initial=y, policy_loss=loss)
 
     def evaluate(
         self, params: Params, data: batches.Data, roles: str = "HC"
@@ -177,6 +178,9 @@ class Recipe:
 
     def _losses(self, params: Params, example: Any, roles: str) -> tuple[Array, ...]:
         return self.diagnose(params, example, roles)[2:]
+
+    def _decode(self, params: Params, x: Input) -> Output:
+        return decode(self.task, bind(self.policy.module, params["policy"]), x)
 
     def _space(self, policy: Params) -> Space:
         return self.space(self.task, bind(self.policy.module, policy))

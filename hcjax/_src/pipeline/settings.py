@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from typing import Any
 
 from hcjax._src.core.errors import InputError
@@ -9,14 +10,57 @@ from hcjax._src.core.errors import InputError
 POLICY_ALGORITHMS = ("independent", "recurrent", "dagger", "searn", "aggrevate", "lols")
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
 _WHO = ("reference", "learned", "mixed")
+_FORMATS = ("columns", "conllu", "vw", "crfsuite", "ocr", "nettalk", "protein")
+_ORDERED = "sequence grid multilabel"
+_LOSSES = {
+    "sequence": ("hamming", "vowel_consonant", "span_errors", "span_f1"),
+    "multilabel": ("hamming", "example_f1", "intersection_over_union", "exact_match"),
+}
+
+# Where a task's defaults are not those of the fields below.
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "sequence": {},
+    "grid": {
+        "space": "flipbit",
+        "steps": 30,
+        "window": 1,
+        "input_order": 1,
+        "heuristic_input_order": 1,
+    },
+    "graph": {"space": "flipbit", "steps": 30, "patience": 0},
+    "multilabel": {
+        "space": "flipbit",
+        "steps": 10,
+        "loss": "example_f1",
+        "order": 1,
+        "patience": 0,
+    },
+}
 
 
 def option(
-    default: Any, text: str, *choices: str, least: float = 0, most: float = math.inf
+    default: Any,
+    text: str,
+    *choices: str,
+    least: float = 0,
+    most: float = math.inf,
+    only: str = "",
 ) -> Any:
-    """A field, with its help and the values that it may take."""
-    metadata = {"help": text, "choices": choices, "least": least, "most": most}
-    return dataclasses.field(default=default, metadata=metadata)
+    """A field, with its help, the values that it may take, and its tasks if not all."""
+    rule = {"choices": choices, "least": least, "most": most, "only": only.split()}
+    return dataclasses.field(default=default, metadata={"help": text, **rule})
+
+
+def applies(field: dataclasses.Field[Any], task: str) -> bool:
+    """Whether an option means anything to a task."""
+    return task in (field.metadata["only"] or [task])
+
+
+def check_applies(options: Any, given: Any, task: str) -> None:
+    """Refuses any of the `given` names of a dataclass's options that a task ignores."""
+    for field in dataclasses.fields(options):
+        if field.name in given and not applies(field, task):
+            raise InputError(f"--{field.name} does not apply to --task={task}")
 
 
 def check(options: Any) -> None:
@@ -36,10 +80,65 @@ def check(options: Any) -> None:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class Reading:
+    """How files are read."""
+
+    encoding: str = option(
+        "utf-8", "The files' encoding, unless they have a byte-order mark."
+    )
+    format: str | None = option(
+        None,
+        "The files' format. By default it is detected.",
+        *_FORMATS,
+        only="sequence",
+    )
+    token_column: int | None = option(
+        None,
+        "Counted from 1. By default the first, or the second if the first counts the"
+        " tokens.",
+        least=1,
+        only="sequence",
+    )
+    label_column: int | None = option(
+        None,
+        "By default the last, or UPOS in CoNLL-U. Columns between the token and the"
+        " label are features.",
+        least=1,
+        only="sequence",
+    )
+    dense_columns: str | None = option(
+        None, "Columns of real numbers, such as 2-51 or 2,3.", only="sequence"
+    )
+    edges: str | None = option(
+        None, "The file of edges, if it is not found beside the nodes.", only="graph"
+    )
+    labels: str | None = option(
+        None,
+        "The label columns: names or patterns parted by commas, N for the first N, -N"
+        " for the last N, or Mulan's XML file.",
+        only="multilabel",
+    )
+
+    def __post_init__(self) -> None:
+        check(self)
+
+    @property
+    def dense(self) -> tuple[int, ...]:
+        """Reads `2-4,7` as the indices 1, 2, 3 and 6."""
+        text = self.dense_columns
+        parts = text.split(",") if text else []
+        ranges = [re.fullmatch(r"([1-9]\d{0,5})(?:-([1-9]\d{0,5}))?", p) for p in parts]
+        bounds = [(int(m[1]), int(m[2] or m[1])) for m in ranges if m]
+        if len(bounds) < len(ranges) or any(first > last for first, last in bounds):
+            raise InputError(f"--dense_columns must be like 2-51 or 2,3, not {text}")
+        return tuple(i - 1 for first, last in bounds for i in range(first, last + 1))
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
     """None leaves a setting to the data, or to the algorithm's preset."""
 
-    task: str = option("sequence", "What is predicted.", "sequence")
+    task: str = option("sequence", "What is predicted.", *DEFAULTS)
     algorithm: str = option(
         "hc_search", "The method.", "hc_search", "c_search", *POLICY_ALGORITHMS
     )
@@ -52,36 +151,66 @@ class Settings:
         None,
         "What training minimises. By default span_errors for span labels, else"
         " hamming.",
-        "hamming",
-        "vowel_consonant",
-        "span_errors",
-        "span_f1",
+        *dict.fromkeys(name for names in _LOSSES.values() for name in names),
+        only=" ".join(_LOSSES),
     )
     miss_cost: float = option(
         4.0,
         "Under span_errors, what a missed span costs when a wrong one costs 1.",
         least=0.01,
+        only="sequence",
+    )
+    split: int | None = option(
+        None, "Of a named set that is cross-validated, the one split to run.", least=1
     )
     seed: int = option(0, "Fixes every random choice.", most=2**31 - 1)
 
-    # Features of text.
+    # Features.
     window: int | None = option(
         None,
-        "Neighbours seen on each side. By default 2 for words, 0 for bags of features.",
+        "How far features reach: tokens on each side, patches, or links. By default 2"
+        " for words, 0 for bags of features.",
         most=50,
+        only="sequence grid graph",
     )
     affixes: int | None = option(
         None,
         "The longest prefix and suffix. By default 4 for the word, else 0.",
         most=20,
+        only="sequence",
     )
     shape: bool | None = option(
-        None, "Word shape, and a lower-cased window. By default for the word only."
+        None,
+        "Word shape, and a lower-cased window. By default for the word only.",
+        only="sequence",
     )
-    hash_bits: int = option(24, "The size of a feature's hash.", least=1, most=30)
+    hash_bits: int = option(
+        24, "The size of a feature's hash.", least=1, most=30, only="sequence"
+    )
+    grid: str = option("10x10", "Rows and columns of patches.", only="grid")
+    unknown: int = option(
+        255,
+        "The class of pixels that have none, as any below 0 is.",
+        least=-1,
+        only="grid",
+    )
 
     # The policy.
-    history: int = option(1, "Earlier labels that the policy sees.", most=20)
+    history: int = option(
+        1, "Earlier labels that the policy sees.", most=20, only="sequence"
+    )
+    easy_first: bool = option(
+        False,
+        "The policy picks the token to label next, and sees both its sides.",
+        only="sequence",
+    )
+    passes: int = option(
+        3,
+        "Visits to each node, outward and inward by turns.",
+        least=1,
+        most=20,
+        only="graph",
+    )
     hidden: int = option(
         0,
         "Units of a hidden layer over the features, in the policy and the rankers; 0"
@@ -123,7 +252,7 @@ class Settings:
     width: int | None = option(
         None,
         "Offer only so many discrepancies, where the policy was least sure. By"
-        " default all, or 32 with a history above 1.",
+        " default all on a chain with a history of 1, and else 8 to 32.",
         least=1,
     )
     strategy: str = option(
@@ -140,15 +269,23 @@ class Settings:
 
     # The rankers.
     order: int = option(
-        2, "Label n-grams: 1 is pairs, 2 adds triples, 3 quadruples.", most=10
+        2,
+        "Label n-grams: 1 is pairs, 2 adds triples, 3 quadruples.",
+        most=10,
+        only=_ORDERED,
     )
     input_order: int = option(
-        0, "N-grams up to this order are joined with the input's features.", most=4
+        0,
+        "N-grams up to this order are joined with the input's features.",
+        most=4,
+        only=_ORDERED,
     )
     heuristic_order: int | None = option(
-        None, "H's order, if it is not --order.", most=10
+        None, "H's order, if it is not --order.", most=10, only=_ORDERED
     )
-    heuristic_input_order: int = option(0, "As --input_order, for H.", most=4)
+    heuristic_input_order: int = option(
+        0, "As --input_order, for H.", most=4, only=_ORDERED
+    )
     ngram_scale: float = option(1.5, "The value of a label n-gram as a feature.")
     folds: int = option(3, "Folds of cross-fitting; 1 turns it off.", least=1)
     dagger_rounds: int = option(0, "Rounds of DAgger for the heuristic.")
@@ -175,11 +312,12 @@ class Settings:
         least=1e-9,
     )
     epochs: int | None = option(
-        None, "Passes over the data. By default 3 to 20, more for less data.", least=1
+        None, "Passes over the data. By default 3 or more, more for less data.", least=1
     )
     batch_tokens: int | None = option(
         None,
-        "Tokens in a batch, roughly. By default up to 1024, fewer for less data.",
+        "Tokens, patches, nodes or label sets in a batch, roughly. By default up to"
+        " 1024, fewer for less data.",
         least=1,
     )
     l2: float = option(
@@ -196,12 +334,23 @@ class Settings:
     holdout: float = option(
         0.05,
         "Without --dev, the share of the training data that serves for it, if that is"
-        " 50 sequences or more.",
+        " 50 examples or more.",
         most=0.9,
     )
 
     def __post_init__(self) -> None:
         check(self)
+        if self.loss is not None and self.loss not in _LOSSES.get(self.task, ()):
+            raise InputError(f"--loss={self.loss} does not apply to --task={self.task}")
+        if not re.fullmatch(r"[1-9]\d{0,2}(x[1-9]\d{0,2})?", self.grid):
+            raise InputError(f"--grid must be like 10x10, not {self.grid}")
+        if (
+            self.task != "sequence"
+            and max(self.input_order, self.heuristic_input_order) > 1
+        ):
+            raise InputError(f"--input_order must be 0 or 1 for --task={self.task}")
+        if self.easy_first and self.top_k and self.space == "flipbit":
+            raise InputError("--top_k with --space=flipbit cannot go with --easy_first")
         if self.width is not None and self.space != "lds":
             raise InputError("--width applies only to --space=lds")
         if not self.searches and self.roles not in ("HC", "LL"):
@@ -210,6 +359,39 @@ class Settings:
             )
         if self.optimizer == "passive_aggressive" and self.rank_loss == "softmax":
             raise InputError("--optimizer=passive_aggressive needs a hinge --rank_loss")
+
+    @classmethod
+    def of(cls, task: str = "sequence", **given: Any) -> "Settings":
+        """A task's defaults, and then the given settings."""
+        return cls(task=task, **DEFAULTS.get(task, {})).changed(**given)
+
+    def changed(self, **given: Any) -> "Settings":
+        """Other values for some settings, which must apply to the task."""
+        if given.get("task", self.task) != self.task:
+            raise InputError(f"this is for --task={self.task}, not {given['task']}")
+        check_applies(self, given, self.task)
+        return dataclasses.replace(self, **given)
+
+    def applicable(self) -> dict[str, Any]:
+        """The settings that apply to the task, by name."""
+        fields = [f for f in dataclasses.fields(self) if applies(f, self.task)]
+        return {field.name: getattr(self, field.name) for field in fields}
+
+    @property
+    def grid_shape(self) -> tuple[int, int]:
+        """Rows and columns."""
+        sides = self.grid.split("x")
+        return int(sides[0]), int(sides[-1])
+
+    @property
+    def policy_name(self) -> str:
+        """What trains the policy."""
+        return self.policy_algorithm if self.searches else self.algorithm
+
+    @property
+    def sees_labels(self) -> bool:
+        """Whether the policy sees its own earlier decisions."""
+        return self.policy_name != "independent"
 
     @property
     def searches(self) -> bool:

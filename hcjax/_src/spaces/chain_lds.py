@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from hcjax._src.core.closure import closure
-from hcjax._src.core.factors import Factor, lookup, overlaps, shift, window
+from hcjax._src.core.factors import Factor, Terms, lookup, overlaps, shift, window
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Node, Space
 from hcjax._src.core.task import Decision, Task, act, observe
@@ -51,8 +51,11 @@ class Discrepancies(NamedTuple):
         forced = jnp.where(new == NONE, self.parent.state, new)
         return Node(_follow(self.table, new), forced)
 
-    def sum_factors(self, factors: Sequence[Factor]) -> Array:
+    def sum_factors(self, terms: Sequence[Terms]) -> Array | None:
         """Adds the terms before a discrepancy, across it, and from it on."""
+        factors = [factor for factor in terms if isinstance(factor, Factor)]
+        if len(factors) < len(terms):
+            return None
         y, table = self.parent.output, self.table.astype(jnp.int32)
         positions = jnp.arange(len(y))[:, None]
 

@@ -1,12 +1,12 @@
 """The flipbit space: a successor changes one label (HC-Search §2.2.1)."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
 from hcjax._src.core.closure import closure
-from hcjax._src.core.factors import Factor, total, window
+from hcjax._src.core.factors import Terms, total
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Node, Space
 from hcjax._src.core.task import Decision, Task, act, run
@@ -14,7 +14,13 @@ from hcjax._src.core.types import Array, Input, State
 from hcjax._src.spaces.menu import Menu, offer
 
 
-def flipbit(task: Task, policy: Scorer, *, top_k: int | None = None) -> Space:
+def flipbit(
+    task: Task,
+    policy: Scorer,
+    *,
+    top_k: int | None = None,
+    start: Callable[[Input], Array] | None = None,
+) -> Space:
     """Starts from the policy's output, and changes one label at a time.
 
     Args:
@@ -22,11 +28,14 @@ def flipbit(task: Task, policy: Scorer, *, top_k: int | None = None) -> Space:
         policy: gives the initial output.
         top_k: offers only so many other labels for each variable: those that the
             policy liked best when it decided that variable (§4.10).
+        start: maps the input to another initial output, such as the empty set (§5.1).
     """
     if task.flips is None:
         raise ValueError("the flipbit space needs a task that has `flips`")
     return Space(
-        _init, closure(_expand, task, top_k=top_k), closure(_run, task, policy)
+        closure(_init, start=start),
+        closure(_expand, task, top_k=top_k),
+        closure(_run, task, policy),
     )
 
 
@@ -44,16 +53,11 @@ class Flips(NamedTuple):
         position, label = self.menu.move(index)
         return Node(jnp.where(jnp.arange(len(self.y)) == position, label, self.y))
 
-    def sum_factors(self, factors: Sequence[Factor]) -> Array:
+    def sum_factors(self, factors: Sequence[Terms]) -> Array:
         """Trades the terms that touch the changed label for their new values."""
-        positions = jnp.arange(len(self.y))[:, None]
         scores = jnp.full(self.menu.offered.shape, total(factors, self.y))
-        for size, score in factors:
-            for back in range(size):
-                old = window(self.y[:, None], -back, size)
-                new = [*old[:back], self.menu.new_labels(), *old[back + 1 :]]
-                scores += score(positions - back, new) - score(positions - back, old)
-        return scores.ravel()
+        labels = self.menu.new_labels()
+        return sum((f.changes(self.y, labels) for f in factors), scores).ravel()
 
 
 def _run(task: Task, policy: Scorer, x: Input) -> tuple[Input, Array, Array]:
@@ -70,12 +74,15 @@ def _run(task: Task, policy: Scorer, x: Input) -> tuple[Input, Array, Array]:
     return x, y, scores[jnp.zeros(len(y), int).at[slots].max(steps, mode="drop")]
 
 
-def _init(context: tuple[Input, Array, Array]) -> Node:
-    return Node(context[1])
+def _init(context: Any, *, start: Callable[[Input], Array] | None) -> Node:
+    x, y, _ = context
+    return Node(y if start is None else start(x))
 
 
 def _expand(task: Task, context: Any, node: Node, *, top_k: int | None) -> Flips:
     assert task.flips is not None
     x, _, scores = context
-    y = node.output
-    return Flips(y, offer(scores, task.flips(x, y), y, top_k))
+    y, allowed = node.output, task.flips(x, node.output)
+    if top_k is not None and scores.shape != allowed.shape:
+        raise ValueError("`top_k` needs a task whose actions are the labels")
+    return Flips(y, offer(scores, allowed, y, top_k))

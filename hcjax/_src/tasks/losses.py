@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import jax.numpy as jnp
 
 from hcjax._src.core.factors import Factor
-from hcjax._src.core.types import Array, Gold, Input
+from hcjax._src.core.types import Array, Gold, Input, Loss
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,6 +34,19 @@ class LabelLoss:
 
 
 hamming = LabelLoss((1.0,))
+
+
+def label_advice(
+    loss: Loss, gold: Gold, position: Array, num_labels: int, free: bool = True
+) -> Array:
+    """A reference's advice on the K labels of a variable.
+
+    That is their costs, if the loss is a sum over variables that are `free` of
+    constraints. Otherwise it is the true label, or all of them where that is unknown.
+    """
+    if isinstance(loss, LabelLoss) and free:
+        return loss.terms(gold, position, jnp.arange(num_labels))
+    return hamming.terms(gold, position, jnp.arange(num_labels)) == 0
 
 
 def vowel_consonant(labels: Sequence[str]) -> LabelLoss:

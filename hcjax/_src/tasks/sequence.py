@@ -8,7 +8,7 @@ import numpy as np
 from hcjax._src.core.factors import shift
 from hcjax._src.core.task import Predict, Task
 from hcjax._src.core.types import NONE, Array, Gold, Loss, Tokens
-from hcjax._src.tasks.losses import LabelLoss, hamming
+from hcjax._src.tasks.losses import hamming, label_advice
 
 
 class _State(NamedTuple):
@@ -38,7 +38,6 @@ def sequence_task(
             is the start or the end. The task looks only one token ahead, so every
             label, and the start, needs a successor that may come last.
     """
-    labels = np.arange(num_labels)
 
     def between(before: Array, is_last: Array) -> Array:
         if transitions is None:
@@ -55,9 +54,7 @@ def sequence_task(
         mask = jnp.append(x.mask, False)
 
         def reference(gold: Gold) -> Array:
-            if isinstance(loss, LabelLoss) and transitions is None:
-                return loss.terms(gold, t, jnp.asarray(labels))  # in closed form
-            return hamming.terms(gold, t, jnp.asarray(labels)) == 0
+            return label_advice(loss, gold, t, num_labels, transitions is None)
 
         allowed = mask[t] & between(recent[0], ~mask[t + 1])
         label = predict((t, recent), reference, allowed)

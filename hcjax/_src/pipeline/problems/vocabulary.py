@@ -4,15 +4,16 @@ import dataclasses
 import functools
 import unicodedata
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from hcjax._src.core.types import NONE, Gold, Sparse, Tokens
+from hcjax._src.core.types import NONE, Gold, Tokens
 from hcjax._src.data import spans
 from hcjax._src.data.corpus import Corpus
 from hcjax._src.data.features import Featurizer, Template, templates
 from hcjax._src.data.padding import Rows
+from hcjax._src.pipeline.problems.rows import tokens
 from hcjax._src.pipeline.settings import Settings
 
 
@@ -63,27 +64,18 @@ class Vocabulary:
         if self.scales is not None and dense is not None and dense.dtype != np.uint8:
             dense = dense / np.where(self.scales > 0, self.scales, 1).astype(np.float32)
 
-        def tokens(rows: Rows) -> Tokens:
-            mask, *arrays = cast(
-                Any, (rows.mask, *map(rows.gather, (dense, ids, values)))
-            )
-            return Tokens(mask, arrays[0], None if ids is None else Sparse(*arrays[1:]))
+        return [tokens((dense, ids, values), rows.tokens) for rows in buckets]
 
-        return [tokens(rows) for rows in buckets]
-
-    def examples(self, corpus: Corpus, buckets: Sequence[Rows]) -> list[Any]:
-        """`(x, gold)` for each bucket. A label that training never saw is number K."""
+    def golds(self, corpus: Corpus, buckets: Sequence[Rows]) -> list[Gold]:
+        """The gold output of each bucket. A label that training never saw is number K."""
         numbers = self.number(_spelled(corpus, self.scheme))
         weights = (numbers != NONE).astype(np.float32)
         if corpus.weights is not None:
             weights *= corpus.weights
-        gold: Any = [
-            (rows.gather(numbers, NONE), rows.gather(weights)) for rows in buckets
+        pairs: Any = [
+            (r.gather(numbers, NONE), r.own * r.gather(weights)) for r in buckets
         ]
-        return [
-            (x, Gold(*g))
-            for x, g in zip(self.inputs(corpus, buckets), gold, strict=True)
-        ]
+        return [Gold(*pair) for pair in pairs]
 
     def number(self, labels: Sequence[str | None]) -> np.ndarray:
         """The index of each label: K for one that is not known, and -1 for None."""

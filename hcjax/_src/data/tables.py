@@ -1,0 +1,172 @@
+"""Tables with named columns, and CSV files as spreadsheets save them."""
+
+import collections
+import csv
+import dataclasses
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.data import files
+from hcjax._src.data.corpus import finite
+
+MISSING = ("", "?")
+_DELIMITERS = ",;\t|"
+
+
+class Column(NamedTuple):
+    """Attributes:
+    name: from the header.
+    cells: their text.
+    rows: the row of each cell, if the others hold 0.
+    kind: "number" or "category", if the file says which.
+    """
+
+    name: str
+    cells: Sequence[str]
+    rows: np.ndarray | None = None
+    kind: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Table:
+    """Attributes:
+    path: of the file.
+    columns: in order, each of its own name.
+    lines: the index of each row's first line.
+    filled: gives the file's text with some columns replaced, or added at the end.
+    decimal: the mark before a fraction.
+    """
+
+    path: str
+    columns: list[Column]
+    lines: list[int]
+    filled: Callable[[dict[str, Sequence[str]]], str]
+    decimal: str = "."
+
+    def find(self, *names: str) -> Column | None:
+        """The first of these columns that there is, in any case."""
+        found = {key(column.name): column for column in self.columns}
+        return next((found[key(name)] for name in names if key(name) in found), None)
+
+    def error(self, row: int, cause: str) -> InputError:
+        """An error that names a row's line."""
+        return InputError(f"{self.path}:{self.lines[row] + 1}: {cause}")
+
+    def parse(self, column: Column) -> np.ndarray:
+        """A number for each cell: NaN if it is missing, and infinite if it is no number."""
+        parsed = {
+            cell: np.nan if cell in MISSING else finite(cell.replace(self.decimal, "."))
+            for cell in set(column.cells)
+        }
+        parsed = {cell: np.inf if n is None else n for cell, n in parsed.items()}
+        return np.fromiter(map(parsed.get, column.cells), np.float32, len(column.cells))
+
+    def refuse(self, column: Column, bad: np.ndarray, cause: str) -> None:
+        """Raises at the first of a column's cells that is `bad`."""
+        for i in np.flatnonzero(bad)[:1]:
+            row = i if column.rows is None else column.rows[i]
+            raise self.error(
+                row, f"{column.cells[i]!r} in column {column.name!r} {cause}"
+            )
+
+
+def key(name: str) -> str:
+    """What two spellings of one column's name share."""
+    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).casefold())
+
+
+def read_csv(path: str, lines: list[str]) -> Table:
+    """Reads a header and rows, parted by commas, semicolons, tabs or bars.
+
+    A title above the header, comments there, and empty rows are passed over.
+    """
+    delimiter = max(_DELIMITERS, key=lambda mark: _fitness(lines[:200], mark))
+    try:
+        starts, records = (
+            zip(*_records(lines, delimiter), strict=True) if lines else ((), ())
+        )
+    except csv.Error as error:
+        raise InputError(f"{path}:{error}") from None
+    real = [i for i, record in enumerate(records) if any(map(str.strip, record))]
+    if not real:
+        return Table(path, [], [], lambda _: "")
+    top = _header(records, real)
+    names, rows = _trimmed(records[top]), [i for i in real if i > top]
+    for name, count in collections.Counter(map(key, names)).items():
+        if count > 1:
+            raise InputError(
+                f"{path}:{starts[top] + 1}: two columns are named {name!r}"
+            )
+    for i in rows:
+        if not len(_trimmed(records[i])) <= len(names) <= len(records[i]):
+            cause = f"{len(records[i])} columns, where the header has {len(names)}"
+            raise InputError(f"{path}:{starts[i] + 1}: {cause}")
+    columns = [
+        Column(name, [records[i][j].strip() for i in rows])
+        for j, name in enumerate(names)
+    ]
+
+    def filled(changes: dict[str, Sequence[str]]) -> str:
+        out, keys = [list(record) for record in records], list(map(key, names))
+        for name, cells in changes.items():
+            if key(name) not in keys:
+                out[top][len(keys) : len(keys) + 1] = [name]
+                keys.append(key(name))
+            j = keys.index(key(name))
+            for i, cell in zip(rows, cells, strict=True):
+                out[i][j : j + 1] = [cell]
+        text = io.StringIO()
+        csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(out)
+        return text.getvalue()
+
+    decimal = "," if delimiter == ";" else "."  # as in the locales that use semicolons
+    return Table(path, columns, [starts[i] for i in rows], filled, decimal)
+
+
+def read(path: str, encoding: str) -> Table:
+    """Reads a CSV file."""
+    return read_csv(path, files.read_lines(path, encoding))
+
+
+def _records(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
+    """Each record, with the index of its first line."""
+    text = (line + "\n" for line in lines)
+    reader, start = csv.reader(text, delimiter=delimiter, skipinitialspace=True), 0
+    try:
+        for record in reader:
+            if reader.line_num == len(lines) and record and record[-1].endswith("\n"):
+                raise csv.Error("a quote is never closed")
+            yield start, record
+            start = reader.line_num
+    except csv.Error as error:
+        raise csv.Error(f"{start + 1}: {error}") from None
+
+
+def _fitness(lines: list[str], delimiter: str) -> tuple[int, int]:
+    """How many rows have the commonest width above 1, and that width."""
+    records = csv.reader((line[:100_000] for line in lines), delimiter=delimiter)
+    try:
+        widths = collections.Counter(len(r) for r in records if len(r) > 1)
+    except csv.Error:
+        return 0, 0
+    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+
+
+def _trimmed(record: list[str]) -> list[str]:
+    cells = [cell.strip() for cell in record]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _header(records: Sequence[list[str]], real: list[int]) -> int:
+    """The first record that is about as wide as the rows, and no title or comment."""
+    width = float(np.median([len(_trimmed(records[i])) for i in real[:200]]))
+    wide = (i for i in real if len(_trimmed(records[i])) >= width)
+    return next(wide)

@@ -1,0 +1,128 @@
+"""The policy and the ranker of graphs."""
+
+import functools
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from hcjax._src.core.factors import Cliques, Terms, total
+from hcjax._src.core.inputs import Graph
+from hcjax._src.core.types import NONE, Array
+from hcjax._src.models import tables
+from hcjax._src.models.tokens import token_layer
+
+_zeros = nn.initializers.zeros_init()
+
+
+class GraphPolicy(nn.Module):
+    """Sees a node's features, and its neighbours' labels by the direction of the link.
+
+    Attributes:
+        num_labels: K.
+        num_features: the largest id of a sparse feature.
+        neighbours: whether it sees those labels, or predicts independently.
+        hops: a node's scores are averaged with those of nodes up to so far away.
+        ngram_scale: the value of a neighbour's label as a feature.
+        hidden: units of a hidden layer over the features, or 0 to be linear.
+        shared: whether the labels share that layer, or each has its own.
+        dropout: the share of the features that training hides.
+    """
+
+    num_labels: int
+    num_features: int = 0
+    neighbours: bool = True
+    hops: int = 0
+    ngram_scale: float = 1.0
+    hidden: int = 0
+    shared: bool = True
+    dropout: float = 0.0
+
+    @nn.compact
+    def encode(self, x: Graph) -> tuple[Array, Array]:
+        """`[N, K]`, what the features alone say, and `[2, F, K, K]` weights."""
+        size = self.num_labels
+        layer = token_layer(
+            size, self.num_features, self.hidden, self.dropout, self.shared
+        )
+        pairs = _pairs(self, (2, x.edge_features.shape[1]))
+        return _spread(x, layer(x.nodes), self.hops), pairs
+
+    def score(
+        self, encoded: tuple[Array, Array], features: tuple[Array, Array]
+    ) -> Array:
+        """`[K]`, for a node and the sums over its edges."""
+        (nodes, pairs), (node, sums) = encoded, features
+        if not self.neighbours:
+            return nodes[node]
+        sums /= jnp.sqrt(jnp.maximum(sums[:, 0].sum(), 1))  # so that hubs don't swamp
+        return nodes[node] + (sums[..., None] * pairs).sum(axis=(0, 1, 2))
+
+
+class GraphRanker(nn.Module):
+    """Sums terms of nodes, and of the two labels of each edge with its features.
+
+    Attributes:
+        num_labels: K.
+        num_features: the largest id of a sparse feature.
+        hops: a node's terms are averaged with those of nodes up to so far away.
+        ngram_scale: the value of a pair of labels as a feature.
+        hidden: units of a hidden layer over the features, or 0 to be linear.
+        dropout: the share of the features that training hides.
+    """
+
+    num_labels: int
+    num_features: int = 0
+    hops: int = 0
+    ngram_scale: float = 1.0
+    hidden: int = 0
+    dropout: float = 0.0
+
+    @nn.compact
+    def encode(self, x: Graph) -> tuple[Array, Array, Array]:
+        """`[N, K]` terms of nodes, the edges, and their `[E, K²]` terms."""
+        layer = token_layer(
+            self.num_labels, self.num_features, self.hidden, self.dropout
+        )
+        weights = _pairs(self, x.edge_features.shape[1:]).reshape(
+            -1, self.num_labels**2
+        )
+        pairs = (x.edge_features * jnp.sqrt(_shares(x))[:, None]) @ weights
+        return _spread(x, layer(x.nodes), self.hops), x.edges, pairs
+
+    def factors(self, encoded: tuple[Array, Array, Array]) -> list[Terms]:
+        """The score as a sum of terms."""
+        nodes, edges, pairs = encoded
+        term = functools.partial(tables.pair, self.num_labels, pairs)
+        return [tables.single(nodes), Cliques(edges, term)]
+
+    def score(self, encoded: tuple[Array, Array, Array], y: Array) -> Array:
+        """The score of the labels `y` `[N]`."""
+        return total(self.factors(encoded), y)
+
+
+def _pairs(owner: GraphPolicy | GraphRanker, shape: tuple[int, ...]) -> Array:
+    """`[*shape, K, K]`. A weight that all agreements share is learned from few labels."""
+    size = owner.num_labels
+    same = owner.param("same", _zeros, (*shape, 1, 1)) * jnp.eye(size)
+    pairs = owner.param("pairs", _zeros, (*shape, size, size))
+    return owner.ngram_scale * (same + pairs / size**0.5)
+
+
+def _shares(x: Graph) -> Array:
+    """`[E]`, one over the geometric mean of the sizes of its ends' neighbourhoods."""
+    sizes = 1.0 + jnp.diff(x.offsets)
+    return jnp.where(x.edges[:, 0] == NONE, 0.0, sizes[x.edges].prod(axis=1) ** -0.5)
+
+
+def _spread(x: Graph, scores: Array, hops: int) -> Array:
+    """The mean of the scores after 0 to `hops` steps of diffusion along the edges."""
+    shares, own = _shares(x)[:, None, None], 1 / (1.0 + jnp.diff(x.offsets))[:, None]
+
+    def step(now: Array, _: None) -> tuple[Array, Array]:
+        now = (own * now).at[x.edges].add(shares * now[x.edges[:, ::-1]])
+        return now, now
+
+    return (scores + jax.lax.scan(step, scores, length=hops)[1].sum(axis=0)) / (
+        1 + hops
+    )

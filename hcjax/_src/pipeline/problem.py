@@ -1,0 +1,155 @@
+"""What the command line needs of a task: its files, its modules and its figures."""
+
+import abc
+import dataclasses
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, NamedTuple, Protocol, Self
+
+import numpy as np
+
+from hcjax._src.core.task import Task
+from hcjax._src.core.types import Array, Input, Output
+from hcjax._src.learning.folds import Split, split_examples
+from hcjax._src.pipeline.recipe import Recipe
+from hcjax._src.pipeline.settings import Reading, Settings
+from hcjax._src.scoring.scorers import Module
+
+Use = Literal["train", "evaluate", "predict"]
+
+
+class Data(Protocol):
+    """What a reader gives. Its `str` says how much there is."""
+
+    @property
+    def path(self) -> str:
+        """Where it was read from."""
+
+    def __len__(self) -> int:
+        """The number of parts that `select` chooses among."""
+
+    def select(self, chosen: np.ndarray) -> Self:
+        """The parts where `chosen` is True."""
+
+    def check_labelled(self) -> None:
+        """Raises unless there is something to learn from, or to score."""
+
+    def write(self, predictions: Any, path: str | None) -> None:
+        """Writes the input back with predictions, to a path or to standard output."""
+
+
+class Arrays(NamedTuple):
+    """Data in buckets.
+
+    Attributes:
+        inputs: a bucket of `x` for each shape.
+        golds: their gold outputs, or None for prediction, which never reads them.
+        units: the tokens, patches, nodes or examples that have labels.
+        collect: maps a bucket of outputs for each shape to the predictions.
+    """
+
+    inputs: list[Input]
+    golds: list[Any] | None
+    units: int
+    collect: Callable[[list[Output]], Any]
+
+    @property
+    def examples(self) -> list[Any]:
+        """Buckets of `(x, gold)`."""
+        assert self.golds is not None
+        return list(zip(self.inputs, self.golds, strict=True))
+
+
+class Parts(NamedTuple):
+    """A task with its modules.
+
+    Attributes:
+        task: the decoder.
+        policy: its module.
+        ranker: maps an order and an input order to the module of H or C.
+        width: of LDS, unless the settings give one.
+        start: of flipbit, if that is not the policy's output.
+        limits: settings of `Algorithm` that keep roll-outs affordable, where any are run.
+        split: deals the training data into folds.
+    """
+
+    task: Task
+    policy: Module
+    ranker: Callable[[int, int], Module]
+    width: int | None = 32
+    start: Callable[[Input], Array] | None = None
+    limits: dict[str, int] = {}  # noqa: RUF012
+    split: Split = split_examples
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem(abc.ABC):
+    """All of a model but its parameters: its settings, labels and features."""
+
+    settings: Settings
+
+    @classmethod
+    @abc.abstractmethod
+    def read(
+        cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
+    ) -> Data:
+        """Reads a file; for the problem `like`, as that one's training file was read."""
+
+    @classmethod
+    @abc.abstractmethod
+    def fit(cls, data: Any, settings: Settings) -> Self:
+        """Finds the labels and the features of training data."""
+
+    @abc.abstractmethod
+    def parts(self) -> Parts:
+        """The task and the modules that the settings describe."""
+
+    @abc.abstractmethod
+    def arrays(self, data: Any, use: Use) -> Arrays:
+        """The data as the task takes it."""
+
+    @abc.abstractmethod
+    def figures(self, data: Any, predictions: Any) -> dict[str, float]:
+        """Scores predictions, in percentages."""
+
+    @abc.abstractmethod
+    def sample(self) -> Input:
+        """A small input, by which a loaded model's shapes are checked."""
+
+    def tuned(self, key: Array, recipe: Recipe, examples: list[Any]) -> Self:
+        """Chooses, before training, any setting that gradients don't."""
+        return self
+
+    def to_dict(self) -> dict[str, Any]:
+        """Lists, maps and arrays, for the model file."""
+        names = [field.name for field in dataclasses.fields(self)[1:]]
+        values = {name: getattr(self, name) for name in names}
+        return {
+            name: dataclasses.asdict(v) if hasattr(v, "__dataclass_fields__") else v
+            for name, v in values.items()
+        }
+
+    @classmethod
+    def from_dict(cls, settings: Settings, saved: dict[str, Any]) -> Self:
+        """The inverse of `to_dict`."""
+        types: Any = {field.name: field.type for field in dataclasses.fields(cls)}
+        values = {
+            name: types[name](**v) if dataclasses.is_dataclass(types[name]) else v
+            for name, v in saved.items()
+        }
+        return cls(settings, **values)
+
+
+def warn_of_unseen(count: int, units: str, names: Iterable[Any]) -> None:
+    """Says that some gold labels can't be predicted, if there are such."""
+    if count:
+        logging.getLogger("hcjax").warning(
+            "%d %s count as wrong, since training never saw their label: %s",
+            *(count, units, ", ".join(sorted(set(map(str, names)))[:10])),
+        )
+
+
+def error_figures(wrong: np.ndarray) -> dict[str, float]:
+    """The error and the accuracy, from whether each scored label is wrong."""
+    error = 100 * float(np.mean(wrong))
+    return {"error": error, "accuracy": 100 - error}

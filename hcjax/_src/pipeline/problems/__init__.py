@@ -1,0 +1,1 @@
+"""Each built-in task, joined to its files, modules and figures."""

@@ -1,0 +1,190 @@
+"""`--task=graph`."""
+
+import dataclasses
+import functools
+import hashlib
+from collections.abc import Iterator
+from typing import Any, Self
+
+import jax
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.core.inputs import Graph
+from hcjax._src.core.types import NONE, Gold
+from hcjax._src.data import graphs, padding
+from hcjax._src.data.graphs import Graphs, Scalers
+from hcjax._src.data.matrices import Scaler
+from hcjax._src.learning.folds import split_examples, split_variables
+from hcjax._src.models.graph import GraphPolicy, GraphRanker
+from hcjax._src.pipeline.problem import (
+    Arrays,
+    Parts,
+    Problem,
+    Use,
+    error_figures,
+    warn_of_unseen,
+)
+from hcjax._src.pipeline.problems.rows import tokens
+from hcjax._src.pipeline.settings import Reading, Settings
+from hcjax._src.tasks.graph import graph_task, make_graph
+
+
+@dataclasses.dataclass(frozen=True)
+class Nodes(Problem):
+    """Attributes:
+    labels: their names.
+    nodes, edges: the scalers of their features.
+    home: the digest of the training graph, if there was only one.
+    known: its labels, by their nodes' ids. They are given wherever it is met again.
+    """
+
+    labels: list[str]
+    nodes: Scaler
+    edges: Scaler
+    home: str | None
+    known: dict[str, int]
+
+    @classmethod
+    def read(
+        cls,
+        path: str,
+        reading: Reading,
+        like: Self | None = None,
+        labelled: bool = True,
+    ) -> Graphs:
+        scalers = Scalers(like.nodes, like.edges) if like else Scalers()
+        return graphs.read(path, reading.edges, reading.encoding, scalers)
+
+    @classmethod
+    def fit(cls, data: Graphs, settings: Settings) -> Self:
+        labels = sorted(set(filter(None, data.labels)))
+        used = data.graph >= 0
+        nodes = Scaler.fit(data.nodes.select(np.flatnonzero(used)))
+        edges = Scaler.fit(
+            data.links.select(np.flatnonzero(used[data.edges[:, 0]])), 1.0
+        )
+        if edges.num_features:
+            raise InputError(
+                f"{data.path}: its edges have {edges.num_features} features, which is too many"
+            )
+        if len(data.numbers) > 1:
+            return cls(settings, labels, nodes, edges, None, {})
+        known = {data.ids[i]: labels.index(data.labels[i]) for i in data.labelled}
+        return cls(settings, labels, nodes, edges, _digest(data), known)
+
+    def parts(self) -> Parts:
+        s, sizes = self.settings, (len(self.labels), self.nodes.num_features)
+        shape = (s.window or 0, s.ngram_scale, s.hidden)
+        by_node = functools.partial(split_variables, reveal=_reveal)
+        return Parts(
+            graph_task(sizes[0], passes=s.passes if s.sees_labels else 1),
+            GraphPolicy(*sizes, s.sees_labels, *shape, s.shared_hidden, s.dropout),
+            lambda *_: GraphRanker(*sizes, *shape, s.dropout),
+            width=8,
+            limits={"horizon": 8, "time_steps": 512},
+            split=by_node if self.home else split_examples,
+        )
+
+    def arrays(self, data: Graphs, use: Use) -> Arrays:
+        known, truth = self._known(data), np.full(len(data.ids), NONE)
+        if use == "train":  # a node that is learned from is not given
+            truth = self._number(data)
+            known = np.where(truth == NONE, known, NONE)
+        elif use == "evaluate":
+            truth = self._scored(data)
+            unseen = np.flatnonzero(truth == len(self.labels))
+            warn_of_unseen(len(unseen), "nodes", (data.labels[i] for i in unseen))
+        buckets = list(self._buckets(data, known))
+        rows = [padding.Rows(nodes) for nodes, _ in buckets]
+
+        def collect(outputs: list[np.ndarray]) -> list[str]:
+            labels = np.zeros(len(known), int)
+            for each, y in zip(rows, outputs, strict=True):
+                labels[each.tokens[each.mask]] = y[each.mask]
+            return np.array(self.labels, object)[labels].tolist()
+
+        gathered: Any = [each.gather(truth.astype("i"), NONE) for each in rows]
+        golds = [Gold(labels, (labels != NONE).astype("f")) for labels in gathered]
+        inputs, units = [x for _, x in buckets], int((truth != NONE).sum())
+        return Arrays(inputs, None if use == "predict" else golds, units, collect)
+
+    def figures(self, data: Graphs, predictions: list[str]) -> dict[str, float]:
+        scored = np.flatnonzero(self._scored(data) != NONE)
+        return error_figures(
+            np.array([predictions[i] != data.labels[i] for i in scored])
+        )
+
+    def sample(self) -> Graph:
+        nodes = tokens(self.nodes(self.nodes.empty(1)), np.arange(1))
+        return make_graph(nodes, np.zeros((0, 2)), self.edges(self.edges.empty(0))[0])
+
+    def _number(self, data: Graphs) -> np.ndarray:
+        """Each node's label: K for one that training never saw, and -1 for none."""
+        index = {None: NONE, **{label: i for i, label in enumerate(self.labels)}}
+        return np.array(
+            [index.get(label, len(self.labels)) for label in data.labels], int
+        )
+
+    def _known(self, data: Graphs) -> np.ndarray:
+        known = self.known if self.home == _digest(data) else {}
+        return np.array([known.get(name, NONE) for name in data.ids], int)
+
+    def _scored(self, data: Graphs) -> np.ndarray:
+        """The labels of the nodes that are not given."""
+        truth = np.where(self._known(data) == NONE, self._number(data), NONE)
+        if (truth == NONE).all():
+            raise InputError(
+                f"{data.path}: the model was trained on this graph and knows these"
+                " labels; to score it, label other nodes"
+            )
+        return truth
+
+    def _buckets(
+        self, data: Graphs, known: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, Graph]]:
+        """Graphs whose sizes are within a factor of 4, with their `[B, N]` nodes."""
+        features, links = self.nodes(data.nodes), self.edges(data.links)[0]
+        members = _grouped(data.graph, data.numbers)
+        joins = _grouped(data.graph[data.edges[:, 0]], data.numbers)
+        sizes = np.array(
+            [[*map(len, pair)] for pair in zip(members, joins, strict=True)], int
+        ).reshape(-1, 2)
+        ranks = np.log2(sizes.sum(axis=1).max(initial=1) / sizes.sum(axis=1)) // 2
+        place = np.zeros(len(known), int)
+        for rank in np.unique(ranks):
+            size, room = sizes[ranks == rank].max(axis=0)
+            found = []
+            for i in np.flatnonzero(ranks == rank):
+                place[members[i]] = np.arange(len(members[i]))
+                nodes = np.pad(
+                    members[i], (0, size - len(members[i])), constant_values=NONE
+                )
+                given = np.where(nodes == NONE, NONE, known[nodes])
+                edges = (place[data.edges[joins[i]]], links[joins[i]])
+                x = make_graph(
+                    tokens(features, nodes), *edges, known=given, max_edges=max(room, 1)
+                )
+                found.append((nodes, x))
+            yield jax.tree.map(lambda *arrays: np.stack(arrays), *found)
+
+
+def _grouped(owners: np.ndarray, numbers: np.ndarray) -> list[np.ndarray]:
+    """For each number, the indices at which `owners` holds it."""
+    order = np.argsort(owners, kind="stable")
+    bounds = (owners[order].searchsorted(numbers, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    return [order[start:stop] for start, stop in zip(*bounds, strict=True)]
+
+
+def _reveal(x: Graph, gold: Gold) -> Graph:
+    known: Any = np.where(gold.weights > 0, gold.labels, x.known)
+    return x._replace(known=known)
+
+
+def _digest(data: Graphs) -> str:
+    """Equal for files of the same ids and links, in any order."""
+    links = {(data.ids[a], data.ids[b]) for a, b in data.edges.tolist()}
+    return hashlib.sha256(repr((sorted(data.ids), sorted(links))).encode()).hexdigest()
+
+
+PROBLEM = Nodes

@@ -1,0 +1,151 @@
+"""`--task=grid`."""
+
+import dataclasses
+import functools
+import os
+from collections.abc import Callable
+from concurrent import futures
+from typing import Any, Self
+
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.core.inputs import Grid
+from hcjax._src.core.space import take
+from hcjax._src.core.types import NONE, Gold
+from hcjax._src.data import patches, pictures
+from hcjax._src.data.pictures import Picture, Pictures
+from hcjax._src.models.grid import GridPolicy, GridRanker
+from hcjax._src.pipeline.problem import (
+    Arrays,
+    Parts,
+    Problem,
+    Use,
+    error_figures,
+    warn_of_unseen,
+)
+from hcjax._src.pipeline.settings import Reading, Settings
+from hcjax._src.tasks.grid import grid_task
+
+_SAMPLE = 64  # images from which the mean of the features is taken
+_MOST_CLASSES = 256
+
+
+@dataclasses.dataclass(frozen=True)
+class Grids(Problem):
+    """Attributes:
+    classes: `[K]`, the number that each label has in the masks.
+    means: `[D]`, of the features of a patch.
+    """
+
+    classes: np.ndarray
+    means: np.ndarray
+
+    @classmethod
+    def read(
+        cls,
+        path: str,
+        reading: Reading,
+        like: Self | None = None,
+        labelled: bool = True,
+    ) -> Pictures:
+        return pictures.read(path, labelled)
+
+    @classmethod
+    def fit(cls, data: Pictures, settings: Settings) -> Self:
+        shape = settings.grid_shape
+        found = _each(lambda picture: _counted(settings, picture)[0], data)
+        classes = functools.reduce(np.union1d, found)
+        if not 2 <= len(classes) <= _MOST_CLASSES:
+            raise InputError(
+                f"{data.path}: the masks hold {len(classes)} classes, not 2 to"
+                f" {_MOST_CLASSES}; if {settings.unknown} is a class, pass --unknown=-1"
+            )
+        some = data.select(np.arange(len(data)) % -(-len(data) // _SAMPLE) == 0)
+        features = _each(
+            lambda picture: patches.describe(picture.image(), shape)[0], some
+        )
+        return cls(settings, classes, np.mean(features, axis=(0, 1, 2)))
+
+    def parts(self) -> Parts:
+        s, size = self.settings, len(self.classes)
+        return Parts(
+            grid_task(size),
+            GridPolicy(size, s.sees_labels, s.hidden, s.shared_hidden, s.dropout),
+            lambda *orders: GridRanker(
+                size, *orders, s.ngram_scale, s.hidden, s.dropout
+            ),
+            limits={"horizon": s.grid_shape[1] + 1, "time_steps": 32},
+        )
+
+    def arrays(self, data: Pictures, use: Use) -> Arrays:
+        shape = self.settings.grid_shape
+
+        def collect(outputs: list[np.ndarray]) -> np.ndarray:
+            return self.classes[np.array(outputs, int).reshape(-1, *shape)]
+
+        inputs = [self._inputs(data)] if len(data) else []
+        if use == "predict":
+            return Arrays(inputs, None, 0, collect)
+        truth = self._truth(data)
+        known, seen = truth != NONE, np.isin(truth, self.classes)
+        if not known.any():
+            raise InputError(f"{data.path}: every pixel of the masks is unknown")
+        if use == "evaluate":
+            warn_of_unseen((known & ~seen).sum(), "patches", truth[known & ~seen])
+        labels = np.where(seen, self.classes.searchsorted(truth), len(self.classes))
+        gold: Any = (np.where(known, labels, NONE).astype("i"), known.astype("f"))
+        return Arrays(inputs, [Gold(*gold)], int(known.sum()), collect)
+
+    def figures(self, data: Pictures, predictions: np.ndarray) -> dict[str, float]:
+        guess = predictions.reshape(len(data), -1)
+        counted = _each(functools.partial(_counted, self.settings), data)
+        truth = np.array([_majority(*each) for each in counted])
+        pairs = zip(counted, guess, strict=True)
+        right = sum(
+            counts[y[:, None] == classes].sum() for (classes, counts), y in pairs
+        )
+        pixels = sum(counts.sum() for _, counts in counted)
+        found = error_figures((guess != truth)[truth != NONE])
+        return {**found, "pixel_accuracy": 100 * float(right / pixels)}
+
+    def sample(self) -> Grid:
+        blank = Picture("", lambda: np.zeros((1, 1, 3), np.uint8), None)
+        return take(self._inputs(Pictures("", [blank])), 0)
+
+    def _inputs(self, data: Pictures) -> Grid:
+        shape, window = self.settings.grid_shape, self.settings.window
+        described = _each(
+            lambda picture: patches.describe(picture.image(), shape), data
+        )
+        own, borders = map(np.stack, zip(*described, strict=True))
+        own -= self.means
+        places = patches.positions(shape)
+        features = [own, np.broadcast_to(places, (len(own), *places.shape))]
+        features += [patches.surroundings(own, window)] if window else []
+        arrays: Any = (np.concatenate(features, axis=3), borders)
+        return Grid(*arrays)
+
+    def _truth(self, data: Pictures) -> np.ndarray:
+        return np.array(_each(lambda p: _majority(*_counted(self.settings, p)), data))
+
+
+def _each(fn: Callable[[Picture], Any], data: Pictures) -> list[Any]:
+    with futures.ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(fn, data.pictures))
+
+
+def _counted(settings: Settings, picture: Picture) -> tuple[np.ndarray, np.ndarray]:
+    assert picture.mask is not None
+    mask = picture.mask()
+    mask = np.where((mask < 0) | (mask == settings.unknown), NONE, mask)
+    return patches.class_counts(mask, settings.grid_shape)
+
+
+def _majority(classes: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """The commonest class of each patch's known pixels, or -1 if it has none."""
+    padded = np.pad(counts, ((0, 0), (1, 0)))
+    return np.append(NONE, classes)[padded.argmax(axis=1)]
+
+
+PROBLEM = Grids

@@ -1,0 +1,149 @@
+"""`--task=multilabel`."""
+
+import dataclasses
+from typing import Any, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from hcjax._src.core.closure import closure
+from hcjax._src.core.scorer import Scorer
+from hcjax._src.core.task import Task, decode
+from hcjax._src.core.types import Array, Gold, Tokens
+from hcjax._src.data import label_sets
+from hcjax._src.data.label_sets import LabelSets
+from hcjax._src.data.matrices import Scaler
+from hcjax._src.learning import batches
+from hcjax._src.learning.folds import split_examples
+from hcjax._src.learning.policy import learn_policy
+from hcjax._src.models.multilabel import MultilabelPolicy, MultilabelRanker
+from hcjax._src.pipeline.problem import Arrays, Parts, Problem, Use, error_figures
+from hcjax._src.pipeline.problems.rows import tokens
+from hcjax._src.pipeline.recipe import Recipe
+from hcjax._src.pipeline.settings import Reading, Settings
+from hcjax._src.scoring.scorers import bind
+from hcjax._src.tasks import losses, multilabel
+
+_THRESHOLDS = np.array(sorted(np.arange(-8, 25) / 4, key=abs), np.float32)
+_FOLDS = 5
+
+
+@dataclasses.dataclass(frozen=True)
+class Sets(Problem):
+    """Attributes:
+    labels: their names.
+    scaler: of the features.
+    nonempty: whether every training example had a label.
+    threshold: the policy's.
+    """
+
+    labels: list[str]
+    scaler: Scaler
+    nonempty: bool
+    threshold: float = 0.0
+
+    @classmethod
+    def read(
+        cls,
+        path: str,
+        reading: Reading,
+        like: Self | None = None,
+        labelled: bool = True,
+    ) -> LabelSets:
+        if like is None:
+            return label_sets.read(path, reading.encoding, reading.labels)
+        return label_sets.read(
+            path, reading.encoding, like.labels, like.scaler, labelled
+        )
+
+    @classmethod
+    def fit(cls, data: LabelSets, settings: Settings) -> Self:
+        nonempty = bool(data.labels.any(axis=1).all())
+        return cls(settings, data.names, Scaler.fit(data.features), nonempty)
+
+    def parts(self) -> Parts:
+        s, sizes = self.settings, (len(self.labels), self.scaler.num_features)
+        loss = (
+            losses.hamming if s.loss == "hamming" else getattr(multilabel, str(s.loss))
+        )
+        rules = (s.sees_labels, self.threshold, self.nonempty)
+        return Parts(
+            multilabel.multilabel_task(sizes[0], loss=loss),
+            MultilabelPolicy(*sizes, *rules, s.hidden, s.shared_hidden, s.dropout),
+            lambda *orders: MultilabelRanker(
+                *sizes, *orders, s.ngram_scale, s.hidden, s.dropout
+            ),
+            width=16,
+            start=lambda x: jnp.zeros(sizes[0], jnp.int32),
+            limits={"time_steps": 16},
+        )
+
+    def arrays(self, data: LabelSets, use: Use) -> Arrays:
+        x = tokens(self.scaler(data.features), np.arange(len(data))[:, None])
+
+        def collect(outputs: list[np.ndarray]) -> np.ndarray:
+            return np.array(outputs, int).reshape(-1, len(self.labels))
+
+        if use == "predict":
+            return Arrays([x], None, 0, collect)
+        known = data.labels >= 0
+        by_label = use == "evaluate" and self.settings.loss == "hamming"
+        units = known.sum() if by_label else known.any(axis=1).sum()
+        gold: Any = (data.labels, known.astype(np.float32))
+        return Arrays([x], [Gold(*gold)], int(units), collect)
+
+    def figures(self, data: LabelSets, predictions: np.ndarray) -> dict[str, float]:
+        known = data.labels >= 0
+        guess, truth = ((y == 1) & known for y in (predictions, data.labels))
+        right, either = (
+            (y.sum(axis=1))[known.any(axis=1)] for y in (guess & truth, guess | truth)
+        )
+
+        def mean(parts: np.ndarray, wholes: np.ndarray) -> float:
+            return 100 * float(
+                np.where(wholes, parts / np.maximum(wholes, 1), 1).mean()
+            )
+
+        return {
+            **error_figures((guess != truth)[known]),
+            "example_f1": mean(2 * right, right + either),
+            "intersection_over_union": mean(right, either),
+            "exact_match": mean(right == either, either > 0),
+        }
+
+    def sample(self) -> Tokens:
+        return tokens(self.scaler(self.scaler.empty(1)), np.arange(1))
+
+    def tuned(self, key: Array, recipe: Recipe, examples: list[Any]) -> Self:
+        """Takes the threshold of least loss under cross-validation."""
+        task, learner, costs = recipe.task, recipe.policy, np.zeros(len(_THRESHOLDS))
+        if recipe.algorithm.update == "mixture":  # its scores are not the module's
+            return self
+        for rest, part in split_examples(key, examples, _FOLDS):
+            params = learn_policy(
+                key,
+                rest or part,
+                task=task,
+                learner=learner,
+                algorithm=recipe.algorithm,
+            )
+            run = closure(_losses, task, bind(learner.module, params))
+            costs += np.concatenate(batches.apply(run, part)).sum(axis=0)
+        return dataclasses.replace(self, threshold=float(_THRESHOLDS[costs.argmin()]))
+
+
+def _losses(task: Task, policy: Scorer, example: Any) -> Array:
+    """The loss of an example under each threshold."""
+    x, gold = example
+
+    def loss(threshold: Array) -> Array:
+        def score(encoded: Any, features: Any) -> Array:
+            return policy.score(encoded, features).at[1].add(-threshold)
+
+        return task.loss(x, decode(task, Scorer(score, policy.encode), x), gold)
+
+    return jax.vmap(loss)(jnp.asarray(_THRESHOLDS))
+
+
+PROBLEM = Sets

@@ -1,0 +1,202 @@
+"""`--task=sequence`."""
+
+import dataclasses
+import logging
+from typing import Any, Self
+
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.core.space import take
+from hcjax._src.core.types import NONE, Loss, Tokens
+from hcjax._src.data import files, formats, padding, spans
+from hcjax._src.data.columns import Layout
+from hcjax._src.data.corpus import Corpus
+from hcjax._src.data.formats import Document
+from hcjax._src.models.sequence import EasyFirstPolicy, SequencePolicy, SequenceRanker
+from hcjax._src.pipeline.problem import (
+    Arrays,
+    Parts,
+    Problem,
+    Use,
+    error_figures,
+    warn_of_unseen,
+)
+from hcjax._src.pipeline.problems.vocabulary import Vocabulary
+from hcjax._src.pipeline.settings import Reading, Settings
+from hcjax._src.tasks import losses
+from hcjax._src.tasks.easy_first import easy_first_task
+from hcjax._src.tasks.sequence import sequence_task
+from hcjax._src.tasks.span_losses import Scheme, SpanErrors, SpanF1
+
+_MOST_WEIGHTS = 2**28
+
+
+@dataclasses.dataclass(frozen=True)
+class Sequences(Problem):
+    """The vocabulary, the format and the layout of the training file."""
+
+    vocabulary: Vocabulary
+    format: str
+    layout: Layout
+
+    @classmethod
+    def read(
+        cls,
+        path: str,
+        reading: Reading,
+        like: Self | None = None,
+        labelled: bool = True,
+    ) -> Document:
+        lines = files.read_lines(path, reading.encoding)
+        format = reading.format or formats.detect(lines, like.format if like else None)
+        default = like.layout if like and format == like.format else Layout()
+        layout = Layout(
+            reading.token_column - 1 if reading.token_column else default.token,
+            reading.label_column - 1 if reading.label_column else default.label,
+            reading.dense or default.dense,
+        )
+        document = formats.parse(path, lines, format, layout)
+        if like:
+            document.check_features(like.vocabulary.columns)
+        return document
+
+    @classmethod
+    def fit(cls, data: Document, settings: Settings) -> Self:
+        return cls(
+            settings, Vocabulary.fit(data.corpus, settings), data.format, data.layout
+        )
+
+    def parts(self) -> Parts:
+        s, labels, scheme = (
+            self.settings,
+            self.vocabulary.labels,
+            self.vocabulary.scheme,
+        )
+        history = s.history if s.sees_labels else 0
+        follows = None if scheme is None else spans.transitions(labels, scheme)
+        sizes = (len(labels), len(self.vocabulary.featurizer.hashes))
+
+        def check(outputs: int) -> None:
+            weights = (sizes[1] + self.vocabulary.columns[1]) * outputs
+            if weights > _MOST_WEIGHTS:
+                raise InputError(
+                    f"a module would have {weights:,} weights; lower --hash_bits,"
+                    " --hidden or --input_order"
+                )
+
+        def ranker(order: int, input_order: int) -> SequenceRanker:
+            check(s.hidden or (1 + len(labels)) ** (1 + input_order))
+            return SequenceRanker(
+                *sizes, order, input_order, s.ngram_scale, s.hidden, s.dropout
+            )
+
+        check(s.hidden * (1 if s.shared_hidden else len(labels)) or len(labels))
+        policy = (*sizes, history, s.hidden, s.shared_hidden, s.dropout)
+        rules: Any = {"loss": self._loss(), "transitions": follows}
+        if s.easy_first:
+            task, limits = (
+                easy_first_task(len(labels), **rules),
+                {"time_steps": 4, "actions": 8},
+            )
+            return Parts(task, EasyFirstPolicy(*policy), ranker, limits=limits)
+        task = sequence_task(len(labels), history=history, **rules)
+        return Parts(task, SequencePolicy(*policy), ranker, None if task.chain else 32)
+
+    def arrays(self, data: Document, use: Use) -> Arrays:
+        corpus, vocabulary = data.corpus, self.vocabulary
+        data.check_features(vocabulary.columns)
+        if use == "evaluate":
+            self._warn_of(corpus)
+            corpus = dataclasses.replace(corpus, weights=None)
+        buckets, starts = self._buckets(corpus.lengths, use), corpus.starts
+
+        def collect(outputs: list[np.ndarray]) -> list[str]:
+            names = np.array(vocabulary.labels, object)
+            labels = names[padding.scatter(buckets, outputs)].tolist()
+            if vocabulary.scheme:  # two windows may disagree where they meet
+                for i in np.flatnonzero(corpus.lengths > padding.LONG):
+                    whole = slice(starts[i], starts[i] + corpus.lengths[i])
+                    labels[whole] = spans.repair(labels[whole], vocabulary.scheme)
+            return labels
+
+        inputs = vocabulary.inputs(corpus, buckets)
+        if use == "predict":
+            return Arrays(inputs, None, 0, collect)
+        units = len(corpus.labels) - corpus.labels.count(None)
+        return Arrays(inputs, vocabulary.golds(corpus, buckets), units, collect)
+
+    def figures(self, data: Document, predictions: list[str]) -> dict[str, float]:
+        corpus, number = data.corpus, self.vocabulary.number
+        truth = number(corpus.labels)
+        found = error_figures((number(predictions) != truth)[truth != NONE])
+        if self.vocabulary.scheme:
+            guess = np.where(truth != NONE, predictions, "O").tolist()
+            gold = [label or "O" for label in corpus.labels]
+            found["span_f1"] = spans.f1(corpus.split(guess), corpus.split(gold))
+        return found
+
+    def sample(self) -> Tokens:
+        scales = self.vocabulary.scales
+        corpus = Corpus(
+            np.array([1]), [None], dense=None if scales is None else scales[None]
+        )
+        return take(
+            self.vocabulary.inputs(corpus, padding.bucket(corpus.lengths))[0], 0
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        layout = {**vars(self.layout), "dense": list(self.layout.dense)}
+        return {
+            "vocabulary": self.vocabulary.to_dict(),
+            "format": self.format,
+            **layout,
+        }
+
+    @classmethod
+    def from_dict(cls, settings: Settings, saved: dict[str, Any]) -> Self:
+        layout = Layout(saved["token"], saved["label"], tuple(saved["dense"]))
+        return cls(
+            settings, Vocabulary.from_dict(saved["vocabulary"]), saved["format"], layout
+        )
+
+    def _buckets(self, lengths: np.ndarray, use: Use) -> list[padding.Rows]:
+        s = self.settings
+        if use == "train":  # no n-gram spans a gap
+            orders = (s.order, s.heuristic_order or 0, s.input_order)
+            return padding.for_training(lengths, max(*orders, 1) if s.searches else 1)
+        # Sequences share a row only where that changes neither results nor the time.
+        if s.searches or s.roles == "LL" or s.easy_first:
+            return padding.for_search(lengths)
+        return padding.pack(lengths, gap=1, cut=False)
+
+    def _loss(self) -> Loss:
+        s, labels, scheme = (
+            self.settings,
+            self.vocabulary.labels,
+            self.vocabulary.scheme,
+        )
+        name = s.loss or ("span_errors" if scheme else "hamming")
+        if name == "hamming":
+            return losses.hamming
+        if name == "vowel_consonant":
+            return losses.vowel_consonant(labels)
+        if scheme is None:
+            raise InputError(
+                f"--loss={name} needs labels that mark spans, such as B-PER"
+            )
+        roles, kinds = zip(*map(spans.parse, labels), strict=True)
+        marks = Scheme("".join(roles), tuple(map(kinds.index, kinds)))
+        return SpanF1(marks) if name == "span_f1" else SpanErrors(marks, s.miss_cost)
+
+    def _warn_of(self, corpus: Corpus) -> None:
+        truth = self.vocabulary.number(corpus.labels)
+        if missing := (truth == NONE).sum():
+            logging.getLogger("hcjax").warning(
+                "%d tokens have no label, and are not scored", missing
+            )
+        unseen = np.flatnonzero(truth == len(self.vocabulary.labels)).tolist()
+        warn_of_unseen(len(unseen), "tokens", (corpus.labels[i] for i in unseen))
+
+
+PROBLEM = Sequences

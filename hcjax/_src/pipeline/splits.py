@@ -1,0 +1,108 @@
+"""Reading the named sets' files, and parting them as is usual."""
+
+import pathlib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.data import (
+    bitmaps,
+    files,
+    formats,
+    graphs,
+    label_sets,
+    pictures,
+    planetoid,
+)
+
+_UNIVERSITIES = ("cornell", "texas", "washington", "wisconsin")
+_SCENE_TRAIN = 600
+
+
+class Splits(NamedTuple):
+    """Training, development and test data. The last two may be None."""
+
+    train: Any
+    dev: Any
+    test: Any
+
+
+class Folder(NamedTuple):
+    """Where a set's files are, and where they come from."""
+
+    path: pathlib.Path
+    urls: list[str]
+
+    def find(self, name: str) -> str:
+        """A file, gzipped or not."""
+        plain = name.removesuffix(".gz")
+        for path in (self.path / plain, self.path / f"{plain}.gz"):
+            if path.exists():
+                return str(path)
+        urls = [url for url in self.urls if url.endswith(name)] or self.urls[:1]
+        raise InputError(f"{self.path / name}: no such file; fetch it from {urls[0]}")
+
+
+def sequences(names: Sequence[str], how: Sequence[Any], folder: Folder) -> list[Splits]:
+    """A file for each part."""
+    train, *dev, test = (formats.read(folder.find(name), *how) for name in names)
+    return [Splits(train, dev[0] if dev else None, test)]
+
+
+def handwriting(train_on_first: bool, folder: Folder) -> list[Splits]:
+    """Fold 0 against the other nine."""
+    whole = formats.read(folder.find("letter.data.gz"), "ocr")
+    trains = (bitmaps.ocr_folds(whole.lines, whole.corpus) == 0) == train_on_first
+    return [Splits(whole.select(trains), None, whole.select(~trains))]
+
+
+def mulan(names: Sequence[str], folder: Folder) -> list[Splits]:
+    """Mulan's own two files."""
+    *paths, labels = map(folder.find, names)
+    train, test = (label_sets.read(path, "utf-8", labels) for path in paths)
+    return [Splits(train, None, test)]
+
+
+def scene(folder: Folder) -> list[Splits]:
+    """The release has no split, so a fixed shuffle picks the 600 training images."""
+    folder.find("images")
+    whole = pictures.read(str(folder.path))
+    whole.check_labelled()
+    chosen = np.random.RandomState(0).permutation(len(whole))[:_SCENE_TRAIN]
+    trains = np.isin(np.arange(len(whole)), chosen)
+    return [Splits(whole.select(trains), None, whole.select(~trains))]
+
+
+def webkb(folder: Folder) -> list[Splits]:
+    """Each university is held out in turn."""
+    sites = [_graph(folder, name) for name in _UNIVERSITIES]
+    others = [[site for site in sites if site is not test] for test in sites]
+    return [
+        Splits(graphs.join(str(folder.path), train), None, test)
+        for train, test in zip(others, sites, strict=True)
+    ]
+
+
+def cora(folder: Folder) -> list[Splits]:
+    """Planetoid's split: from lists of ids where there are such, or else its own files."""
+    graph = _graph(folder, "cora")
+    if (folder.path / "planetoid_train.txt").is_file():
+        lists = [
+            folder.find(f"planetoid_{part}.txt") for part in ("train", "val", "test")
+        ]
+        parts = [
+            np.flatnonzero(np.isin(graph.ids, files.read_lines(p))).tolist()
+            for p in lists
+        ]
+    else:
+        parts = planetoid.split(
+            graph, *map(folder.find, ("ind.cora.allx", "ind.cora.tx"))
+        )
+    return [Splits(*map(graph.labelling, parts))]
+
+
+def _graph(folder: Folder, name: str) -> graphs.Graphs:
+    nodes, edges = (folder.find(f"{name}.{kind}") for kind in ("content", "cites"))
+    return graphs.read(nodes, edges, "utf-8", graphs.Scalers())
