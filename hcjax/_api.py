@@ -16,7 +16,12 @@ from hcjax._src.learning.folds import split_variables
 from hcjax._src.learning.heuristic import learn_heuristic
 from hcjax._src.learning.passive_aggressive import passive_aggressive
 from hcjax._src.learning.policy import learn_policy
-from hcjax._src.learning.rank_losses import hinge_loss, slack_hinge_loss, softmax_loss
+from hcjax._src.learning.rank_losses import (
+    hinge_loss,
+    risk_loss,
+    slack_hinge_loss,
+    softmax_loss,
+)
 from hcjax._src.learning.traces import Fold
 from hcjax._src.pipeline.model_file import load, save
 from hcjax._src.pipeline.recipe import Recipe
@@ -59,6 +64,7 @@ __all__ = [
     "models",
     "oracle",
     "passive_aggressive",
+    "risk_loss",
     "save",
     "search",
     "slack_hinge_loss",

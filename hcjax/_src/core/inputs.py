@@ -12,10 +12,12 @@ class Grid(NamedTuple):
         patches: `[R, C, D]` features.
         borders: `[R, C, 2, F]` features of the borders with the patch to the left and
             with the one above. Those at the image's edge are not read.
+        prior: `[R C, K]`, as in `Tokens`.
     """
 
     patches: Array
     borders: Array
+    prior: Array | None = None
 
 
 class Graph(NamedTuple):
@@ -29,6 +31,7 @@ class Graph(NamedTuple):
         order: `[N]`, the nodes in breadth-first order.
         ends: `[2 E]` indices into the flattened `edges`, sorted by the node there.
         offsets: `[N + 1]`, where each node's `ends` start.
+        prior: `[N, K]`, as in `Tokens`.
     """
 
     nodes: Tokens
@@ -38,3 +41,4 @@ class Graph(NamedTuple):
     order: Array
     ends: Array
     offsets: Array
+    prior: Array | None = None

@@ -125,3 +125,23 @@ def decode(task: Task, policy: Scorer, x: Input) -> Output:
         return act(policy.score(encoded, decision.features), decision.allowed), None
 
     return run(task, x, choose)[0]
+
+
+def opinions(task: Task, policy: Scorer, x: Input) -> tuple[Array, Array]:
+    """The policy's labels `[T]`, and its scores when it last decided each, `[T, A]`."""
+    encoded = policy.encode(x)
+
+    def choose(t: Array, _: State, decision: Decision) -> tuple[Array, Any]:
+        scores = policy.score(encoded, decision.features)
+        slot = t if decision.slot is None else decision.slot
+        return act(scores, decision.allowed), (slot, decision.allowed.any(), scores)
+
+    y, (slots, decided, scores) = run(task, x, choose)
+    steps = jnp.where(decided, jnp.arange(len(slots)), 0)
+    return y, scores[jnp.zeros(len(y), int).at[slots].max(steps, mode="drop")]
+
+
+def with_prior(task: Task, policy: Scorer, x: Input) -> Input:
+    """Fills in `x.prior`: how far each label's score is behind the best one's."""
+    scores = opinions(task, policy, x)[1]
+    return x._replace(prior=scores - scores.min(axis=1, keepdims=True))

@@ -64,8 +64,10 @@ class Tokens(NamedTuple):
         mask: `[T]`, False at padding.
         dense: `[T, D]` features, or None.
         sparse: `[T, F]` features, or None.
+        prior: `[T, K]`, what the policy thinks of each label, for stacked rankers.
     """
 
     mask: Array
     dense: Array | None = None
     sparse: Sparse | None = None
+    prior: Array | None = None

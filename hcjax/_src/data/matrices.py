@@ -12,7 +12,7 @@ from scipy import sparse
 from hcjax._src.core.errors import InputError
 from hcjax._src.data.tables import MISSING, Column, Table, key
 
-_WIDE = 4096  # a sparse matrix with more columns stays sparse
+_NARROW = 256  # so few features are made dense, however many are 0
 _NOT_FINITE = {"nan", "inf", "-inf", "infinity", "-infinity"}
 
 
@@ -107,6 +107,7 @@ class Scaler:
         means: `[D]`.
         centres: `[D]`, what is subtracted.
         scales: `[D]`, what then divides.
+        num_features: D if the features come as sparse ids, or 0 if they come dense.
     """
 
     names: list[str]
@@ -114,6 +115,7 @@ class Scaler:
     means: np.ndarray
     centres: np.ndarray
     scales: np.ndarray
+    num_features: int
 
     @classmethod
     def fit(cls, matrix: Matrix, norm: float = 4.0) -> "Scaler":
@@ -126,7 +128,9 @@ class Scaler:
         largest = np.zeros(size)
         np.maximum.at(largest, columns, np.abs(data))
 
-        dense = (2 * np.bincount(columns, minlength=size) > counts) & (size <= _WIDE)
+        fullest = np.diff(matrix.values.indptr).max(initial=0)
+        wide = size > max(_NARROW, 16 * fullest)
+        dense = (2 * np.bincount(columns, minlength=size) > counts) & (not wide)
         centres = np.where(dense, means, 0)
         spreads = np.bincount(columns, (data - centres[columns]) ** 2, size)
         zeros = counts - np.bincount(columns, minlength=size)
@@ -134,12 +138,7 @@ class Scaler:
         scales = np.where(dense, np.sqrt(squares), largest)
         scales[scales <= 1e-6 * np.abs(centres)] = np.inf  # a constant says nothing
         scales *= np.sqrt((squares / scales**2).sum() or 1) / norm
-        return cls(matrix.names, matrix.kinds, means, centres, scales)
-
-    @property
-    def num_features(self) -> int:
-        """The largest id of a sparse feature, or 0 if the features come dense."""
-        return len(self.names) if len(self.names) > _WIDE else 0
+        return cls(matrix.names, matrix.kinds, means, centres, scales, size * int(wide))
 
     def __call__(self, matrix: Matrix) -> tuple[Any, Any, Any]:
         """Dense features `[rows, D]`, or else sparse ids and values `[rows, F]`."""

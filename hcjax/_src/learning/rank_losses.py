@@ -47,6 +47,14 @@ def slack_hinge_loss(
     return _largest(_gaps(losses, better) * errors, worse, 0.0)
 
 
+def risk_loss(
+    scores: Array, losses: Array, better: Array, worse: Array, *, margin: float = 1.0
+) -> Array:
+    """The mean Δ of a candidate drawn with chances exp(-s). It has no margin."""
+    chances = jax.nn.softmax(jnp.where(better | worse, -scores, -_FAR))
+    return (chances * jnp.where(worse, _gaps(losses, better), 0.0)).sum()
+
+
 def least(losses: Array, valid: Array) -> Array:
     """The valid candidates of least loss. Equal sums may differ in their last bits."""
     lowest = jnp.where(valid, losses, jnp.inf).min()

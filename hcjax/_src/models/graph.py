@@ -10,7 +10,7 @@ from hcjax._src.core.factors import Cliques, Terms, total
 from hcjax._src.core.inputs import Graph
 from hcjax._src.core.types import NONE, Array
 from hcjax._src.models import tables
-from hcjax._src.models.tokens import token_layer
+from hcjax._src.models.tokens import StackedLayer, token_layer
 
 _zeros = nn.initializers.zeros_init()
 
@@ -65,30 +65,30 @@ class GraphRanker(nn.Module):
     Attributes:
         num_labels: K.
         num_features: the largest id of a sparse feature.
-        hops: a node's terms are averaged with those of nodes up to so far away.
         ngram_scale: the value of a pair of labels as a feature.
         hidden: units of a hidden layer over the features, or 0 to be linear.
         dropout: the share of the features that training hides.
+        alone: whether the input's `prior` stands in for its features.
     """
 
     num_labels: int
     num_features: int = 0
-    hops: int = 0
     ngram_scale: float = 1.0
     hidden: int = 0
     dropout: float = 0.0
+    alone: bool = False
 
     @nn.compact
     def encode(self, x: Graph) -> tuple[Array, Array, Array]:
         """`[N, K]` terms of nodes, the edges, and their `[E, K²]` terms."""
-        layer = token_layer(
-            self.num_labels, self.num_features, self.hidden, self.dropout
+        layer = StackedLayer(
+            self.num_labels, self.num_features, self.hidden, self.dropout, self.alone
         )
         weights = _pairs(self, x.edge_features.shape[1:]).reshape(
             -1, self.num_labels**2
         )
         pairs = (x.edge_features * jnp.sqrt(_shares(x))[:, None]) @ weights
-        return _spread(x, layer(x.nodes), self.hops), x.edges, pairs
+        return layer(x.nodes, x.prior), x.edges, pairs
 
     def factors(self, encoded: tuple[Array, Array, Array]) -> list[Terms]:
         """The score as a sum of terms."""

@@ -11,7 +11,7 @@ from hcjax._src.core.factors import Cliques, Terms, total
 from hcjax._src.core.inputs import Grid
 from hcjax._src.core.types import Array, Tokens
 from hcjax._src.models import tables
-from hcjax._src.models.tokens import token_layer
+from hcjax._src.models.tokens import StackedLayer, token_layer
 
 _zeros = nn.initializers.zeros_init()
 
@@ -59,6 +59,7 @@ class GridRanker(nn.Module):
         ngram_scale: the value of a label n-gram as a feature.
         hidden: units of a hidden layer over a patch's features, or 0 to be linear.
         dropout: the share of a patch's features that training hides.
+        alone: whether the input's `prior` stands in for its features.
     """
 
     num_labels: int
@@ -67,12 +68,15 @@ class GridRanker(nn.Module):
     ngram_scale: float = 1.0
     hidden: int = 0
     dropout: float = 0.0
+    alone: bool = False
 
     @nn.compact
     def encode(self, x: Grid) -> Any:
         """`[R, C, K]` terms of patches, and for each direction its tables."""
         size, shape = self.num_labels, x.patches.shape[:2]
-        single = token_layer(size, 0, self.hidden, self.dropout)(_tokens(x))
+        single = StackedLayer(size, 0, self.hidden, self.dropout, self.alone)(
+            _tokens(x), x.prior
+        )
         directions = []
         for axis, name in enumerate(("rows", "columns")):
             ngrams = [

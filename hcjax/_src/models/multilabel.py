@@ -7,10 +7,10 @@ import jax.numpy as jnp
 
 from hcjax._src.core.factors import Tally, Terms, total
 from hcjax._src.core.types import Array, Tokens
-from hcjax._src.models.tokens import token_layer
+from hcjax._src.models.tokens import StackedLayer, token_layer
 
 _zeros = nn.initializers.zeros_init()
-_SURE = 1e4
+_RATIO = 20.0  # what the whole range of F1 weighs at first
 _SIZES = 16  # larger sets share the terms of the largest of these
 
 
@@ -58,56 +58,70 @@ class MultilabelPolicy(nn.Module):
         score = scores[t] + (jnp.asarray(self.earlier)[t] @ y if self.chain else 0)
         if not self.has_rng("dropout"):
             needed = self.nonempty & (t == favourite) & ~y.any()
-            score -= self.threshold + _SURE * needed
+            score = jnp.minimum(
+                score - self.threshold, jnp.where(needed, -1e-3, jnp.inf)
+            )
         return jnp.stack([0.0, score])
 
 
 class MultilabelRanker(nn.Module):
-    """Sums terms of the features with each label and with the set's size, and of pairs.
+    """Sums terms of each label with the features, of pairs, and of the set's size.
 
     Attributes:
         num_labels: L.
         num_features: the largest id of a sparse feature.
         order: 0 leaves the pairs out.
-        input_order: at 1, the size's term depends on the features.
+        ratio: reads the labels' terms as chances, and scores the F1 that they promise.
+        threshold: the policy's, which is taken out of the input's `prior` again.
         ngram_scale: the value of a pair of labels as a feature.
         hidden: units of a hidden layer over the features, or 0 to be linear.
         dropout: the share of the features that training hides.
+        alone: whether the input's `prior` stands in for its features.
     """
 
     num_labels: int
     num_features: int = 0
     order: int = 1
-    input_order: int = 0
+    ratio: bool = False
+    threshold: float = 0.0
     ngram_scale: float = 1.0
     hidden: int = 0
     dropout: float = 0.0
+    alone: bool = False
 
     @nn.compact
-    def encode(self, x: Tokens) -> tuple[Array, Array, Array | None]:
-        """The terms of labels `[L]`, of sizes, and of pairs `[L, L]`."""
+    def encode(self, x: Tokens) -> dict[str, Array]:
+        """The terms of `labels`, `sizes` and `pairs`, and the labels' `chances`."""
         size = self.num_labels
-        sizes = self.param("sizes", _zeros, (min(1 + size, _SIZES),))
-        outputs = size + (len(sizes) if self.input_order else 0)
-        scores = token_layer(outputs, self.num_features, self.hidden, self.dropout)(x)[
-            0
-        ]
-        if self.input_order:
-            sizes += scores[size:]
-        if not self.order:
-            return scores[:size], sizes, None
-        pairs = jnp.triu(self.param("pairs", _zeros, (size, size)), 1)
-        return scores[:size], sizes, self.ngram_scale * (pairs + pairs.T)
+        prior = None if x.prior is None else jnp.diff(x.prior).T + self.threshold
+        layer = StackedLayer(
+            size, self.num_features, self.hidden, self.dropout, self.alone
+        )
+        encoded = {"labels": layer(x, prior)[0]}
+        encoded["sizes"] = self.param("sizes", _zeros, (min(1 + size, _SIZES),))
+        if self.order:
+            pairs = jnp.triu(self.param("pairs", _zeros, (size, size)), 1)
+            encoded["pairs"] = self.ngram_scale * (pairs + pairs.T)
+        if self.ratio:
+            offset, weight, share = self.param("ratio_terms", _zeros, (3,))
+            encoded["chances"] = nn.sigmoid(offset - encoded["labels"])
+            encoded["weight"] = _RATIO * (1 + weight)
+            encoded["labels"] *= share / 4
+        return encoded
 
-    def factors(self, encoded: Any) -> list[Terms]:
+    def factors(self, encoded: dict[str, Array]) -> list[Terms]:
         """The score as a sum of terms."""
-        scores, sizes, pairs = encoded
+        labels = encoded["labels"]
+        chances = encoded.get("chances", jnp.zeros_like(labels))
 
         def term(sums: Array) -> Array:
-            return sums[..., 0] + sizes.take(jnp.int32(sums[..., 1]), mode="clip")
+            linear, right, size = jnp.moveaxis(sums, -1, 0)
+            f1 = 2 * right / (size + chances.sum() + 1e-3)
+            sized = encoded["sizes"].take(jnp.int32(size), mode="clip")
+            return linear + sized - encoded.get("weight", 0.0) * f1
 
-        tally = Tally(jnp.stack([scores, jnp.ones_like(scores)], axis=1), term)
-        return [tally] if pairs is None else [tally, _Pairs(pairs)]
+        tally = Tally(jnp.stack([labels, chances, jnp.ones_like(labels)], axis=1), term)
+        return [tally, _Pairs(encoded["pairs"])] if self.order else [tally]
 
     def score(self, encoded: Any, y: Array) -> Array:
         """The score of the set `y` `[L]`."""

@@ -117,6 +117,7 @@ class SequenceRanker(nn.Module):
             token_layer(base**size, self.num_features, self.hidden, self.dropout)
             for size in sizes
         ]
+        self.trust = self.param("trust", _zeros, ())
         self.ngrams = [
             self.param(f"ngrams_{size}", _zeros, (tables.size(base, size),))
             for size in range(2, self.order + 2)
@@ -131,7 +132,10 @@ class SequenceRanker(nn.Module):
         if exact:
             tiled = [jnp.resize(table, exact[-1].shape) for table in exact]
             ngrams[: len(exact)] = [functools.reduce(jnp.add, tiled)]
-        return [layer(x) for layer in self.tokens], ngrams
+        inputs = [layer(x) for layer in self.tokens]
+        if x.prior is not None:
+            inputs[0] += (1 + self.trust) * jnp.pad(x.prior, ((0, 0), (1, 0)))
+        return inputs, ngrams
 
     def factors(self, encoded: tuple[list[Array], list[Array]]) -> list[Factor]:
         """The score as a sum of terms."""

@@ -16,6 +16,34 @@ def token_layer(
     return TokenLinear(size, num_features, dropout)
 
 
+class StackedLayer(nn.Module):
+    """A ranker's `[T, K]` terms: of the features, and of the policy's scores if given.
+
+    It starts out agreeing with the policy, and the penalty on weights pulls it back there.
+
+    Attributes:
+        num_labels, num_features, hidden, dropout: as for `token_layer`.
+        alone: whether the policy's scores stand in for the features.
+    """
+
+    num_labels: int
+    num_features: int = 0
+    hidden: int = 0
+    dropout: float = 0.0
+    alone: bool = False
+
+    @nn.compact
+    def __call__(self, x: Tokens, prior: Array | None) -> Array:
+        x = Tokens(x.mask) if self.alone else x
+        hidden = 0 if self.alone else self.hidden
+        terms = token_layer(self.num_labels, self.num_features, hidden, self.dropout)(x)
+        if prior is None:
+            return terms
+        return (
+            terms + (1 + self.param("trust", nn.initializers.zeros_init(), ())) * prior
+        )
+
+
 class TokenLinear(nn.Module):
     """An affine map of dense and sparse features, which gives `[T, size]`.
 

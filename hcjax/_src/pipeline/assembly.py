@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import optax
 
+from hcjax._src.core.task import with_prior
 from hcjax._src.learning import rank_losses
 from hcjax._src.learning.algorithms import Algorithm, algorithm
 from hcjax._src.learning.fit import Learner
@@ -22,7 +23,7 @@ from hcjax._src.spaces.lds import lds
 # Called with the name of what is being trained, the fraction done and the mean loss.
 Report = Callable[[str, float, float], None]
 
-_LEAST_UPDATES = 150
+_LEAST_UPDATES = 100
 _OPTIMIZERS: dict[
     str, tuple[Callable[[float], optax.GradientTransformation], float]
 ] = {
@@ -52,7 +53,10 @@ def assemble(
     s, parts = problem.settings, problem.parts()
 
     def learner(role: str, module: Module) -> Learner:
-        return _learner(s, module, workload, report and functools.partial(report, role))
+        loss = s.cost_loss if role == "cost" else None
+        return _learner(
+            s, module, loss, workload, report and functools.partial(report, role)
+        )
 
     heuristic = cost = None
     if s.searches:
@@ -74,6 +78,7 @@ def assemble(
         strategy=getattr(strategies, s.strategy)(s.steps, *widths),
         folds=s.folds,
         split=parts.split,
+        stack=with_prior if s.stack != "off" else None,
         dagger_rounds=s.dagger_rounds,
         relaxed=s.relaxed,
         oracle_heuristic=s.roles == "LC",
@@ -93,6 +98,7 @@ def _algorithm(settings: Settings, limits: dict[str, int]) -> Algorithm:
 def _learner(
     settings: Settings,
     module: Module,
+    loss: str | None,
     workload: Workload,
     report: Callable[[float, float], None] | None,
 ) -> Learner:
@@ -105,7 +111,7 @@ def _learner(
     epochs = max(epochs, _LEAST_UPDATES // math.ceil(workload.rows / rows))
     # The passive-aggressive update is defined for one example and no penalty.
     plain = settings.optimizer == "passive_aggressive"
-    loss = settings.rank_loss or ("hinge" if plain else "softmax")
+    loss = loss or settings.rank_loss or ("hinge" if plain else "softmax")
     return Learner(
         module,
         _optimizer(settings.optimizer, settings.learning_rate),

@@ -48,6 +48,8 @@ class Recipe:
         folds: rankers learn from policies and heuristics that were trained on the other
             folds, and so err as they will on new data. 1 turns that off.
         split: deals the data into folds; see `split_variables` for one large example.
+        stack: adds the policy's opinion to an input before the search, so that rankers
+            can start from what it knows; see `with_prior`.
         dagger_rounds: for the ranker that guides the search.
         relaxed: whether it is enough for C to rank one of the best outputs first.
         oracle_heuristic: trains C on searches guided by the true loss, for LC-Search.
@@ -62,6 +64,7 @@ class Recipe:
     strategy: Strategy = _GREEDY
     folds: int = 3
     split: Split = split_examples
+    stack: Callable[[Task, Scorer, Input], Input] | None = None
     dagger_rounds: int = 0
     relaxed: bool = True
     oracle_heuristic: bool = False
@@ -75,7 +78,7 @@ class Recipe:
     def init(self, key: Array, x: Input) -> Params:
         """Untrained parameters, shaped as `train` returns them."""
         params = {"policy": initial_policy(key, self.task, x, self.policy.module)}
-        y = self._decode(params, x)
+        y, x = self._decode(params, x), self._stacked(params["policy"], x)
         if self.algorithm.update == "mixture":
             params["policy"] = empty_mixture(params["policy"], self.algorithm.rounds)
         for name, learner in [("heuristic", self.heuristic), ("cost", self.cost)]:
@@ -106,7 +109,7 @@ class Recipe:
             return params
 
         folds = [
-            Fold(part, self._space(train_policy(rest) if rest else params["policy"]))
+            self._fold(train_policy(rest) if rest else params["policy"], part)
             for rest, part in self.split(fold_key, data, self.folds)
         ]
 
@@ -129,7 +132,7 @@ class Recipe:
 
         params["heuristic"] = train_heuristic(folds)
         final = None if self.oracle_heuristic else bind(module, params["heuristic"])
-        held_out = [] if dev is None else [Fold(dev, self._space(params["policy"]))]
+        held_out = [] if dev is None else [self._fold(params["policy"], dev)]
         params["cost"] = learn_cost(
             cost_key,
             folds,
@@ -146,6 +149,7 @@ class Recipe:
         """The output for one input. It works under `jax.jit` and `jax.vmap`."""
         if self.cost is None:
             return self._decode(params, x)
+        x = self._stacked(params["policy"], x)
         return search(x, **self._search(params, "HC", None)).output
 
     def diagnose(self, params: Params, example: Any, roles: str = "HC") -> Diagnosis:
@@ -162,7 +166,10 @@ class Recipe:
         loss = self.task.loss(x, y, gold)
         if self.cost is None and roles == "HC":
             return Diagnosis(y, y, loss, loss, loss, 0 * loss)
-        settings = self._search(params, roles, gold)
+        settings, x = (
+            self._search(params, roles, gold),
+            self._stacked(params["policy"], x),
+        )
         found = diagnose(x, gold, loss=self.task.loss, **settings)
         return found._replace(initial=y, policy_loss=loss)
 
@@ -181,6 +188,21 @@ class Recipe:
 
     def _decode(self, params: Params, x: Input) -> Output:
         return decode(self.task, bind(self.policy.module, params["policy"]), x)
+
+    def _stacked(self, policy: Params, x: Input) -> Input:
+        if self.stack is None:
+            return x
+        return self.stack(self.task, bind(self.policy.module, policy), x)
+
+    def _fold(self, policy: Params, data: batches.Data) -> Fold:
+        """The search of examples that the policy has not seen."""
+        if self.stack is not None:
+            inputs, golds = zip(*batches.buckets(data), strict=True)
+            stacked = batches.apply(
+                closure(Recipe._stacked, self, policy), list(inputs)
+            )
+            data = list(zip(stacked, golds, strict=True))
+        return Fold(data, self._space(policy))
 
     def _space(self, policy: Params) -> Space:
         return self.space(self.task, bind(self.policy.module, policy))

@@ -21,18 +21,34 @@ _LOSSES = {
 DEFAULTS: dict[str, dict[str, Any]] = {
     "sequence": {},
     "grid": {
+        "policy_algorithm": "dagger",
         "space": "flipbit",
-        "steps": 30,
+        "steps": 20,
         "window": 1,
         "input_order": 1,
         "heuristic_input_order": 1,
+        "stack": "alone",
     },
-    "graph": {"space": "flipbit", "steps": 30, "patience": 0},
-    "multilabel": {
+    "graph": {
+        "policy_algorithm": "dagger",
         "space": "flipbit",
         "steps": 10,
+        "stack": "alone",
+        "l2": 5.0,
+        "dropout": 0.5,
+        "patience": 0,
+    },
+    "multilabel": {
         "loss": "example_f1",
+        "hidden": 256,
+        "space": "flipbit",
+        "steps": 10,
         "order": 1,
+        "stack": "alone",
+        "cost_loss": "risk",
+        "margin": 0.1,
+        "learning_rate": 0.05,
+        "dropout": 0.3,
         "patience": 0,
     },
 }
@@ -278,13 +294,20 @@ class Settings:
         0,
         "N-grams up to this order are joined with the input's features.",
         most=4,
-        only=_ORDERED,
+        only="sequence grid",
     )
     heuristic_order: int | None = option(
         None, "H's order, if it is not --order.", most=10, only=_ORDERED
     )
     heuristic_input_order: int = option(
-        0, "As --input_order, for H.", most=4, only=_ORDERED
+        0, "As --input_order, for H.", most=4, only="sequence grid"
+    )
+    stack: str = option(
+        "off",
+        "Whether they see the policy's scores: beside the input's features, or alone.",
+        "off",
+        "beside",
+        "alone",
     )
     ngram_scale: float = option(1.5, "The value of a label n-gram as a feature.")
     folds: int = option(3, "Folds of cross-fitting; 1 turns it off.", least=1)
@@ -300,6 +323,14 @@ class Settings:
         "softmax",
         "hinge",
         "slack_hinge",
+    )
+    cost_loss: str | None = option(
+        None,
+        "C's, if it is not --rank_loss. risk is the expected true loss.",
+        "softmax",
+        "hinge",
+        "slack_hinge",
+        "risk",
     )
     margin: float = option(2.0, "Scales the margin √Δ of the rank loss.", least=0.01)
     optimizer: str = option(
@@ -351,6 +382,12 @@ class Settings:
             raise InputError(f"--input_order must be 0 or 1 for --task={self.task}")
         if self.easy_first and self.top_k and self.space == "flipbit":
             raise InputError("--top_k with --space=flipbit cannot go with --easy_first")
+        if self.task == "sequence" and (
+            self.stack == "alone" or (self.easy_first and self.stack != "off")
+        ):
+            raise InputError(
+                "for sequences --stack must be off, or beside without --easy_first"
+            )
         if self.width is not None and self.space != "lds":
             raise InputError("--width applies only to --space=lds")
         if not self.searches and self.roles not in ("HC", "LL"):

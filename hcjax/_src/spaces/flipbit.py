@@ -9,8 +9,8 @@ from hcjax._src.core.closure import closure
 from hcjax._src.core.factors import Terms, total
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Node, Space
-from hcjax._src.core.task import Decision, Task, act, run
-from hcjax._src.core.types import Array, Input, State
+from hcjax._src.core.task import Task, opinions
+from hcjax._src.core.types import Array, Input
 from hcjax._src.spaces.menu import Menu, offer
 
 
@@ -62,16 +62,7 @@ class Flips(NamedTuple):
 
 def _run(task: Task, policy: Scorer, x: Input) -> tuple[Input, Array, Array]:
     """The input, the policy's output `[T]`, and its last scores of each variable."""
-    encoded = policy.encode(x)
-
-    def choose(t: Array, _: State, decision: Decision) -> tuple[Array, Any]:
-        scores = policy.score(encoded, decision.features)
-        slot = t if decision.slot is None else decision.slot
-        return act(scores, decision.allowed), (slot, decision.allowed.any(), scores)
-
-    y, (slots, decided, scores) = run(task, x, choose)
-    steps = jnp.where(decided, jnp.arange(len(slots)), 0)
-    return x, y, scores[jnp.zeros(len(y), int).at[slots].max(steps, mode="drop")]
+    return x, *opinions(task, policy, x)
 
 
 def _init(context: Any, *, start: Callable[[Input], Array] | None) -> Node:

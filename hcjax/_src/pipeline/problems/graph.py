@@ -75,12 +75,14 @@ class Nodes(Problem):
 
     def parts(self) -> Parts:
         s, sizes = self.settings, (len(self.labels), self.nodes.num_features)
-        shape = (s.window or 0, s.ngram_scale, s.hidden)
+        shape = (s.ngram_scale, s.hidden)
         by_node = functools.partial(split_variables, reveal=_reveal)
         return Parts(
             graph_task(sizes[0], passes=s.passes if s.sees_labels else 1),
-            GraphPolicy(*sizes, s.sees_labels, *shape, s.shared_hidden, s.dropout),
-            lambda *_: GraphRanker(*sizes, *shape, s.dropout),
+            GraphPolicy(
+                *sizes, s.sees_labels, s.window or 0, *shape, s.shared_hidden, s.dropout
+            ),
+            lambda *_: GraphRanker(*sizes, *shape, s.dropout, s.stack == "alone"),
             width=8,
             limits={"horizon": 8, "time_steps": 512},
             split=by_node if self.home else split_examples,

@@ -73,7 +73,7 @@ class Grids(Problem):
             grid_task(size),
             GridPolicy(size, s.sees_labels, s.hidden, s.shared_hidden, s.dropout),
             lambda *orders: GridRanker(
-                size, *orders, s.ngram_scale, s.hidden, s.dropout
+                size, *orders, s.ngram_scale, s.hidden, s.dropout, s.stack == "alone"
             ),
             limits={"horizon": s.grid_shape[1] + 1, "time_steps": 32},
         )

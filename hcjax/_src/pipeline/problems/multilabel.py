@@ -68,11 +68,13 @@ class Sets(Problem):
             losses.hamming if s.loss == "hamming" else getattr(multilabel, str(s.loss))
         )
         rules = (s.sees_labels, self.threshold, self.nonempty)
+        ratio = s.loss in ("example_f1", "intersection_over_union")
+        layers = (s.ngram_scale, s.hidden, s.dropout)
         return Parts(
             multilabel.multilabel_task(sizes[0], loss=loss),
             MultilabelPolicy(*sizes, *rules, s.hidden, s.shared_hidden, s.dropout),
-            lambda *orders: MultilabelRanker(
-                *sizes, *orders, s.ngram_scale, s.hidden, s.dropout
+            lambda order, _: MultilabelRanker(
+                *sizes, order, ratio, self.threshold, *layers, s.stack == "alone"
             ),
             width=16,
             start=lambda x: jnp.zeros(sizes[0], jnp.int32),
@@ -136,12 +138,11 @@ class Sets(Problem):
 def _losses(task: Task, policy: Scorer, example: Any) -> Array:
     """The loss of an example under each threshold."""
     x, gold = example
+    scores, favourite = policy.encode(x)
 
     def loss(threshold: Array) -> Array:
-        def score(encoded: Any, features: Any) -> Array:
-            return policy.score(encoded, features).at[1].add(-threshold)
-
-        return task.loss(x, decode(task, Scorer(score, policy.encode), x), gold)
+        shifted = Scorer(policy.score, lambda _: (scores - threshold, favourite))
+        return task.loss(x, decode(task, shifted, x), gold)
 
     return jax.vmap(loss)(jnp.asarray(_THRESHOLDS))
 
