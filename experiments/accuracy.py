@@ -1,47 +1,63 @@
 """The test figures of the flag files, as a mean over seeds.
 
-python -m experiments.accuracy --data_dir=DIR [--seeds=0,1,2] [NAME ...] [-- FLAG ...]
+python -m experiments.accuracy --workdir=DIR [--data_dir=DIR] [NAME ...] [-- FLAG ...]
+
+Each run is kept in WORKDIR/NAME/SEED, and one that is done is not repeated.
 """
 
 import json
+import os
 import pathlib
 import statistics
 import subprocess
 import sys
-import tempfile
 
 from absl import app, flags
 
+_WORKDIR = flags.DEFINE_string("workdir", None, "Keeps the runs.", required=True)
 _DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
 _SEEDS = flags.DEFINE_list("seeds", ["0", "1", "2"], "One run for each.")
 
 CONFIGS = pathlib.Path(__file__).parent / "configs"
-KEYS = ["policy_error", "error", "generation_loss", "selection_loss"]
-KEYS += ["policy_span_f1", "span_f1", "train_seconds"]
+# A set's figures are the first of these lists that it gives.
+TABLES = [["span_f1"], ["example_f1"], ["pixel_accuracy", "error"], ["error"]]
+OTHERS = ["generation_loss", "selection_loss", "train_seconds", "peak_gb"]
 
 
 def run(name: str, seed: str, extra: list[str]) -> dict[str, float]:
-    """The figures of one `hcjax train`."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "hcjax", "train", "--json", f"--seed={seed}"]
+    """The figures of one `hcjax train`, and its peak memory."""
+    folder = pathlib.Path(_WORKDIR.value, name + "".join(extra), seed)
+    if not (folder / "figures.json").is_file():
+        command = [sys.executable, "-m", "hcjax", "train", f"--seed={seed}"]
         command += [f"--flagfile={CONFIGS / name}.flags", f"--workdir={folder}", *extra]
         command += [f"--data_dir={_DATA_DIR.value}"] if _DATA_DIR.value else []
-        return json.loads(subprocess.check_output(command))
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
+        if status:
+            raise SystemExit(f"{name} failed")
+        figures = json.loads((folder / "metrics.json").read_text())
+        figures["peak_gb"] = usage.ru_maxrss / 2**20  # as Linux counts it
+        (folder / "figures.json").write_text(json.dumps(figures))
+    return json.loads((folder / "figures.json").read_text())
 
 
 def summary(values: list[float]) -> str:
     """The mean, and the standard deviation if there is one."""
     spread = f" ± {statistics.stdev(values):.2f}" if len(values) > 1 else ""
-    return f"{statistics.mean(values):.2f}{spread}" if values else ""
+    return f"{statistics.mean(values):.2f}{spread}"
 
 
 def main(arguments: list[str]) -> None:
     extra = [word for word in arguments[1:] if word.startswith("--")]
     names = [word for word in arguments[1:] if word not in extra]
-    print("| |", " | ".join(KEYS), "|\n" + "|---" * (1 + len(KEYS)) + "|")
+    header: list[str] = []
     for name in names or sorted(path.stem for path in CONFIGS.glob("*.flags")):
         runs = [run(name, seed, extra) for seed in _SEEDS.value]
-        cells = [summary([r[key] for r in runs if key in r]) for key in KEYS]
+        figures = next(table for table in TABLES if table[0] in runs[0])
+        keys = [who + key for key in figures for who in ("policy_", "")] + OTHERS
+        if keys != header:
+            header = keys
+            print("\n| |", " | ".join(keys), "|\n" + "|---" * (1 + len(keys)) + "|")
+        cells = [summary([each[key] for each in runs]) for key in keys]
         print(f"| `{name}` |", " | ".join(cells), "|", flush=True)
 
 

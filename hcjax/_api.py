@@ -5,7 +5,7 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.core.factors import Factor
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Node, Nodes, Space
-from hcjax._src.core.task import Task, decode
+from hcjax._src.core.task import Task, decode, with_prior
 from hcjax._src.core.types import Gold, Sparse, Tokens
 from hcjax._src.learning.algorithms import algorithm
 from hcjax._src.learning.checks import check_space, check_task
@@ -71,4 +71,5 @@ __all__ = [
     "softmax_loss",
     "split_variables",
     "tasks",
+    "with_prior",
 ]

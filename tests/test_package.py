@@ -21,26 +21,31 @@ LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
 
 
 def imports():
-    for path in (ROOT / "hcjax" / "_src").glob("*/*.py"):
+    for path in (ROOT / "hcjax" / "_src").glob("*/**/*.py"):
         for node in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 start = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-                yield from ((path, start + alias.name) for alias in node.names)
+                yield from (
+                    (
+                        path.relative_to(ROOT / "hcjax" / "_src").parts[0],
+                        start + alias.name,
+                    )
+                    for alias in node.names
+                )
 
 
 def test_a_layer_imports_only_those_below_it():
     own = [(p, name.split(".")[2]) for p, name in imports() if name.startswith("hcjax")]
     assert own
-    for path, folder in own:
-        here = path.parent.name
-        assert folder == here or LEVEL[folder] < LEVEL[here], f"{path} imports {folder}"
+    for here, folder in own:
+        assert folder == here or LEVEL[folder] < LEVEL[here], f"{here} imports {folder}"
 
 
 def test_only_models_use_flax_modules_and_data_uses_no_jax():
-    for path, name in imports():
-        assert not name.startswith("flax.linen") or path.parent.name == "models"
-        assert not name.startswith("flax") or path.parent.name in ("models", "pipeline")
-        assert not (name.startswith("jax") and path.parent.name == "data")
+    for here, name in imports():
+        assert not name.startswith("flax.linen") or here == "models"
+        assert not name.startswith("flax") or here in ("models", "pipeline")
+        assert not (name.startswith("jax") and here == "data")
 
 
 def test_import_and_help_do_not_load_jax():
@@ -53,9 +58,10 @@ def test_import_and_help_do_not_load_jax():
 
 def test_every_public_name_loads_and_is_in_the_manual():
     manual = (ROOT / "docs" / "api.md").read_text("utf-8")
-    for name in hcjax.__all__:
-        assert getattr(hcjax, name).__doc__
-        assert re.search(f"`{name}[`(]", manual), name
+    for module in (hcjax, hcjax.tasks, hcjax.models):
+        for name in module.__all__:
+            assert getattr(module, name).__doc__
+            assert re.search(f"`{name}[`(]", manual), name
     with pytest.raises(AttributeError):
         hcjax.missing  # noqa: B018
 

@@ -11,6 +11,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from hcjax._src.cli.main import tune_compiler
+
+tune_compiler()  # as the command line does
 _compile_seconds: list[float] = []
 
 

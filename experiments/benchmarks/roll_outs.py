@@ -13,23 +13,26 @@ from absl import app, flags
 
 from experiments.benchmarks import measure, peers
 from hcjax._src.data.corpus import Corpus
-from hcjax._src.pipeline import catalogue, tagger
+from hcjax._src.data.formats import Document
+from hcjax._src.pipeline import catalogue, predictor
 from hcjax._src.pipeline.settings import Settings
 
 _DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
 PASSES = 5
 
 
-def ours(train: Corpus, test: Corpus, **changes: Any) -> list[Any]:
+def ours(train: Document, test: Document, **changes: Any) -> list[Any]:
     """A row for LOLS, whose second run has nothing left to compile."""
     jax.clear_caches()
     settings = Settings(algorithm="lols", epochs=PASSES, patience=0, **changes)
-    prepared = tagger.prepare(settings, train, None)
-    recipe, key = prepared.recipe(settings), jax.random.key(settings.seed)
-    timed = measure.warm(recipe.train, key, prepared.data, repeats=3)
-    labels = tagger.Tagger(settings, prepared.vocabulary, timed.value).predict(test)
+    problem = predictor.problem_of("sequence").fit(train, settings)
+    prepared, key = predictor.Prepared.of(problem, train), jax.random.key(settings.seed)
+    timed = measure.warm(
+        prepared.recipe().train, key, prepared.data.examples, repeats=3
+    )
+    labels = predictor.Predictor(problem, timed.value).predict(test)
     name = " ".join(f"--{name}={value}" for name, value in changes.items())
-    error = measure.error(labels, test.labels)
+    error = measure.error(labels, test.corpus.labels)
     return [f"hcjax lols `{name}`", error, timed.seconds / PASSES, timed.compiling]
 
 
@@ -41,12 +44,10 @@ def theirs(peer: peers.VowpalWabbit, train: Corpus, test: Corpus) -> list[Any]:
 
 
 def main(_: list[str]) -> None:
-    train, _, test = (
-        p and p.corpus for p in catalogue.load("hw_large", _DATA_DIR.value)
-    )
+    ((train, _, test),) = catalogue.load("hw_large", _DATA_DIR.value)
     rows = [
         ours(train, test, roll_out=who, history=h)
-        for h in (1, 2)
+        for h in (1, 3)
         for who in ("mixed", "learned")
     ]
     with tempfile.TemporaryDirectory() as folder:
@@ -62,9 +63,12 @@ def main(_: list[str]) -> None:
             for history in (1, 2, 3)
             for rate in (0.5, 0.1)
         ]
-        best = peers.tuned(grid, *tagger.hold_out(train, Settings()))
+        best = peers.tuned(
+            grid, *(p.corpus for p in predictor.hold_out(train, Settings()))
+        )
         rows += [
-            theirs(peer, train, test) for peer in (best, vw("learn", 1), vw("learn", 2))
+            theirs(peer, train.corpus, test.corpus)
+            for peer in (best, vw("learn", 1), vw("learn", 3))
         ]
     measure.table(["", "Error, %", "A pass, s", "Compiling, s"], rows)
 

@@ -18,7 +18,8 @@ from absl import app, flags
 
 from experiments.benchmarks import measure, peers
 from hcjax._src.data.corpus import Corpus
-from hcjax._src.pipeline import catalogue, tagger
+from hcjax._src.data.formats import Document
+from hcjax._src.pipeline import catalogue, predictor
 from hcjax._src.pipeline.settings import Settings
 
 _DATASET = flags.DEFINE_enum("dataset", "hw_large", ["hw_large", "ewt_pos"], "The set.")
@@ -39,24 +40,29 @@ _HEADER = [
 ]
 
 
-def ours(algorithm: str, train: Corpus, dev: Corpus | None, test: Corpus) -> list[Any]:
+def ours(
+    algorithm: str, train: Document, dev: Document | None, test: Document
+) -> list[Any]:
     """A row for hcjax with its default settings, from a cold start."""
     jax.clear_caches()
     settings = Settings(algorithm=algorithm)
     if dev is None:
-        train, dev = tagger.hold_out(train, settings)
-    preparing = measure.once(lambda: [tagger.prepare(settings, train, dev)])
-    learning = measure.once(lambda: [tagger.learn(settings, *preparing.value)])
-    (model,) = learning.value
+        train, dev = predictor.hold_out(train, settings)
+    fit = predictor.problem_of("sequence").fit
+    preparing = measure.once(
+        lambda: [predictor.Prepared.of(fit(train, settings), train, dev)]
+    )
+    learning = measure.once(lambda: [preparing.value[0].train()])
+    (model,), labels = learning.value, test.corpus.labels
     whole = measure.warm(model.predict, test)
-    decoding = measure.warm(model.decode, model.prepare(test))
+    decoding = measure.warm(model.decode, model.problem.arrays(test, "predict"))
     return [
         f"hcjax {algorithm}",
-        measure.error(whole.value, test.labels),
+        measure.error(whole.value, labels),
         preparing.seconds + learning.seconds,
         learning.seconds,
         learning.compiling,
-        *(round(len(test.labels) / t.seconds / 1000) for t in (whole, decoding)),
+        *(round(len(labels) / t.seconds / 1000) for t in (whole, decoding)),
         whole.compiling,
     ]
 
@@ -115,18 +121,18 @@ def timing_set(corpus: Corpus) -> Corpus:
 
 
 def main(_: list[str]) -> None:
-    splits = catalogue.load(_DATASET.value, _DATA_DIR.value)
-    train, dev, test = (part and part.corpus for part in splits)
-    if test.dense is not None:  # repeated words would flatter features made by type
-        test = timing_set(test)
+    ((train, dev, test),) = catalogue.load(_DATASET.value, _DATA_DIR.value)
+    if test.corpus.dense is not None:  # repeats would flatter features made by type
+        test = dataclasses.replace(test, corpus=timing_set(test.corpus))
     jax.devices()  # starts the backend
     rows = [ours(algorithm, train, dev, test) for algorithm in ("dagger", "hc_search")]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    tuning = (train, dev) if dev else tagger.hold_out(train, Settings())
+    parts = (train, dev) if dev else predictor.hold_out(train, Settings())
+    tuning = [part.corpus for part in parts]
     with tempfile.TemporaryDirectory() as folder:
         for name, choices in candidates(folder).items():
             peer = peers.tuned(choices if _TUNE.value else choices[:1], *tuning)
-            rows.append(theirs(name, peer, train, test))
+            rows.append(theirs(name, peer, train.corpus, test.corpus))
     measure.table(_HEADER, rows)
     print(f"\nPeak memory of the process before the peers ran: {peak:.2f} GB")
 

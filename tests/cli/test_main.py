@@ -43,17 +43,6 @@ def write(path, seed, format="columns", size=60):
     return path
 
 
-@pytest.fixture
-def run(capsys):
-    def run(*arguments, status=0):
-        assert main([str(argument) for argument in arguments]) == status, (
-            capsys.readouterr().err
-        )
-        return capsys.readouterr()
-
-    return run
-
-
 @pytest.fixture(scope="module")
 def work(tmp_path_factory):
     """A folder with data, and a model trained on it with default settings."""
@@ -120,6 +109,15 @@ def test_predict_needs_no_labels_ignores_them_and_is_the_same_in_another_process
     )
 
 
+def test_a_long_sequence_is_tagged_as_well_as_short_ones(work, run, tmp_path):
+    text = (work / "test").read_text("utf-8").replace("\n\n", "\nmet\tO\n")
+    (tmp_path / "long").write_text(text * 20, "utf-8")
+    printed = run(
+        "evaluate", f"--model={work}/model.hcjax", f"--test={tmp_path}/long", "--json"
+    )
+    assert json.loads(printed.out)["span_f1"] > 95
+
+
 def test_empty_in_empty_out(work, run, tmp_path):
     (tmp_path / "empty").touch()
     assert (
@@ -146,6 +144,7 @@ def test_an_unseen_label_is_wrong_and_warned_of_once(work, run, tmp_path):
         ("vw", "--algorithm=lols --hash_bits=18 --window=1 --affixes=1 --epochs=8"),
         ("vw", "--algorithm=searn --rounds=2 --actions=3 --time_steps=4"),
         ("crfsuite", "--algorithm=aggrevate --window=1 --loss=hamming"),
+        ("columns", "--algorithm=lols --easy_first"),
         ("columns", "--algorithm=independent --hidden=8 --noshared_hidden"),
         (
             "columns",
@@ -220,7 +219,9 @@ def test_dense_columns_stand_beside_words(run, tmp_path):
         ("train --workdir=T --train=W/train --test=T/bad", "bad:3: 1 columns"),
         ("train --workdir=T --train=T/bits --loss=span_f1", "mark spans"),
         ("train --workdir=T --train=W/train --dense_columns=x", "--dense_columns"),
-        ("train --workdir=W/train --train=W/train", "work folder"),
+        ("train --workdir=W/train --train=W/train", "cannot make the folder"),
+        ("train --workdir=T --train=W/train --grid=3", "does not apply to --task=seq"),
+        ("train --workdir=T --dataset=cora --task=grid", "for --task=graph, not grid"),
         ("predict --input=W/test --epochs=2", "a flag of hcjax demo or train"),
         ("predict --input=W/test", "--model is needed"),
         ("predict --input=W/test --model=W/test", "not an hcjax model"),

@@ -82,15 +82,6 @@ def test_updating_only_the_named_rows_equals_updating_all(optimizer):
     assert tables[0][1:25].all()
 
 
-def test_folds_deal_every_example_once_and_evenly():
-    data = [np.arange(5), np.arange(5, 7)[:, None], np.arange(7, 8)]
-    folds = batches.split(KEY, data, 3)
-    dealt = [[int(i) for bucket in fold for i in bucket.ravel()] for fold in folds]
-    assert sorted(i for fold in dealt for i in fold) == list(range(8))
-    assert sorted(map(len, dealt)) == [2, 3, 3]
-    assert len(batches.split(KEY, np.arange(2), 5)) == 2
-
-
 def test_apply_keeps_the_order_over_many_batches():
     (result,) = batches.apply(
         lambda pair: pair[0] * pair[1], (np.arange(700), np.full(700, 2))

@@ -46,7 +46,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
+def tune_compiler() -> None:
+    """Halves XLA's compile times on a CPU, if JAX has yet to start its backend."""
+    given, name = os.environ.get("XLA_FLAGS", ""), "--xla_backend_extra_options"
+    if name not in given:
+        os.environ["XLA_FLAGS"] = f"{name}=xla_cpu_disable_loop_unrolling {given}"
+
+
 def _run(request: options.Request) -> None:
+    tune_compiler()
     import jax  # only now, so that help and wrong flags are answered at once
 
     from hcjax._src.cli import commands, demo

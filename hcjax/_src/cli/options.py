@@ -19,8 +19,8 @@ class Files(Reading):
     dataset: str | None = option(
         None,
         "A named data set, in place of files: hw_small, hw_large, nettalk_stress,"
-        " nettalk_phoneme, ewt_pos, wnut_ner, danish_ner, protein, scene, webkb, cora, yeast,"
-        " mulan_scene or bibtex.",
+        " nettalk_phoneme, ewt_pos, wnut_ner, danish_ner, protein, scene, webkb,"
+        " cora, yeast, mulan_scene or bibtex.",
     )
     data_dir: str | None = option(
         None,

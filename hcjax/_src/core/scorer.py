@@ -33,7 +33,7 @@ class Scorer:
 
 
 def score_all(scorer: Scorer, encoded: Any, candidates: Candidates) -> Array:
-    """`[W]` scores: from the factors if the candidates can sum them, else one by one."""
+    """`[W]` scores: by summing factors if the candidates can, else one by one."""
     if scorer.factors is not None and hasattr(candidates, "sum_factors"):
         scores = candidates.sum_factors(scorer.factors(encoded))
         if scores is not None:

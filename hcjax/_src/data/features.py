@@ -150,7 +150,7 @@ def _types(
         slots, values = np.zeros(filled.shape, int), np.zeros(filled.shape, np.float32)
         slots[filled] = [*flat, len(names)]
         values[filled] = [*(value for bag in bags for _, value in bag), 1.0]
-    composed = map(unicodedata.normalize, itertools.repeat("NFC"), names)
+    composed = map(functools.partial(unicodedata.normalize, "NFC"), names)
     return list(composed), slots, values, types
 
 

@@ -114,7 +114,7 @@ def _xml_beside(path: str) -> str:
             return str(xml)
     raise InputError(
         f"{path}: say which columns are the labels with --labels: their names, a"
-        " pattern such as 'tag_*', 3 for the first three, -3 for the last, or an XML file"
+        " pattern such as 'tag_*', N for the first N, -N for the last, or an XML file"
     )
 
 

@@ -80,7 +80,7 @@ def from_columns(
 
 def _kind(column: Column, values: np.ndarray) -> str:
     """A column of mostly numbers is numeric, so that a slip in it gets a message."""
-    words = [column.cells[i].lower() for i in np.flatnonzero(np.isinf(values))]
+    words = [column.cells[i].lower() for i in np.flatnonzero(np.isinf(values)).tolist()]
     others = sum(word not in _NOT_FINITE for word in words)
     return "category" if others > np.isfinite(values).sum() else "number"
 

@@ -59,7 +59,7 @@ def padded(lengths: np.ndarray) -> np.ndarray:
 def for_search(lengths: np.ndarray) -> list[Rows]:
     """As `bucket`, but a long sequence is cut into overlapping windows.
 
-    A search mends about one place a step, so it needs steps in proportion to the length.
+    A search mends about one place a step, so its steps must go with the length.
     """
     starts, long = np.cumsum(lengths) - lengths, lengths > LONG
     buckets, core = _bucket(starts[~long], lengths[~long]), _ROW - 2 * _MARGIN

@@ -11,7 +11,7 @@ _AROUND = [(0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0)]
 
 
 def _pattern_bins() -> np.ndarray:
-    """A bin for each ring of 8 bits that changes twice at most, and one for the rest."""
+    """A bin for each 8-bit ring that changes twice at most, and one for all else."""
     codes = np.arange(256, dtype=np.uint8)
     uniform = np.bitwise_count(codes ^ (codes << 1 | codes >> 7)) <= 2
     return np.where(uniform, uniform.cumsum(), 0)

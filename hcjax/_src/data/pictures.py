@@ -1,4 +1,4 @@
-"""Images and their masks: from a folder or an `.npz`, and back as masks and overlays."""
+"""Images and masks: from a folder or an `.npz`, and back as masks and overlays."""
 
 import colorsys
 import dataclasses
@@ -133,14 +133,15 @@ def _listed(folder: pathlib.Path, suffixes: Sequence[str]) -> dict[str, pathlib.
     found: dict[str, pathlib.Path] = {}
     for file in sorted(folder.iterdir()):
         for suffix in suffixes:
-            if file.name.lower().endswith(suffix) and not file.name.startswith("."):
-                if (other := found.setdefault(file.name[: -len(suffix)], file)) != file:
-                    raise InputError(f"{file}: it has the same name as {other}")
+            if file.name.startswith(".") or not file.name.lower().endswith(suffix):
+                continue
+            if (other := found.setdefault(file.name[: -len(suffix)], file)) != file:
+                raise InputError(f"{file}: it has the same name as {other}")
     return found
 
 
 def _chosen(path: str, images: dict[str, pathlib.Path]) -> dict[str, pathlib.Path]:
-    chosen = {}
+    chosen: dict[str, pathlib.Path] = {}
     for i, name in enumerate(map(str.strip, files.read_lines(path))):
         stem = name if name in images else pathlib.Path(name).stem
         if name and stem not in images:
@@ -161,7 +162,7 @@ def _picture(name: str, image: pathlib.Path, mask: pathlib.Path | None) -> Pictu
     shape = _open(image).size[::-1]
     if mask is not None and mask.suffix != ".txt":  # so that it fails before training
         _check_shape(str(mask), _open(mask).size[::-1], shape)
-    return Picture(name, pixels, mask and classes)
+    return Picture(name, pixels, classes if mask else None)
 
 
 def _open(path: pathlib.Path) -> Image.Image:
@@ -240,7 +241,8 @@ def _read_arrays(path: str, labelled: bool) -> list[Picture]:
         raise InputError(f"{path}: `images` must be numbers, [N, H, W] or [N, H, W, 3]")
     if masks is not None and masks.shape[:3] != images.shape[:3]:
         raise InputError(
-            f"{path}: `masks` is {list(masks.shape)}, but `images` is {list(images.shape)}"
+            f"{path}: `masks` is {list(masks.shape)}, but `images` is"
+            f" {list(images.shape)}"
         )
     if images.dtype != np.uint8 and images.size:  # one range for all the images
         flat = _colours(path, images.reshape(-1, *images.shape[2:]))

@@ -1,4 +1,4 @@
-"""The usual split of Cora (Yang, Cohen and Salakhutdinov 2016), from their own files."""
+"""The usual split of Cora (Yang, Cohen and Salakhutdinov 2016), from their files."""
 
 import collections
 import io

@@ -59,7 +59,7 @@ class Table:
         return InputError(f"{self.path}:{self.lines[row] + 1}: {cause}")
 
     def parse(self, column: Column) -> np.ndarray:
-        """A number for each cell: NaN if it is missing, and infinite if it is no number."""
+        """A number for each cell: NaN if missing, and infinite if it is no number."""
         parsed = {
             cell: np.nan if cell in MISSING else finite(cell.replace(self.decimal, "."))
             for cell in set(column.cells)

@@ -40,7 +40,8 @@ class Learner:
             A row of a sparse table is charged only in the batches that name it.
         decay: whether updates shrink linearly to nothing as training goes on.
         patience: with development data, training stops after so many epochs that are
-            no better there than an earlier one, and keeps the best.
+            no better there than an earlier one, and keeps the best. Training of no
+            more epochs than this can't stop early, and is not watched.
         report: called after each epoch with the fraction done and the mean loss.
     """
 
@@ -90,6 +91,7 @@ def fit(
         validate: maps parameters to their loss on development data.
     """
     rng = batches.generator(key)
+    validate = validate if learner.epochs > learner.patience else None
     fixed = None if callable(data) else batches.merge(data)
     code = (learner.module, learner.optimizer, learner.decay)
     state = _start(learner.optimizer, params)

@@ -16,7 +16,7 @@ from hcjax._src.core.types import Array, Input, Params
 from hcjax._src.learning import batches
 from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.fit import Learner, fit
-from hcjax._src.learning.rank_losses import RankLoss, least, relax
+from hcjax._src.learning.rank_losses import RankLoss, least
 from hcjax._src.learning.roll_outs import Actor, Lessons, advice, lessons
 from hcjax._src.scoring.scorers import Module, bind, encode_each, init, score_each
 
@@ -91,7 +91,9 @@ def cost_sensitive_loss(
 
     def loss(features: Any, costs: Array, tried: Array) -> Array:
         scores, tops = policy.score(encoded, features), least(costs, tried)
-        return rank_loss(scores, costs, relax(scores, tops), tried & ~tops)
+        # Any of the cheapest will do, so they share their soft minimum.
+        pooled = -jax.nn.logsumexp(jnp.where(tops, -scores, -1e30))
+        return rank_loss(jnp.where(tops, pooled, scores), costs, tops, tried & ~tops)
 
     return jax.vmap(loss)(*taught).sum()
 

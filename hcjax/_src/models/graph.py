@@ -102,7 +102,7 @@ class GraphRanker(nn.Module):
 
 
 def _pairs(owner: GraphPolicy | GraphRanker, shape: tuple[int, ...]) -> Array:
-    """`[*shape, K, K]`. A weight that all agreements share is learned from few labels."""
+    """`[*shape, K, K]`. All agreements share a weight, which few labels can teach."""
     size = owner.num_labels
     same = owner.param("same", _zeros, (*shape, 1, 1)) * jnp.eye(size)
     pairs = owner.param("pairs", _zeros, (*shape, size, size))

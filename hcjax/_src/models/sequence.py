@@ -101,6 +101,7 @@ class SequenceRanker(nn.Module):
             learn faster and are penalised less than those of the input.
         hidden: units of a hidden layer over the input features, or 0 to be linear.
         dropout: the share of the input features that training hides.
+        alone: whether the input's `prior` stands in for its features.
     """
 
     num_labels: int
@@ -110,11 +111,13 @@ class SequenceRanker(nn.Module):
     ngram_scale: float = 1.0
     hidden: int = 0
     dropout: float = 0.0
+    alone: bool = False
 
     def setup(self) -> None:
         base, sizes = 1 + self.num_labels, range(1, self.input_order + 2)
+        hidden = 0 if self.alone else self.hidden
         self.tokens = [
-            token_layer(base**size, self.num_features, self.hidden, self.dropout)
+            token_layer(base**size, self.num_features, hidden, self.dropout)
             for size in sizes
         ]
         self.trust = self.param("trust", _zeros, ())
@@ -132,7 +135,7 @@ class SequenceRanker(nn.Module):
         if exact:
             tiled = [jnp.resize(table, exact[-1].shape) for table in exact]
             ngrams[: len(exact)] = [functools.reduce(jnp.add, tiled)]
-        inputs = [layer(x) for layer in self.tokens]
+        inputs = [layer(Tokens(x.mask) if self.alone else x) for layer in self.tokens]
         if x.prior is not None:
             inputs[0] += (1 + self.trust) * jnp.pad(x.prior, ((0, 0), (1, 0)))
         return inputs, ngrams

@@ -19,7 +19,7 @@ def token_layer(
 class StackedLayer(nn.Module):
     """A ranker's `[T, K]` terms: of the features, and of the policy's scores if given.
 
-    It starts out agreeing with the policy, and the penalty on weights pulls it back there.
+    It starts out agreeing with the policy, and the L2 penalty pulls it back there.
 
     Attributes:
         num_labels, num_features, hidden, dropout: as for `token_layer`.

@@ -69,7 +69,7 @@ class Parts(NamedTuple):
         ranker: maps an order and an input order to the module of H or C.
         width: of LDS, unless the settings give one.
         start: of flipbit, if that is not the policy's output.
-        limits: settings of `Algorithm` that keep roll-outs affordable, where any are run.
+        limits: settings of `Algorithm` that keep any roll-outs affordable.
         split: deals the training data into folds.
     """
 
@@ -93,7 +93,7 @@ class Problem(abc.ABC):
     def read(
         cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
     ) -> Data:
-        """Reads a file; for the problem `like`, as that one's training file was read."""
+        """Reads a file; given `like`, as that problem's training file was read."""
 
     @classmethod
     @abc.abstractmethod
@@ -115,6 +115,19 @@ class Problem(abc.ABC):
     @abc.abstractmethod
     def sample(self) -> Input:
         """A small input, by which a loaded model's shapes are checked."""
+
+    @property
+    def policy_options(self) -> dict[str, Any]:
+        """The attributes that every built-in policy has."""
+        s = self.settings
+        return {"hidden": s.hidden, "shared": s.shared_hidden, "dropout": s.dropout}
+
+    @property
+    def ranker_options(self) -> dict[str, Any]:
+        """The attributes that every built-in ranker has."""
+        s = self.settings
+        layer = {"hidden": s.hidden, "dropout": s.dropout, "alone": s.stack == "alone"}
+        return {"ngram_scale": s.ngram_scale, **layer}
 
     def tuned(self, key: Array, recipe: Recipe, examples: list[Any]) -> Self:
         """Chooses, before training, any setting that gradients don't."""

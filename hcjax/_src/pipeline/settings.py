@@ -382,12 +382,8 @@ class Settings:
             raise InputError(f"--input_order must be 0 or 1 for --task={self.task}")
         if self.easy_first and self.top_k and self.space == "flipbit":
             raise InputError("--top_k with --space=flipbit cannot go with --easy_first")
-        if self.task == "sequence" and (
-            self.stack == "alone" or (self.easy_first and self.stack != "off")
-        ):
-            raise InputError(
-                "for sequences --stack must be off, or beside without --easy_first"
-            )
+        if self.easy_first and self.stack != "off":
+            raise InputError("--stack cannot go with --easy_first")
         if self.width is not None and self.space != "lds":
             raise InputError("--width applies only to --space=lds")
         if not self.searches and self.roles not in ("HC", "LL"):

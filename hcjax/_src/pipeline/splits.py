@@ -86,7 +86,7 @@ def webkb(folder: Folder) -> list[Splits]:
 
 
 def cora(folder: Folder) -> list[Splits]:
-    """Planetoid's split: from lists of ids where there are such, or else its own files."""
+    """Planetoid's split: from lists of ids if there are such, or else its files."""
     graph = _graph(folder, "cora")
     if (folder.path / "planetoid_train.txt").is_file():
         lists = [

@@ -66,23 +66,21 @@ class Nodes(Problem):
         )
         if edges.num_features:
             raise InputError(
-                f"{data.path}: its edges have {edges.num_features} features, which is too many"
+                f"{data.path}: {edges.num_features} edge features are too many"
             )
         if len(data.numbers) > 1:
             return cls(settings, labels, nodes, edges, None, {})
-        known = {data.ids[i]: labels.index(data.labels[i]) for i in data.labelled}
+        known = {data.ids[i]: labels.index(y) for i, y in enumerate(data.labels) if y}
         return cls(settings, labels, nodes, edges, _digest(data), known)
 
     def parts(self) -> Parts:
         s, sizes = self.settings, (len(self.labels), self.nodes.num_features)
-        shape = (s.ngram_scale, s.hidden)
+        neighbours = (s.sees_labels, s.window or 0, s.ngram_scale)
         by_node = functools.partial(split_variables, reveal=_reveal)
         return Parts(
             graph_task(sizes[0], passes=s.passes if s.sees_labels else 1),
-            GraphPolicy(
-                *sizes, s.sees_labels, s.window or 0, *shape, s.shared_hidden, s.dropout
-            ),
-            lambda *_: GraphRanker(*sizes, *shape, s.dropout, s.stack == "alone"),
+            GraphPolicy(sizes[0], sizes[1], *neighbours, **self.policy_options),
+            lambda *_: GraphRanker(*sizes, **self.ranker_options),
             width=8,
             limits={"horizon": 8, "time_steps": 512},
             split=by_node if self.home else split_examples,
@@ -95,7 +93,7 @@ class Nodes(Problem):
             known = np.where(truth == NONE, known, NONE)
         elif use == "evaluate":
             truth = self._scored(data)
-            unseen = np.flatnonzero(truth == len(self.labels))
+            unseen = np.flatnonzero(truth == len(self.labels)).tolist()
             warn_of_unseen(len(unseen), "nodes", (data.labels[i] for i in unseen))
         buckets = list(self._buckets(data, known))
         rows = [padding.Rows(nodes) for nodes, _ in buckets]
@@ -112,7 +110,7 @@ class Nodes(Problem):
         return Arrays(inputs, None if use == "predict" else golds, units, collect)
 
     def figures(self, data: Graphs, predictions: list[str]) -> dict[str, float]:
-        scored = np.flatnonzero(self._scored(data) != NONE)
+        scored = np.flatnonzero(self._scored(data) != NONE).tolist()
         return error_figures(
             np.array([predictions[i] != data.labels[i] for i in scored])
         )
@@ -123,7 +121,10 @@ class Nodes(Problem):
 
     def _number(self, data: Graphs) -> np.ndarray:
         """Each node's label: K for one that training never saw, and -1 for none."""
-        index = {None: NONE, **{label: i for i, label in enumerate(self.labels)}}
+        index: dict[Any, int] = {
+            None: NONE,
+            **{label: i for i, label in enumerate(self.labels)},
+        }
         return np.array(
             [index.get(label, len(self.labels)) for label in data.labels], int
         )
@@ -174,7 +175,7 @@ class Nodes(Problem):
 def _grouped(owners: np.ndarray, numbers: np.ndarray) -> list[np.ndarray]:
     """For each number, the indices at which `owners` holds it."""
     order = np.argsort(owners, kind="stable")
-    bounds = (owners[order].searchsorted(numbers, side) for side in ("left", "right"))  # type: ignore[call-overload]
+    bounds = (owners[order].searchsorted(numbers, side) for side in ("left", "right"))
     return [order[start:stop] for start, stop in zip(*bounds, strict=True)]
 
 

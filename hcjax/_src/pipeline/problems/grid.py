@@ -71,10 +71,8 @@ class Grids(Problem):
         s, size = self.settings, len(self.classes)
         return Parts(
             grid_task(size),
-            GridPolicy(size, s.sees_labels, s.hidden, s.shared_hidden, s.dropout),
-            lambda *orders: GridRanker(
-                size, *orders, s.ngram_scale, s.hidden, s.dropout, s.stack == "alone"
-            ),
+            GridPolicy(size, s.sees_labels, **self.policy_options),
+            functools.partial(GridRanker, size, **self.ranker_options),
             limits={"horizon": s.grid_shape[1] + 1, "time_steps": 32},
         )
 

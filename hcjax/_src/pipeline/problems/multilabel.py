@@ -69,12 +69,11 @@ class Sets(Problem):
         )
         rules = (s.sees_labels, self.threshold, self.nonempty)
         ratio = s.loss in ("example_f1", "intersection_over_union")
-        layers = (s.ngram_scale, s.hidden, s.dropout)
         return Parts(
             multilabel.multilabel_task(sizes[0], loss=loss),
-            MultilabelPolicy(*sizes, *rules, s.hidden, s.shared_hidden, s.dropout),
+            MultilabelPolicy(sizes[0], sizes[1], *rules, **self.policy_options),
             lambda order, _: MultilabelRanker(
-                *sizes, order, ratio, self.threshold, *layers, s.stack == "alone"
+                *sizes, order, ratio, self.threshold, **self.ranker_options
             ),
             width=16,
             start=lambda x: jnp.zeros(sizes[0], jnp.int32),

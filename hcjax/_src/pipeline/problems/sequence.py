@@ -87,21 +87,20 @@ class Sequences(Problem):
 
         def ranker(order: int, input_order: int) -> SequenceRanker:
             check(s.hidden or (1 + len(labels)) ** (1 + input_order))
-            return SequenceRanker(
-                *sizes, order, input_order, s.ngram_scale, s.hidden, s.dropout
-            )
+            return SequenceRanker(*sizes, order, input_order, **self.ranker_options)
 
         check(s.hidden * (1 if s.shared_hidden else len(labels)) or len(labels))
-        policy = (*sizes, history, s.hidden, s.shared_hidden, s.dropout)
+        module = EasyFirstPolicy if s.easy_first else SequencePolicy
+        policy = module(*sizes, history, **self.policy_options)
         rules: Any = {"loss": self._loss(), "transitions": follows}
         if s.easy_first:
             task, limits = (
                 easy_first_task(len(labels), **rules),
                 {"time_steps": 4, "actions": 8},
             )
-            return Parts(task, EasyFirstPolicy(*policy), ranker, limits=limits)
+            return Parts(task, policy, ranker, limits=limits)
         task = sequence_task(len(labels), history=history, **rules)
-        return Parts(task, SequencePolicy(*policy), ranker, None if task.chain else 32)
+        return Parts(task, policy, ranker, None if task.chain else 32)
 
     def arrays(self, data: Document, use: Use) -> Arrays:
         corpus, vocabulary = data.corpus, self.vocabulary

@@ -67,7 +67,7 @@ class Vocabulary:
         return [tokens((dense, ids, values), rows.tokens) for rows in buckets]
 
     def golds(self, corpus: Corpus, buckets: Sequence[Rows]) -> list[Gold]:
-        """The gold output of each bucket. A label that training never saw is number K."""
+        """The gold output of each bucket. A label that training never saw is K."""
         numbers = self.number(_spelled(corpus, self.scheme))
         weights = (numbers != NONE).astype(np.float32)
         if corpus.weights is not None:
