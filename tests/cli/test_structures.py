@@ -8,6 +8,10 @@ from PIL import Image
 from sklearn import metrics
 
 from hcjax._src.data import label_sets
+from hcjax._src.pipeline.assembly import assemble
+from hcjax._src.pipeline.problems.graph import Nodes
+from hcjax._src.pipeline.problems.multilabel import Sets
+from hcjax._src.pipeline.settings import Reading, Settings
 
 
 def write_images(folder, seed):
@@ -188,6 +192,40 @@ def test_one_graph_spreads_its_training_labels_and_no_others(run, tmp_path):
     assert (
         "knows these labels" in run("evaluate", model, f"--test={known}", status=2).err
     )
+
+
+def test_labels_are_given_only_on_the_graph_that_they_came_from(tmp_path):
+    def graph(sign, extra=""):
+        rows = [f"{i},{sign * (i % 2 - 0.5)},{'AB'[i % 2]}" for i in range(6)]
+        (tmp_path / "nodes.csv").write_text("\n".join(["id,x,label", *rows]))
+        (tmp_path / "edges.csv").write_text(f"source,target\n0,1\n2,3\n{extra}")
+        return Nodes.read(f"{tmp_path}/nodes.csv", Reading())
+
+    problem = Nodes.fit(graph(1), Settings.of("graph"))
+
+    def given(data):
+        return problem.arrays(data, "predict").inputs[0].known[0].tolist()
+
+    assert given(graph(1)) == given(graph(1, "4,4\n5,0\n")) == [0, 1] * 3
+    assert given(graph(-1)) == [-1] * 6
+
+
+def test_test_data_takes_the_edges_beside_it(run, tmp_path):
+    train, test = (write_graphs(tmp_path / name, 0) for name in ("train", "test"))
+    (tmp_path / "test/edges.csv").write_text("a,b\nc,d\n")
+    files = [f"--train={train}", f"--test={test}", f"--edges={train.parent}/edges.csv"]
+    printed = run("train", "--task=graph", *files, f"--workdir={tmp_path}", status=2)
+    assert "test/edges.csv: the header needs" in printed.err
+
+
+def test_search_has_the_steps_to_reach_the_largest_set(tmp_path, caplog):
+    names = ",".join(f"t{j}" for j in range(14))
+    (tmp_path / "f").write_text(f"{names}\n{'1,' * 13}0\n?{',0' * 13}\n")
+    data = Sets.read(f"{tmp_path}/f", Reading(labels="14"))
+    problem = Sets.fit(data, Settings.of("multilabel"))
+    assert (assemble(problem).strategy.steps, problem.nonempty) == (13, False)
+    Sets.fit(data, Settings.of("multilabel", steps=12))
+    assert "1 training sets have more" in caplog.text
 
 
 def test_label_sets_are_filled_in_and_scored_as_scikit_learn_does(run, tmp_path):

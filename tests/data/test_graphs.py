@@ -47,6 +47,13 @@ def test_many_graphs_may_share_ids_and_edges_may_have_features(tmp_path):
     assert found.select([False, True]).labels == [None, "B", None, "A"]
 
 
+def test_a_title_is_passed_over_where_most_labels_are_empty(tmp_path):
+    found = read(tmp_path, nodes_csv="Nodes\nid,label\np,A\nq,\nr,\ns,\n", edges_csv="")
+    assert found.labels == ["A", None, None, None]
+    with pytest.raises(hcjax.InputError, match=r"would replace .*edges\.csv"):
+        found.check_output(tmp_path / "edges.csv")
+
+
 def test_a_folder_is_a_graph_for_each_file(tmp_path):
     read(
         tmp_path, a_content=CONTENT, a_cites="p q\n", b_content=CONTENT, b_cites="r q\n"
@@ -58,9 +65,9 @@ def test_a_folder_is_a_graph_for_each_file(tmp_path):
 @pytest.mark.parametrize(
     ("texts", "message"),
     [
-        ({"g_content": CONTENT}, "no g.cites beside it.*--edges"),
+        ({"g_content": CONTENT}, "no file of edges beside it.*--edges"),
         ({"g_content": CONTENT + "s 1\n", "g_cites": ""}, "g.content:5: 2 columns"),
-        ({"g_content": CONTENT + "s 1 A\n", "g_cites": ""}, "g.content:5: 'A'"),
+        ({"g_content": CONTENT + "s 1 0\n", "g_cites": ""}, "g.content:5: 3 columns"),
         (
             {"g_content": CONTENT + "p 1 1 A\n", "g_cites": ""},
             "g.content:5: the node 'p'",

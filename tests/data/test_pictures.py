@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 import hcjax
-from hcjax._src.data import patches, pictures
+from hcjax._src.data import patches, pictures, surroundings
 
 GREY = np.random.default_rng(0).integers(256, size=(5, 7), dtype=np.uint8)
 MASK = np.uint8(GREY > 100) * 3
@@ -33,11 +33,19 @@ def test_every_form_gives_the_same_pixels(folder):
     Image.fromarray(GREY).convert("RGBA").save(folder / "images/b.PNG")
     Image.fromarray(GREY.astype("u2") * 257).save(folder / "images/c.png")
     np.savetxt(folder / "masks/c.regions.txt", MASK, "%d")
+    Image.fromarray((GREY.astype("u2") * 257).astype(">u2")).save(
+        folder / "images/d.tif"
+    )
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    Image.fromarray(np.rot90(GREY)).save(folder / "images/e.png", exif=exif)
+    for name in "de":
+        Image.fromarray(MASK).save(folder / f"masks/{name}.png")
     (folder / "list.txt").write_text("c\n\nimages/a.png\n")
     np.savez(folder / "arrays.npz", images=GREY[None] / 255, masks=MASK[None])
     expected = (np.dstack([GREY] * 3).tolist(), MASK.tolist())
     for name, count in [
-        ("", 3),
+        ("", 5),
         ("list.txt", 2),
         ("arrays.npz", 1),
         ("images/b.PNG", 1),
@@ -93,7 +101,9 @@ def test_pixels_are_counted_by_patch_and_class():
 @pytest.mark.parametrize("size", [(1, 1), (3, 900), (40, 40)])
 def test_any_image_gives_finite_features(size):
     pixels = np.random.default_rng(0).integers(256, size=(*size, 3), dtype=np.uint8)
-    for array in patches.describe(pixels, (4, 5)):
+    own, borders = patches.describe(pixels, (4, 5))
+    extended = surroundings.extend(own, surroundings.principal_axes(own), 1)
+    for array in (extended, borders):
         assert array.shape[:2] == (4, 5)
         assert np.isfinite(array).all()
 

@@ -37,7 +37,8 @@ def read(tmp_path, name, text, labels="a,b", *args):
 def test_every_form_gives_the_same_data_and_takes_predictions(name, tmp_path):
     data = read(tmp_path, name, SAME[name])
     assert data.labels.tolist() == [[1, 0], [0, 0], [1, -1]]
-    assert data.features.names == ["size", "kind_of=x", "kind_of=y z"]
+    names = [name.lower().replace("_", " ") for name in data.features.names]
+    assert names == ["size", "kind of=x", "kind of=y z"]
     values = [[1.5, 1, 0], [np.nan, 0, 1], [0, 1, 0]]
     np.testing.assert_equal(data.features.values.toarray(), values)
 
@@ -86,7 +87,12 @@ def test_labels_are_found_by_count_pattern_meka_s_option_or_mulan_s_file(tmp_pat
         (CSV + "4,nan,x,1,0\n", "a,b", "f:5: 'nan'"),
         (CSV + "4,1,x,1\n", "a,b", "f:5: 4 columns, where the header has 5"),
         (CSV + '4,1,"x,1,0\n5,1,x,1,0\n', "a,b", "f:5: a quote is never closed"),
-        ("a,b,A\n1,1,1\n", "b", "f:1: two columns are named 'a'"),
+        ("a,b,a\n1,1,1\n", "b", "f:1: two columns are named 'a'"),
+        ('x,a\n"p,1\nq,0\n"r,1\ns,0\n', "a", "f:2: ',' expected"),
+        ("0.5,2.5,1,0\n1,1,0,1\n", "-2", "f:1: a header .* is needed"),
+        ("x\ta\n1,5\t1\n2,5\t0\n", "a", "f:2: '1,5'"),
+        ("x;a\n1.200;1\n2,5;0\n", "a", "f:2: '1.200'"),
+        ("x,a\nNA,1\nNA,1\n2.5,0\n", "a", "f:2: 'NA'"),
         (HEAD + "1,2,x,1\n", "a,b", "f:9: 4 values, but 5 attributes"),
         (HEAD + "1,2,w,1,0\n", "a,b", "f:9: 'w' is not a value of 'kind of'"),
         (HEAD + "{7 1}\n", "a,b", "f:9: '7 1' is not an index below 5"),
@@ -117,6 +123,24 @@ def test_a_model_reads_its_columns_by_name_and_fills_in_what_is_missing(tmp_path
     np.testing.assert_equal(features("extra,c,v,u\nz,9,q,?\n"), train[1:2])
     with pytest.raises(hcjax.InputError, match="g: the model needs a column 'v'"):
         features("u,c\n1,1\n")
+
+
+@pytest.mark.parametrize(
+    ("values", "row"), [("1,0", "{0 2,1 3}"), ("no,yes", "2,3,yes")]
+)
+def test_arff_labels_keep_their_spelling_and_names_their_case(values, row, tmp_path):
+    (tmp_path / "f.xml").write_text('<labels><label name="US"/></labels>')
+    head = "@relation weka.Remove-C1\n@attribute us real\n@attribute Us real\n"
+    data = read(
+        tmp_path, "f", f"{head}@attribute US {{{values}}}\n@data\n{row}\n", None
+    )
+    assert data.labels.tolist() == [[1]]
+    data.write(np.array([[0]]), tmp_path / "out")
+    again = label_sets.read(
+        f"{tmp_path}/out", "utf-8", ["US"], Scaler.fit(data.features)
+    )
+    assert again.labels.tolist() == [[0]]
+    assert again.features.values.toarray().tolist() == [[2, 3]]
 
 
 def test_wide_sparse_features_stay_sparse(tmp_path):

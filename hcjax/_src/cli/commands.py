@@ -12,7 +12,8 @@ from typing import Any
 from hcjax._src.cli import display, options
 from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
-from hcjax._src.data.files import folder, write_bytes
+from hcjax._src.data.files import check_spared, folder, write_bytes
+from hcjax._src.data.graphs import edges_beside
 from hcjax._src.pipeline import catalogue, predictor
 from hcjax._src.pipeline.predictor import Predictor, Prepared
 from hcjax._src.pipeline.problem import Data, Problem
@@ -68,10 +69,8 @@ def predict(files: Files, changes: dict[str, Any]) -> None:
     _need(files, "input")
     model = _model(files, changes)
     data = model.problem.read(str(files.input), files, model.problem, labelled=False)
-    output = pathlib.Path(files.output or "")
-    sources = filter(None, (files.input, files.model, files.edges))
-    if output.is_file() and any(map(output.samefile, sources)):
-        raise InputError(f"{output}: --output would replace the input or the model")
+    check_spared(files.output, [str(files.model)])
+    data.check_output(files.output)
     data.write(model.predict(data), files.output)
 
 
@@ -86,8 +85,8 @@ def _train(
     start = time.perf_counter()
     problem = predictor.problem_of(settings.task).fit(data, settings)
     seconds = time.perf_counter() - start
-    dev = _read(problem, files.dev, files) if files.dev else dev
-    test = _read(problem, files.test, files) if files.test else test
+    dev = _companion(problem, files.dev, files) if files.dev else dev
+    test = _companion(problem, files.test, files) if files.test else test
     _log.info("%s: training on %s", data.path, data)
 
     start = time.perf_counter()
@@ -118,7 +117,15 @@ def _rounds(files: Files, settings: Settings) -> dict[int | None, Splits]:
 def _read(problem: Problem, path: Any, files: Files) -> Data:
     data = problem.read(path, files, problem)
     data.check_labelled()
+    problem.check(data)
     return data
+
+
+def _companion(problem: Problem, path: str, files: Files) -> Data:
+    """Development or test data. It shares `--edges` only if it has none beside it."""
+    if files.edges and edges_beside(path):
+        files = dataclasses.replace(files, edges=None)
+    return _read(problem, path, files)
 
 
 def _need(files: Files, name: str) -> None:

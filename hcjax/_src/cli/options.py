@@ -47,7 +47,7 @@ class Command(typing.NamedTuple):
 
 
 _SETTINGS = [field.name for field in dataclasses.fields(Settings)]
-_READING = [field.name for field in dataclasses.fields(Reading)]
+_READING = [name for name in vars(Reading()) if name != "labels"]
 _SEARCHING = ["strategy", "steps", "beam_width", "top_k", "width"]
 _NAMED = ["dataset", "data_dir"]
 
@@ -59,7 +59,17 @@ COMMANDS = {
             "train --task=TASK --train=FILE [--dev=FILE] [--test=FILE] --workdir=DIR",
         ),
         frozenset(
-            [*_SETTINGS, *_READING, *_NAMED, "train", "dev", "test", "workdir", "json"]
+            [
+                *_SETTINGS,
+                *_READING,
+                *_NAMED,
+                "labels",
+                "train",
+                "dev",
+                "test",
+                "workdir",
+                "json",
+            ]
         ),
     ),
     "evaluate": Command(

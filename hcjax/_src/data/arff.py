@@ -8,7 +8,7 @@ import numpy as np
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.data.corpus import LineError
-from hcjax._src.data.tables import Column, Table, key
+from hcjax._src.data.tables import BITS, Column, Table, finder
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.I)
@@ -21,6 +21,16 @@ class _Attribute(NamedTuple):
     name: str
     kind: str
     values: tuple[str, ...] = ()
+
+    @property
+    def zero(self) -> str:
+        """The value that a sparse row leaves out."""
+        return self.values[0] if self.values else "0"
+
+    def spell(self, bits: Sequence[str]) -> list[str]:
+        """0s and 1s, as this attribute's own values."""
+        own = {BITS.get(value.lower(), value): value for value in self.values}
+        return [own.get(bit, bit) for bit in bits]
 
 
 def is_arff(lines: list[str]) -> bool:
@@ -44,14 +54,22 @@ def read_arff(path: str, lines: list[str]) -> Table:
         raise InputError(f"{path}:{error}") from None
 
     def filled(changes: dict[str, Sequence[str]]) -> str:
-        out, keys = list(lines), [key(attribute.name) for attribute in attributes]
-        new = [name for name in changes if key(name) not in keys]
-        keys += map(key, new)
-        places = {keys.index(key(name)): cells for name, cells in changes.items()}
+        out, place = list(lines), finder([attribute.name for attribute in attributes])
+        new = [name for name in changes if place(name) is None]
+        every = [*attributes, *(_Attribute(name, "number") for name in new)]
+        place = finder([attribute.name for attribute in every])
+        places = {place(name) or 0: bits for name, bits in changes.items()}
+        spelled = {j: every[j].spell(bits) for j, bits in places.items()}
         for row, (i, record) in enumerate(zip(rows, records, strict=True)):
-            cells = sorted({**record, **{j: c[row] for j, c in places.items()}}.items())
+            cells = sorted(
+                {**record, **{j: c[row] for j, c in spelled.items()}}.items()
+            )
             if _bare(lines[i]).startswith("{"):
-                kept = (f"{j} {c}" for j, c in cells if j not in places or c != "0")
+                kept = (
+                    f"{j} {c}"
+                    for j, c in cells
+                    if j not in spelled or c != every[j].zero
+                )
                 out[i] = "{" + ",".join(kept) + "}"
             else:
                 out[i] = ",".join(cell for _, cell in cells)

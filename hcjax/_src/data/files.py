@@ -7,6 +7,7 @@ import os
 import pathlib
 import sys
 import zlib
+from collections.abc import Iterable
 
 from hcjax._src.core.errors import InputError
 
@@ -73,6 +74,13 @@ def write_text(path: Path | None, text: str) -> None:
     else:
         packed = str(path).endswith(".gz")
         write_bytes(path, gzip.compress(content, mtime=0) if packed else content)
+
+
+def check_spared(output: Path | None, inputs: Iterable[Path]) -> None:
+    """Raises if writing `output` would replace one of the inputs."""
+    if output and (target := pathlib.Path(output)).is_file():
+        for source in filter(target.samefile, inputs):
+            raise InputError(f"--output would replace {source}")
 
 
 def folder(path: Path) -> pathlib.Path:

@@ -4,6 +4,7 @@ import dataclasses
 import logging
 import pathlib
 import re
+import statistics
 import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,7 +19,7 @@ from hcjax._src.data.tables import MISSING, Column, Table
 _ID, _LABEL = ("id", "node", "node_id"), ("label", "class")
 _GRAPH = ("graph", "graph_id")
 _SOURCE, _TARGET = ("source", "src", "from"), ("target", "dst", "to")
-_CONTENT = re.compile(r"\.content(\.gz)?$")
+_CONTENT = re.compile(r"\.content(\.gz)?$", re.IGNORECASE)
 
 
 class Scalers(NamedTuple):
@@ -38,6 +39,7 @@ class Graphs:
     Attributes:
         path: of the file or the folder.
         tables: the files of nodes.
+        sources: the paths of all the files that were read.
         ids: of the nodes.
         graph: the number of each node's graph, or -1 if that is left out.
         labels: None where there is none.
@@ -48,6 +50,7 @@ class Graphs:
 
     path: str
     tables: list[Table]
+    sources: list[str]
     ids: list[str]
     graph: np.ndarray
     labels: Sequence[str | None]
@@ -91,6 +94,9 @@ class Graphs:
         if not len(self.labelled):
             raise InputError(f"{self.path}: no node has a label, in a column `label`")
 
+    def check_output(self, path: str | None) -> None:
+        files.check_spared(path, self.sources)
+
     def write(self, labels: Sequence[str], path: str | None) -> None:
         ends = np.cumsum([len(table.lines) for table in self.tables]).tolist()
         texts = [
@@ -126,6 +132,7 @@ def join(path: str, parts: Sequence[Graphs]) -> Graphs:
     return Graphs(
         path,
         [table for part in parts for table in part.tables],
+        [source for part in parts for source in part.sources],
         [name for part in parts for name in part.ids],
         np.concatenate([part.graph + graphs[i] for i, part in enumerate(parts)]),
         [label for part in parts for label in part.labels],
@@ -142,8 +149,12 @@ def _read_one(path: str, edge_path: str | None, encoding: str, like: Scalers) ->
         nodes = tables.read(path, encoding)
     edges = Table(path, [], [], nodes.filled)
     if nodes.lines:
-        edge_path = edge_path or _edges_beside(path)
-        is_cites = re.search(r"\.cites(\.gz)?$", edge_path)
+        edge_path = edge_path or edges_beside(path)
+        if edge_path is None:
+            raise InputError(
+                f"{path}: there is no file of edges beside it; name it with --edges"
+            )
+        is_cites = re.search(r"\.cites(\.gz)?$", edge_path, re.IGNORECASE)
         edges = (_read_cites if is_cites else tables.read)(edge_path, encoding)
 
     in_graphs = nodes.find(*_GRAPH) is not None
@@ -159,18 +170,19 @@ def _read_one(path: str, edge_path: str | None, encoding: str, like: Scalers) ->
     label = nodes.find(*_LABEL)
     cells = label.cells if label else [""] * len(index)
     numbers = {graph: i for i, graph in enumerate(dict.fromkeys(g for g, _ in index))}
-    links = _features(edges, (*_SOURCE, *_TARGET), like.edges)
+    links = _features(edges, [_SOURCE, _TARGET], like.edges)
     kept = _usable(edges, pairs, links)
     return Graphs(
         path,
         [nodes],
+        [nodes.path, edges.path],
         [name for _, name in index],
         np.array([numbers[graph] for graph, _ in index], int),
         [
             None if cell in MISSING else unicodedata.normalize("NFC", cell)
             for cell in cells
         ],
-        _features(nodes, (*_LABEL, "prediction"), like.nodes),
+        _features(nodes, [_LABEL, ["prediction"]], like.nodes),
         pairs[kept],
         links.select(kept),
     )
@@ -192,10 +204,11 @@ def _names(
     )
 
 
-def _features(table: Table, others: Sequence[str], like: Scaler | None) -> Matrix:
-    skipped = {"", *_ID, *_GRAPH, *others}
-    chosen = [c for c in table.columns if tables.key(c.name) not in skipped]
-    return matrices.from_columns(table, chosen, like)
+def _features(
+    table: Table, roles: Sequence[Sequence[str]], like: Scaler | None
+) -> Matrix:
+    used = [table.find(*names) for names in (_ID, _GRAPH, *roles)]
+    return matrices.from_table(table, used, like)
 
 
 def _usable(table: Table, pairs: np.ndarray, links: Matrix) -> np.ndarray:
@@ -212,17 +225,15 @@ def _usable(table: Table, pairs: np.ndarray, links: Matrix) -> np.ndarray:
     return np.setdiff1d(rows, missing)
 
 
-def _edges_beside(path: str) -> str:
+def edges_beside(path: str) -> str | None:
+    """`NAME.cites` for `NAME.content`, or else the file with `edges` for `nodes`."""
     file = pathlib.Path(path)
     name = file.name.removesuffix(".gz")
     other = name.replace("nodes", "edges")
     if _CONTENT.search(name):
         other = _CONTENT.sub(".cites", name)
-    for beside in (file.with_name(other), file.with_name(other + ".gz")):
-        if other != name and beside.is_file():
-            return str(beside)
-    looked = f"there is no {other} beside it; " if other != name else ""
-    raise InputError(f"{path}: {looked}name its file of edges with --edges")
+    found = [file.parent / other, file.parent / f"{other}.gz"] if other != name else []
+    return next((str(beside) for beside in found if beside.is_file()), None)
 
 
 def _rows(path: str, encoding: str) -> tuple[list[str], list[int], list[list[str]]]:
@@ -236,12 +247,10 @@ def _read_content(path: str, encoding: str, like: Scaler | None) -> Table:
     """An id, the features, and a label that a model's input may leave out."""
     lines, kept, rows = _rows(path, encoding)
     size = (
-        len(like.kinds)
-        if like
-        else max(int(np.median([*map(len, rows)] or [0]) + 0.5) - 2, 0)
+        len(like.kinds) if like else max(statistics.mode([*map(len, rows), 2]), 2) - 2
     )
     for i, row in zip(kept, rows, strict=True):
-        if len(row) not in (1 + size, 2 + size):
+        if len(row) != 2 + size and not (like and len(row) == 1 + size):
             cause = f"{len(row)} columns, not an id, {size} features and a label"
             raise InputError(f"{path}:{i + 1}: {cause}")
     names = ["id", *(str(j + 2) for j in range(size)), "label"]

@@ -14,8 +14,6 @@ from hcjax._src.data import arff, files, matrices, tables
 from hcjax._src.data.matrices import Matrix, Scaler
 from hcjax._src.data.tables import Column, Table
 
-_WORDS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-
 
 @dataclasses.dataclass(frozen=True)
 class LabelSets:
@@ -56,6 +54,9 @@ class LabelSets:
         if (self.labels < 0).all():
             raise self.table.error(0, "no labels were found")
 
+    def check_output(self, path: str | None) -> None:
+        files.check_spared(path, [self.path])
+
     def write(self, sets: np.ndarray, path: str | None) -> None:
         cells = dict(zip(self.names, sets.T.astype(str).tolist(), strict=True))
         files.write_text(path, self.table.filled(cells))
@@ -81,20 +82,19 @@ def read(
     is_arff = arff.is_arff(lines)
     table = arff.read_arff(path, lines) if is_arff else tables.read_csv(path, lines)
     if labels is None and table.lines:
-        meka = is_arff and re.search(r"-C\s*(-?\d+)", arff.relation(lines))
+        meka = is_arff and re.search(r"[\s:]-C\s+(-?\d+)", arff.relation(lines))
         labels = meka[1] if meka else _xml_beside(path)
     names = _names(table, labels) if isinstance(labels, str) else list(labels or ())
     known = np.full((len(table.lines), len(names)), -1, np.int8)
     for j, name in enumerate(names if labelled else ()):
         if column := table.find(name):
             known[:, j] = _bits(table, column)
-    skipped = {"id", "", *map(tables.key, names)}
-    columns = [c for c in table.columns if tables.key(c.name) not in skipped]
-    return LabelSets(table, names, known, matrices.from_columns(table, columns, scaler))
+    used = [table.find(name) for name in ("id", *names)]
+    return LabelSets(table, names, known, matrices.from_table(table, used, scaler))
 
 
 def _bits(table: Table, column: Column) -> np.ndarray:
-    cells = [_WORDS.get(cell.lower(), cell) for cell in column.cells]
+    cells = [tables.BITS.get(cell.lower(), cell) for cell in column.cells]
     values = table.parse(column._replace(cells=cells))
     bad = ~(np.isin(values, (0, 1)) | np.isnan(values))
     table.refuse(column, bad, "is not 0 or 1, as a label must be")

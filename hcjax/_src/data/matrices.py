@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import re
 import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,10 +11,10 @@ import numpy as np
 from scipy import sparse
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.data.tables import MISSING, Column, Table, key
+from hcjax._src.data.tables import MISSING, Column, Table
 
 _NARROW = 256  # so few features are made dense, however many are 0
-_NOT_FINITE = {"nan", "inf", "-inf", "infinity", "-infinity"}
+_MEANT_AS_NUMBER = re.compile(r"nan?|n/a|null|-?inf(inity)?|\W*\d[\d.,\s]*\W*")
 
 
 class Matrix(NamedTuple):
@@ -41,23 +42,26 @@ class Matrix(NamedTuple):
         return sparse.csr_array(entries, shape=(coo.shape[0], len(names)))
 
 
-def from_columns(
-    table: Table, columns: Sequence[Column], like: "Scaler | None" = None
+def from_table(
+    table: Table, used: Sequence[Column | None], like: "Scaler | None"
 ) -> Matrix:
     """Numbers as they are, and a feature for each value of any other column.
 
-    With `like`, only the columns that it was fitted to are read, and as it read them.
+    Columns that are `used` for something else, or have no name, are left out. With
+    `like`, only the columns that it was fitted to are read, and as it read them.
     """
+    skipped = {"", *(column.name for column in used if column)}
+    columns = [column for column in table.columns if column.name not in skipped]
     if like is not None and table.lines:
-        found = {key(column.name): column for column in columns}
-        for name in like.kinds:
-            if name not in found:
+        columns = []
+        for name, kind in like.kinds.items():
+            if (column := table.find(name)) is None:
                 raise InputError(f"{table.path}: the model needs a column {name!r}")
-        columns = [found[name]._replace(kind=kind) for name, kind in like.kinds.items()]
+            columns.append(column._replace(name=name, kind=kind))
     names: list[str] = []
     kinds, entries = {}, [(np.zeros(0, "f"), np.zeros(0, int), np.zeros(0, int))]
     for column in columns:
-        name, values = key(column.name), table.parse(column)
+        name, values = column.name, table.parse(column)
         rows = np.arange(len(values)) if column.rows is None else column.rows
         kinds[name] = column.kind or _kind(column, values)
         if kinds[name] == "number":
@@ -81,8 +85,8 @@ def from_columns(
 def _kind(column: Column, values: np.ndarray) -> str:
     """A column of mostly numbers is numeric, so that a slip in it gets a message."""
     words = [column.cells[i].lower() for i in np.flatnonzero(np.isinf(values)).tolist()]
-    others = sum(word not in _NOT_FINITE for word in words)
-    return "category" if others > np.isfinite(values).sum() else "number"
+    others = sum(not _MEANT_AS_NUMBER.fullmatch(word) for word in words)
+    return "category" if 2 * others > (~np.isnan(values)).sum() else "number"
 
 
 def stack(matrices: Sequence[Matrix]) -> Matrix:

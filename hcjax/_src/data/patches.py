@@ -1,4 +1,4 @@
-"""Colour, texture and position features of the patches of an image."""
+"""Colour and texture features of the patches of an image."""
 
 import numpy as np
 from PIL import Image
@@ -52,25 +52,6 @@ def describe(
     likeness = [(groups[0], 1.0), (groups[0], 3.0), (groups[1], 1.0), (means, 3.0)]
     borders = np.stack([np.exp(-rate * _gaps(f)) for f, rate in likeness], axis=3)
     return features.astype(np.float32), borders.astype(np.float32)
-
-
-def positions(shape: tuple[int, int]) -> np.ndarray:
-    """`[R, C, 13]`: which tenth of the height, and how far from the middle column."""
-    rows, columns = (np.indices(shape) + 0.5) / np.reshape(shape, (2, 1, 1))
-    heights, sides = (10 * rows).astype(int), (6 * abs(columns - 0.5)).astype(int)
-    return np.concatenate(
-        [np.eye(10, dtype="f")[heights], np.eye(3, dtype="f")[sides]], 2
-    )
-
-
-def surroundings(features: np.ndarray, reach: int) -> np.ndarray:
-    """`[N, R, C, D]`, the mean of the patches within `reach` of each."""
-    for axis in (1, 2):
-        places = np.arange(features.shape[axis])
-        near = (abs(places[:, None] - places) <= reach).astype(np.float32)
-        spread = np.tensordot(near / near.sum(1, keepdims=True), features, (1, axis))
-        features = np.moveaxis(spread, 0, axis)
-    return features
 
 
 def class_counts(

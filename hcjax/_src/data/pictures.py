@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.data import files
@@ -70,13 +70,15 @@ class Pictures:
             if picture.mask is None:
                 raise InputError(f"{self.path}: the image {picture.name} has no mask")
 
-    def write(self, grids: np.ndarray, path: str | None) -> None:
-        """Writes each `[R, C]` grid of classes at its image's size."""
+    def check_output(self, path: str | None) -> None:
         if not path:
             raise InputError("--output is needed, as a folder for masks and overlays")
-        source = pathlib.Path(self.path)
-        if pathlib.Path(path).resolve() in _homes(source):
+        output = pathlib.Path(path).resolve()
+        if output in _homes(pathlib.Path(self.path)) and (output / "masks").is_dir():
             raise InputError(f"{path}: --output would replace the masks of the input")
+
+    def write(self, grids: np.ndarray, path: str | None) -> None:
+        """Writes each `[R, C]` grid of classes at its image's size."""
         masks, overlays = (files.folder(f"{path}/{n}") for n in ("masks", "overlays"))
         for picture, grid in zip(self.pictures, grids, strict=True):
             pixels = picture.image()
@@ -159,9 +161,9 @@ def _picture(name: str, image: pathlib.Path, mask: pathlib.Path | None) -> Pictu
         values = _read_matrix(mask) if mask.suffix == ".txt" else _decode(mask, True)
         return _classes(str(mask), values, shape)
 
-    shape = _open(image).size[::-1]
+    shape = _shape(image)
     if mask is not None and mask.suffix != ".txt":  # so that it fails before training
-        _check_shape(str(mask), _open(mask).size[::-1], shape)
+        _check_shape(str(mask), _shape(mask), shape)
     return Picture(name, pixels, classes if mask else None)
 
 
@@ -172,11 +174,21 @@ def _open(path: pathlib.Path) -> Image.Image:
         raise InputError(f"{path}: not an image that can be read") from None
 
 
+def _shape(path: pathlib.Path) -> tuple[int, int]:
+    """The height and the width as a viewer shows them, read from the header alone."""
+    image = _open(path)
+    turned = "exif" in image.info and image.getexif().get(
+        ExifTags.Base.Orientation
+    ) in (5, 6, 7, 8)
+    return image.size if turned else image.size[::-1]
+
+
 def _decode(path: pathlib.Path, palette: bool) -> np.ndarray:
     """The pixels. With `palette`, a palette image gives its indices."""
     image = _open(path)
     try:
-        plain = image.mode in ("I", "I;16", "F") or (palette and image.mode in "1LP")
+        image = ImageOps.exif_transpose(image)
+        plain = image.mode[0] in "IF" or (palette and image.mode in "1LP")
         return np.asarray(image if plain else image.convert("RGB"))
     except (OSError, SyntaxError, ValueError) as error:
         raise InputError(f"{path}: the image is damaged: {error}") from None
@@ -199,7 +211,7 @@ def _colours(where: str, pixels: np.ndarray) -> np.ndarray:
     pixels = pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., [0, 0, 0]]
     if pixels.dtype == np.uint8:
         return pixels
-    top = 65535 if pixels.dtype == np.uint16 else 1 if pixels.max() <= 1 else 255
+    top = 65535 if pixels.dtype.type == np.uint16 else 1 if pixels.max() <= 1 else 255
     if not 0 <= pixels.min() <= pixels.max() <= top:
         raise InputError(f"{where}: pixels must be numbers from 0 to 1, or to 255")
     return (pixels * (255 / top)).round().astype(np.uint8)

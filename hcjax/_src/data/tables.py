@@ -3,6 +3,7 @@
 import collections
 import csv
 import dataclasses
+import functools
 import io
 import re
 import unicodedata
@@ -16,6 +17,7 @@ from hcjax._src.data import files
 from hcjax._src.data.corpus import finite
 
 MISSING = ("", "?")
+BITS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _DELIMITERS = ",;\t|"
 
 
@@ -37,22 +39,26 @@ class Column(NamedTuple):
 class Table:
     """Attributes:
     path: of the file.
-    columns: in order, each of its own name.
+    columns: in order.
     lines: the index of each row's first line.
     filled: gives the file's text with some columns replaced, or added at the end.
-    decimal: the mark before a fraction.
+    decimal_commas: whether a comma may be the mark before a fraction.
     """
 
     path: str
     columns: list[Column]
     lines: list[int]
     filled: Callable[[dict[str, Sequence[str]]], str]
-    decimal: str = "."
+    decimal_commas: bool = False
 
     def find(self, *names: str) -> Column | None:
         """The first of these columns that there is, in any case."""
-        found = {key(column.name): column for column in self.columns}
-        return next((found[key(name)] for name in names if key(name) in found), None)
+        places = (self._place(name) for name in names)
+        return next((self.columns[j] for j in places if j is not None), None)
+
+    @functools.cached_property
+    def _place(self) -> Callable[[str], int | None]:
+        return finder([column.name for column in self.columns])
 
     def error(self, row: int, cause: str) -> InputError:
         """An error that names a row's line."""
@@ -60,9 +66,11 @@ class Table:
 
     def parse(self, column: Column) -> np.ndarray:
         """A number for each cell: NaN if missing, and infinite if it is no number."""
+        cells = set(column.cells)
+        commas = self.decimal_commas and any("," in cell for cell in cells)
+        marks = str.maketrans(",.", ".,") if commas else {}  # a point is then refused
         parsed = {
-            cell: np.nan if cell in MISSING else finite(cell.replace(self.decimal, "."))
-            for cell in set(column.cells)
+            c: np.nan if c in MISSING else finite(c.translate(marks)) for c in cells
         }
         parsed = {cell: np.inf if n is None else n for cell, n in parsed.items()}
         return np.fromiter(map(parsed.get, column.cells), np.float32, len(column.cells))
@@ -76,9 +84,16 @@ class Table:
             )
 
 
-def key(name: str) -> str:
-    """What two spellings of one column's name share."""
-    return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).casefold())
+def finder(names: Sequence[str]) -> Callable[[str], int | None]:
+    """Finds a name as it is spelled or, if only one fits, in any case and spacing."""
+
+    def key(name: str) -> str:
+        return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).casefold())
+
+    counts = collections.Counter(map(key, names))
+    loose = {key(name): j for j, name in enumerate(names) if counts[key(name)] == 1}
+    exact = {name: j for j, name in enumerate(names)}
+    return lambda name: exact.get(name, loose.get(key(name)))
 
 
 def read_csv(path: str, lines: list[str]) -> Table:
@@ -98,11 +113,8 @@ def read_csv(path: str, lines: list[str]) -> Table:
         return Table(path, [], [], lambda _: "")
     top = _header(records, real)
     names, rows = _trimmed(records[top]), [i for i in real if i > top]
-    for name, count in collections.Counter(map(key, names)).items():
-        if count > 1:
-            raise InputError(
-                f"{path}:{starts[top] + 1}: two columns are named {name!r}"
-            )
+    if cause := _fault_of_header(names):
+        raise InputError(f"{path}:{starts[top] + 1}: {cause}")
     for i in rows:
         if not len(_trimmed(records[i])) <= len(names) <= len(records[i]):
             cause = f"{len(records[i])} columns, where the header has {len(names)}"
@@ -113,20 +125,22 @@ def read_csv(path: str, lines: list[str]) -> Table:
     ]
 
     def filled(changes: dict[str, Sequence[str]]) -> str:
-        out, keys = [list(record) for record in records], list(map(key, names))
+        out, place, end = (
+            [list(record) for record in records],
+            finder(names),
+            len(names),
+        )
         for name, cells in changes.items():
-            if key(name) not in keys:
-                out[top][len(keys) : len(keys) + 1] = [name]
-                keys.append(key(name))
-            j = keys.index(key(name))
+            if (j := place(name)) is None:
+                j, end = end, end + 1
+                out[top][j : j + 1] = [name]
             for i, cell in zip(rows, cells, strict=True):
                 out[i][j : j + 1] = [cell]
         text = io.StringIO()
         csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(out)
         return text.getvalue()
 
-    decimal = "," if delimiter == ";" else "."  # as in the locales that use semicolons
-    return Table(path, columns, [starts[i] for i in rows], filled, decimal)
+    return Table(path, columns, [starts[i] for i in rows], filled, delimiter == ";")
 
 
 def read(path: str, encoding: str) -> Table:
@@ -142,6 +156,13 @@ def _records(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]
         for record in reader:
             if reader.line_num == len(lines) and record and record[-1].endswith("\n"):
                 raise csv.Error("a quote is never closed")
+            if reader.line_num > start + 1:  # or two stray quotes would swallow rows
+                whole = "\n".join(lines[start : reader.line_num])
+                next(
+                    csv.reader(
+                        [whole], delimiter=delimiter, skipinitialspace=True, strict=True
+                    )
+                )
             yield start, record
             start = reader.line_num
     except csv.Error as error:
@@ -167,6 +188,17 @@ def _trimmed(record: list[str]) -> list[str]:
 
 def _header(records: Sequence[list[str]], real: list[int]) -> int:
     """The first record that is about as wide as the rows, and no title or comment."""
-    width = float(np.median([len(_trimmed(records[i])) for i in real[:200]]))
-    wide = (i for i in real if len(_trimmed(records[i])) >= width)
-    return next(wide)
+    widths = [len(_trimmed(records[i])) for i in real[:200]]
+    least = max(float(np.median(widths)), min(max(widths), 2))
+    return next(i for i, width in zip(real, widths, strict=False) if width >= least)
+
+
+def _fault_of_header(names: list[str]) -> str | None:
+    numbers = [n for name in names if (n := finite(name.replace(",", "."))) is not None]
+    counting = len(numbers) > 2 and (np.diff(numbers) == 1).all()
+    if 2 * len(numbers) > len(names) and not counting:
+        return "a header with a name for each column is needed, and these are numbers"
+    repeated = [
+        name for name, n in collections.Counter(names).items() if name and n > 1
+    ]
+    return f"two columns are named {repeated[0]!r}" if repeated else None

@@ -75,7 +75,7 @@ def assemble(
         heuristic=heuristic,
         cost=cost,
         space=space,
-        strategy=getattr(strategies, s.strategy)(s.steps, *widths),
+        strategy=getattr(strategies, s.strategy)(s.steps or parts.steps, *widths),
         folds=s.folds,
         split=parts.split,
         stack=with_prior if s.stack != "off" else None,

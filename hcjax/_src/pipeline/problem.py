@@ -34,6 +34,9 @@ class Data(Protocol):
     def check_labelled(self) -> None:
         """Raises unless there is something to learn from, or to score."""
 
+    def check_output(self, path: str | None) -> None:
+        """Raises if `write` could not go there, or would replace an input."""
+
     def write(self, predictions: Any, path: str | None) -> None:
         """Writes the input back with predictions, to a path or to standard output."""
 
@@ -67,6 +70,7 @@ class Parts(NamedTuple):
         task: the decoder.
         policy: its module.
         ranker: maps an order and an input order to the module of H or C.
+        steps: of search, unless the settings say.
         width: of LDS, unless the settings give one.
         start: of flipbit, if that is not the policy's output.
         limits: settings of `Algorithm` that keep any roll-outs affordable.
@@ -76,6 +80,7 @@ class Parts(NamedTuple):
     task: Task
     policy: Module
     ranker: Callable[[int, int], Module]
+    steps: int = 5
     width: int | None = 32
     start: Callable[[Input], Array] | None = None
     limits: dict[str, int] = {}  # noqa: RUF012
@@ -115,6 +120,9 @@ class Problem(abc.ABC):
     @abc.abstractmethod
     def sample(self) -> Input:
         """A small input, by which a loaded model's shapes are checked."""
+
+    def check(self, data: Any) -> None:  # noqa: B027
+        """Raises now whatever scoring this data would raise after training."""
 
     @property
     def policy_options(self) -> dict[str, Any]:

@@ -23,7 +23,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "grid": {
         "policy_algorithm": "dagger",
         "space": "flipbit",
-        "steps": 20,
+        "l2": 3.0,
         "window": 1,
         "input_order": 1,
         "heuristic_input_order": 1,
@@ -32,7 +32,6 @@ DEFAULTS: dict[str, dict[str, Any]] = {
     "graph": {
         "policy_algorithm": "dagger",
         "space": "flipbit",
-        "steps": 10,
         "stack": "alone",
         "l2": 5.0,
         "dropout": 0.5,
@@ -42,7 +41,6 @@ DEFAULTS: dict[str, dict[str, Any]] = {
         "loss": "example_f1",
         "hidden": 256,
         "space": "flipbit",
-        "steps": 10,
         "order": 1,
         "stack": "alone",
         "cost_loss": "risk",
@@ -274,7 +272,12 @@ class Settings:
     strategy: str = option(
         "greedy", "The search strategy.", "greedy", "beam", "best_first"
     )
-    steps: int = option(5, "The time bound: steps of search.", least=1)
+    steps: int | None = option(
+        None,
+        "The time bound: steps of search. By default 5 for sequences, 20 for grids, 10"
+        " for graphs, and for label sets 10 or the size of the largest.",
+        least=1,
+    )
     beam_width: int = option(4, "Open nodes kept by beam and best_first.", least=1)
     roles: str = option(
         "HC",

@@ -2,12 +2,14 @@
 
 import dataclasses
 import functools
-import hashlib
+import json
+import logging
 from collections.abc import Iterator
 from typing import Any, Self
 
 import jax
 import numpy as np
+import xxhash
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.inputs import Graph
@@ -35,15 +37,14 @@ class Nodes(Problem):
     """Attributes:
     labels: their names.
     nodes, edges: the scalers of their features.
-    home: the digest of the training graph, if there was only one.
-    known: its labels, by their nodes' ids. They are given wherever it is met again.
+    known: if training had one graph, the label and the digest of its labelled nodes, by
+        their ids. Those labels are given wherever that graph is met again.
     """
 
     labels: list[str]
     nodes: Scaler
     edges: Scaler
-    home: str | None
-    known: dict[str, int]
+    known: dict[str, list[Any]]
 
     @classmethod
     def read(
@@ -68,10 +69,12 @@ class Nodes(Problem):
             raise InputError(
                 f"{data.path}: {edges.num_features} edge features are too many"
             )
-        if len(data.numbers) > 1:
-            return cls(settings, labels, nodes, edges, None, {})
-        known = {data.ids[i]: labels.index(y) for i, y in enumerate(data.labels) if y}
-        return cls(settings, labels, nodes, edges, _digest(data), known)
+        chosen = data.labelled.tolist() if len(data.numbers) == 1 else []
+        known = {
+            data.ids[i]: [labels.index(str(data.labels[i])), digest]
+            for i, digest in zip(chosen, _digests(data, nodes, chosen), strict=True)
+        }
+        return cls(settings, labels, nodes, edges, known)
 
     def parts(self) -> Parts:
         s, sizes = self.settings, (len(self.labels), self.nodes.num_features)
@@ -81,9 +84,10 @@ class Nodes(Problem):
             graph_task(sizes[0], passes=s.passes if s.sees_labels else 1),
             GraphPolicy(sizes[0], sizes[1], *neighbours, **self.policy_options),
             lambda *_: GraphRanker(*sizes, **self.ranker_options),
+            steps=10,
             width=8,
             limits={"horizon": 8, "time_steps": 512},
-            split=by_node if self.home else split_examples,
+            split=by_node if self.known else split_examples,
         )
 
     def arrays(self, data: Graphs, use: Use) -> Arrays:
@@ -95,6 +99,10 @@ class Nodes(Problem):
             truth = self._scored(data)
             unseen = np.flatnonzero(truth == len(self.labels)).tolist()
             warn_of_unseen(len(unseen), "nodes", (data.labels[i] for i in unseen))
+        if use != "train" and (given := (known != NONE).sum()):
+            logging.getLogger("hcjax").info(
+                "%s is the training graph, so %d labels are given", data.path, given
+            )
         buckets = list(self._buckets(data, known))
         rows = [padding.Rows(nodes) for nodes, _ in buckets]
 
@@ -115,6 +123,9 @@ class Nodes(Problem):
             np.array([predictions[i] != data.labels[i] for i in scored])
         )
 
+    def check(self, data: Graphs) -> None:
+        self._scored(data)
+
     def sample(self) -> Graph:
         nodes = tokens(self.nodes(self.nodes.empty(1)), np.arange(1))
         return make_graph(nodes, np.zeros((0, 2)), self.edges(self.edges.empty(0))[0])
@@ -130,8 +141,15 @@ class Nodes(Problem):
         )
 
     def _known(self, data: Graphs) -> np.ndarray:
-        known = self.known if self.home == _digest(data) else {}
-        return np.array([known.get(name, NONE) for name in data.ids], int)
+        """The training labels, if most of their nodes are here as they were then."""
+        met = [i for i, name in enumerate(data.ids) if name in self.known]
+        saved = [self.known[data.ids[i]] for i in met]
+        digests = _digests(data, self.nodes, met)
+        same = sum(was == now for (_, was), now in zip(saved, digests, strict=True))
+        known = np.full(len(data.ids), NONE)
+        if len(data.numbers) == 1 and 2 * same > len(self.known):
+            known[met] = [label for label, _ in saved]
+        return known
 
     def _scored(self, data: Graphs) -> np.ndarray:
         """The labels of the nodes that are not given."""
@@ -184,10 +202,24 @@ def _reveal(x: Graph, gold: Gold) -> Graph:
     return x._replace(known=known)
 
 
-def _digest(data: Graphs) -> str:
-    """Equal for files of the same ids and links, in any order."""
-    links = {(data.ids[a], data.ids[b]) for a, b in data.edges.tolist()}
-    return hashlib.sha256(repr((sorted(data.ids), sorted(links))).encode()).hexdigest()
+def _digests(data: Graphs, scaler: Scaler, nodes: list[int]) -> list[str]:
+    """Of some nodes' features and their neighbours' ids, in any order."""
+    neighbours: dict[int, set[str]] = {node: set() for node in nodes}
+    for a, b in [*data.edges.tolist(), *data.edges[:, ::-1].tolist()] if nodes else []:
+        if a in neighbours and a != b:
+            neighbours[a].add(data.ids[b])
+    rows = data.nodes.aligned(scaler.names).sorted_indices()
+
+    def digest(node: int) -> str:
+        row = slice(*rows.indptr[node : node + 2])
+        seen = (
+            rows.indices[row].tolist(),
+            rows.data[row].tolist(),
+            sorted(neighbours[node]),
+        )
+        return xxhash.xxh64_hexdigest(json.dumps(seen).encode())
+
+    return [digest(node) for node in nodes]
 
 
 PROBLEM = Nodes

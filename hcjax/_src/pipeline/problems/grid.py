@@ -13,7 +13,7 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.core.inputs import Grid
 from hcjax._src.core.space import take
 from hcjax._src.core.types import NONE, Gold
-from hcjax._src.data import patches, pictures
+from hcjax._src.data import patches, pictures, surroundings
 from hcjax._src.data.pictures import Picture, Pictures
 from hcjax._src.models.grid import GridPolicy, GridRanker
 from hcjax._src.pipeline.problem import (
@@ -27,7 +27,7 @@ from hcjax._src.pipeline.problem import (
 from hcjax._src.pipeline.settings import Reading, Settings
 from hcjax._src.tasks.grid import grid_task
 
-_SAMPLE = 64  # images from which the mean of the features is taken
+_SAMPLE = 64  # images from which the features' mean and axes are taken
 _MOST_CLASSES = 256
 
 
@@ -36,10 +36,12 @@ class Grids(Problem):
     """Attributes:
     classes: `[K]`, the number that each label has in the masks.
     means: `[D]`, of the features of a patch.
+    axes: `[D, 96]`, their principal axes.
     """
 
     classes: np.ndarray
     means: np.ndarray
+    axes: np.ndarray
 
     @classmethod
     def read(
@@ -65,7 +67,10 @@ class Grids(Problem):
         features = _each(
             lambda picture: patches.describe(picture.image(), shape)[0], some
         )
-        return cls(settings, classes, np.mean(features, axis=(0, 1, 2)))
+        means = np.mean(features, axis=(0, 1, 2))
+        return cls(
+            settings, classes, means, surroundings.principal_axes(features - means)
+        )
 
     def parts(self) -> Parts:
         s, size = self.settings, len(self.classes)
@@ -73,6 +78,7 @@ class Grids(Problem):
             grid_task(size),
             GridPolicy(size, s.sees_labels, **self.policy_options),
             functools.partial(GridRanker, size, **self.ranker_options),
+            steps=20,
             limits={"horizon": s.grid_shape[1] + 1, "time_steps": 32},
         )
 
@@ -87,8 +93,6 @@ class Grids(Problem):
             return Arrays(inputs, None, 0, collect)
         truth = self._truth(data)
         known, seen = truth != NONE, np.isin(truth, self.classes)
-        if not known.any():
-            raise InputError(f"{data.path}: every pixel of the masks is unknown")
         if use == "evaluate":
             warn_of_unseen((known & ~seen).sum(), "patches", truth[known & ~seen])
         labels = np.where(seen, self.classes.searchsorted(truth), len(self.classes))
@@ -107,25 +111,28 @@ class Grids(Problem):
         found = error_figures((guess != truth)[truth != NONE])
         return {**found, "pixel_accuracy": 100 * float(right / pixels)}
 
+    def check(self, data: Pictures) -> None:
+        self._truth(data)
+
     def sample(self) -> Grid:
         blank = Picture("", lambda: np.zeros((1, 1, 3), np.uint8), None)
         return take(self._inputs(Pictures("", [blank])), 0)
 
     def _inputs(self, data: Pictures) -> Grid:
-        shape, window = self.settings.grid_shape, self.settings.window
-        described = _each(
-            lambda picture: patches.describe(picture.image(), shape), data
-        )
-        own, borders = map(np.stack, zip(*described, strict=True))
-        own -= self.means
-        places = patches.positions(shape)
-        features = [own, np.broadcast_to(places, (len(own), *places.shape))]
-        features += [patches.surroundings(own, window)] if window else []
-        arrays: Any = (np.concatenate(features, axis=3), borders)
+        def describe(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
+            own, borders = patches.describe(picture.image(), self.settings.grid_shape)
+            window = self.settings.window or 0
+            features = surroundings.extend(own - self.means, self.axes, window)
+            return features.astype(np.float16), borders  # half the memory, and ample
+
+        arrays: Any = map(np.stack, zip(*_each(describe, data), strict=True))
         return Grid(*arrays)
 
     def _truth(self, data: Pictures) -> np.ndarray:
-        return np.array(_each(lambda p: _majority(*_counted(self.settings, p)), data))
+        truth = np.array(_each(lambda p: _majority(*_counted(self.settings, p)), data))
+        if (truth == NONE).all():
+            raise InputError(f"{data.path}: every pixel of the masks is unknown")
+        return truth
 
 
 def _each(fn: Callable[[Picture], Any], data: Pictures) -> list[Any]:

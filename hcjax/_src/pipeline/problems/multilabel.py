@@ -1,6 +1,7 @@
 """`--task=multilabel`."""
 
 import dataclasses
+import logging
 from typing import Any, Self
 
 import jax
@@ -35,12 +36,14 @@ class Sets(Problem):
     labels: their names.
     scaler: of the features.
     nonempty: whether every training example had a label.
+    largest: the size of the largest training set.
     threshold: the policy's.
     """
 
     labels: list[str]
     scaler: Scaler
     nonempty: bool
+    largest: int
     threshold: float = 0.0
 
     @classmethod
@@ -59,8 +62,15 @@ class Sets(Problem):
 
     @classmethod
     def fit(cls, data: LabelSets, settings: Settings) -> Self:
-        nonempty = bool(data.labels.any(axis=1).all())
-        return cls(settings, data.names, Scaler.fit(data.features), nonempty)
+        sizes = (data.labels == 1).sum(axis=1)[(data.labels >= 0).any(axis=1)]
+        grows = settings.searches and settings.space == "flipbit"
+        if grows and (beyond := (sizes > (settings.steps or np.inf)).sum()):
+            logging.getLogger("hcjax").warning(
+                "a step adds one label, and %d training sets have more than --steps",
+                beyond,
+            )
+        scaler = Scaler.fit(data.features)
+        return cls(settings, data.names, scaler, bool(sizes.all()), int(sizes.max()))
 
     def parts(self) -> Parts:
         s, sizes = self.settings, (len(self.labels), self.scaler.num_features)
@@ -75,6 +85,7 @@ class Sets(Problem):
             lambda order, _: MultilabelRanker(
                 *sizes, order, ratio, self.threshold, **self.ranker_options
             ),
+            steps=max(self.largest, 10),
             width=16,
             start=lambda x: jnp.zeros(sizes[0], jnp.int32),
             limits={"time_steps": 16},

@@ -100,7 +100,7 @@ class Sequences(Problem):
             )
             return Parts(task, policy, ranker, limits=limits)
         task = sequence_task(len(labels), history=history, **rules)
-        return Parts(task, policy, ranker, None if task.chain else 32)
+        return Parts(task, policy, ranker, width=None if task.chain else 32)
 
     def arrays(self, data: Document, use: Use) -> Arrays:
         corpus, vocabulary = data.corpus, self.vocabulary
