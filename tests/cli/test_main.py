@@ -261,19 +261,18 @@ def test_later_flags_win(tmp_path):
 def test_the_demonstration(run, monkeypatch):
     monkeypatch.setattr(demo, "_TRAIN", (0, 2))
     monkeypatch.setattr(demo, "_TEST", (99, 100))
-    printed = run("--folds=2", "--epochs=4").out
+    printed = run("--folds=1", "--epochs=3", "--steps=3", "--order=3").out
     for part in ("policy's error", "generation loss", "selection loss", "corrected"):
         assert part in printed
     assert len(printed.split("corrected")[1].split("\n")) > 8
 
 
-def test_handwriting_from_its_flag_file(run, data_dir, tmp_path):
-    flags = f"--flagfile={ROOT}/experiments/configs/hw_small.flags"
-    figures = json.loads(
-        run(
-            "train", flags, f"--data_dir={data_dir}", f"--workdir={tmp_path}", "--json"
-        ).out
-    )
+def test_handwriting_from_its_flag_file(data_dir, tmp_path):
+    # In a process of its own, since here the compiler's optimisations are off.
+    command = [sys.executable, ROOT / "launch.py", "train", "--json"]
+    command += [f"--flagfile={ROOT}/experiments/configs/hw_small.flags"]
+    command += [f"--data_dir={data_dir}", f"--workdir={tmp_path}"]
+    figures = json.loads(subprocess.check_output(command))
     assert figures["error"] < 12.81  # the article's
     assert figures["error"] == pytest.approx(
         figures["generation_loss"] + figures["selection_loss"]

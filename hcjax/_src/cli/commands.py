@@ -25,26 +25,24 @@ _log = logging.getLogger("hcjax")
 
 def train(files: Files, changes: dict[str, Any]) -> None:
     """Trains, saves, and then evaluates on whatever labelled data there is."""
-    _need(files, "workdir")
     if _is_named(files):
         settings = Settings.of(catalogue.find(files.dataset).task).changed(**changes)
-    elif not files.train or "split" in changes:
-        raise InputError(
-            "--dataset is needed for --split"
-            if files.train
-            else "--train or --dataset is needed; see hcjax --help"
-        )
     else:
         settings = Settings.of(**changes)
+    _need(files, "workdir")
+    if not files.dataset and not files.train:
+        raise InputError("--train or --dataset is needed; see hcjax --help")
+    if not files.dataset and settings.split:
+        raise InputError("--split needs --dataset")
     check_applies(files, _given(files), settings.task)
     rounds = _rounds(files, settings)
     workdir = folder(str(files.workdir))
-    write_bytes(workdir / "flags.txt", os.fsencode(options.flag_file(files, settings)))
 
     results = []
     for i, (number, splits) in enumerate(rounds.items()):
         path = workdir / (f"model.{number}.hcjax" if i else "model.hcjax")
         results.append(_train(files, settings.changed(split=number), splits, path))
+    write_bytes(workdir / "flags.txt", os.fsencode(options.flag_file(files, settings)))
     metrics = {name: statistics.mean(r[name] for r in results) for name in results[0]}
     metrics["train_seconds"] *= len(results)
     write_bytes(workdir / "metrics.json", (json.dumps(metrics) + "\n").encode())
