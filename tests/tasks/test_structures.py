@@ -244,6 +244,19 @@ def test_where_a_label_is_unknown_the_reference_follows_the_policy():
     assert taught.features[1][:, 0].tolist() == [-1, 0, 2, 0]
 
 
+def test_sampled_steps_go_first_to_the_labelled_variables():
+    x, truth = toys.tokens([1] * 9), gold(9, unknown=(0, 1, 3, 4, 5, 7, 8))
+    few = hcjax.algorithm("aggrevate", time_steps=2)
+    teach = functools.partial(
+        lessons,
+        task=tasks.sequence(K),
+        algorithm=few,
+        learned=lambda t, d: jnp.arange(K),
+        trust=0.5,
+    )
+    assert sorted(jax.jit(teach)(jax.random.key(0), x, truth).features[0]) == [2, 6]
+
+
 @pytest.mark.parametrize(
     ("loss", "measure"),
     [

@@ -11,7 +11,7 @@ from hcjax._src.pipeline import predictor
 from hcjax._src.pipeline.settings import Settings
 
 _SETTINGS = Settings(window=4, affixes=0, shape=False, order=4, input_order=1, steps=6)
-_TRAIN, _TEST = (0, 20), (90, 100)  # percentiles of the words' hashes
+_TRAIN, _TEST = (0, 15), (96, 100)  # percentiles of the words' hashes
 _SHOWN = 8
 
 

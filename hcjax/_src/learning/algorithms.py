@@ -31,7 +31,8 @@ class Algorithm:
             "mixture" trains a new policy in each round and mixes it in.
         rounds: of "mixture".
         horizon: the steps of a roll-out, after which the reference finishes it.
-        time_steps: deviates at only so many steps of each example, chosen at random.
+        time_steps: deviates at only so many steps of each example, chosen at random,
+            and first among those where the reference is not indifferent.
         actions: tries only so many actions at each step, the reference's among them.
         action_choice: whether those are the policy's "top_k", or "sampled".
     """

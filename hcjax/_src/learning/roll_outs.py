@@ -96,14 +96,19 @@ def lessons(
     def roll_in(t: Array, state: State, decision: Decision) -> tuple[Array, Any]:
         scores = actor(algorithm.roll_in, guided, in_key)(t, decision)
         action = act(scores, decision.allowed)
-        return action, (action, state, decision.features, decision.allowed)
+        worth = 1.0 * decision.allowed.any()
+        if decision.reference is not None:  # a step with no label has little to teach
+            worth += (
+                least(reference(t, decision), decision.allowed) != decision.allowed
+            ).any()
+        return action, (action, state, decision.features, decision.allowed, worth)
 
     # The compiler drops whatever part of the stacked states no roll-out reads.
-    y, (path, states, features, allowed) = run(task, x, roll_in)
+    y, (path, states, features, allowed, worth) = run(task, x, roll_in)
     steps = jnp.arange(horizon)
     if algorithm.time_steps is not None and algorithm.time_steps < horizon:
         luck = jax.random.uniform(step_key, (horizon,))
-        steps = jax.lax.top_k(luck + allowed.any(axis=1), algorithm.time_steps)[1]
+        steps = jax.lax.top_k(luck + worth, algorithm.time_steps)[1]
         states = _replay(task, x, path, steps)
         features, allowed = take((features, allowed), steps)
 
