@@ -96,7 +96,7 @@ class Nodes(Problem):
             truth = self._number(data)
             known = np.where(truth == NONE, known, NONE)
         elif use == "evaluate":
-            truth = self._scored(data)
+            truth = self._scored(data, known)
             unseen = np.flatnonzero(truth == len(self.labels)).tolist()
             warn_of_unseen(len(unseen), "nodes", (data.labels[i] for i in unseen))
         if use != "train" and (given := (known != NONE).sum()):
@@ -118,13 +118,13 @@ class Nodes(Problem):
         return Arrays(inputs, None if use == "predict" else golds, units, collect)
 
     def figures(self, data: Graphs, predictions: list[str]) -> dict[str, float]:
-        scored = np.flatnonzero(self._scored(data) != NONE).tolist()
+        scored = np.flatnonzero(self._scored(data, self._known(data)) != NONE).tolist()
         return error_figures(
             np.array([predictions[i] != data.labels[i] for i in scored])
         )
 
     def check(self, data: Graphs) -> None:
-        self._scored(data)
+        self._scored(data, self._known(data))
 
     def sample(self) -> Graph:
         nodes = tokens(self.nodes(self.nodes.empty(1)), np.arange(1))
@@ -151,9 +151,9 @@ class Nodes(Problem):
             known[met] = [label for label, _ in saved]
         return known
 
-    def _scored(self, data: Graphs) -> np.ndarray:
+    def _scored(self, data: Graphs, known: np.ndarray) -> np.ndarray:
         """The labels of the nodes that are not given."""
-        truth = np.where(self._known(data) == NONE, self._number(data), NONE)
+        truth = np.where(known == NONE, self._number(data), NONE)
         if (truth == NONE).all():
             raise InputError(
                 f"{data.path}: the model was trained on this graph and knows these"
@@ -204,8 +204,10 @@ def _reveal(x: Graph, gold: Gold) -> Graph:
 
 def _digests(data: Graphs, scaler: Scaler, nodes: list[int]) -> list[str]:
     """Of some nodes' features and their neighbours' ids, in any order."""
+    if not nodes:
+        return []
     neighbours: dict[int, set[str]] = {node: set() for node in nodes}
-    for a, b in [*data.edges.tolist(), *data.edges[:, ::-1].tolist()] if nodes else []:
+    for a, b in [*data.edges.tolist(), *data.edges[:, ::-1].tolist()]:
         if a in neighbours and a != b:
             neighbours[a].add(data.ids[b])
     rows = data.nodes.aligned(scaler.names).sorted_indices()
