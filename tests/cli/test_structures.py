@@ -11,7 +11,8 @@ from hcjax._src.data import label_sets
 from hcjax._src.pipeline.assembly import assemble
 from hcjax._src.pipeline.problems.graph import Nodes
 from hcjax._src.pipeline.problems.multilabel import Sets
-from hcjax._src.pipeline.settings import Reading, Settings
+from hcjax._src.pipeline.reading import Reading
+from hcjax._src.pipeline.settings import Settings
 
 
 def write_images(folder, seed):

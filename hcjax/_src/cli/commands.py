@@ -15,9 +15,11 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.data.files import check_spared, folder, write_bytes
 from hcjax._src.data.graphs import edges_beside
 from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.pipeline.fields import check_applies
 from hcjax._src.pipeline.predictor import Predictor, Prepared
 from hcjax._src.pipeline.problem import Data, Problem
-from hcjax._src.pipeline.settings import Reading, Settings, check_applies
+from hcjax._src.pipeline.reading import Reading
+from hcjax._src.pipeline.settings import Settings
 from hcjax._src.pipeline.splits import Splits
 
 _log = logging.getLogger("hcjax")

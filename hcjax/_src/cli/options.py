@@ -9,7 +9,10 @@ from typing import Any
 from absl import flags
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.pipeline.settings import DEFAULTS, Reading, Settings, option
+from hcjax._src.pipeline.defaults import DEFAULTS
+from hcjax._src.pipeline.fields import option
+from hcjax._src.pipeline.reading import Reading
+from hcjax._src.pipeline.settings import Settings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 
 from hcjax._src.core.closure import bundle, identity
 from hcjax._src.core.factors import Terms
-from hcjax._src.core.space import Candidates
+from hcjax._src.core.space import Candidates, Node
 from hcjax._src.core.types import Array, Input
 
 
@@ -25,11 +25,22 @@ class Scorer:
             the encoded input and a decision's features to `[A]`.
         encode: runs once for each input. By default it returns the input.
         factors: optional. Maps the encoded input to terms that sum to `score`.
+        weigh: optional. Maps a node's `surprise`, where it has one, to a further term.
+            It must map 0 to 0.
     """
 
     score: Callable[[Any, Any], Array]
     encode: Callable[[Input], Any] = identity
     factors: Callable[[Any], Sequence[Terms]] | None = None
+    weigh: Callable[[Array], Array] | None = None
+
+
+def score_node(scorer: Scorer, encoded: Any, node: Node) -> Array:
+    """The score of an output, with what its space says of it."""
+    score = scorer.score(encoded, node.output)
+    if scorer.weigh is None or node.surprise is None:
+        return score
+    return score + scorer.weigh(node.surprise)
 
 
 def score_all(scorer: Scorer, encoded: Any, candidates: Candidates) -> Array:
@@ -40,7 +51,7 @@ def score_all(scorer: Scorer, encoded: Any, candidates: Candidates) -> Array:
             return scores
 
     def score(index: Array) -> Array:
-        return scorer.score(encoded, candidates.node(index).output)
+        return score_node(scorer, encoded, candidates.node(index))
 
     return jax.vmap(score)(jnp.arange(len(candidates.valid)))
 

@@ -11,10 +11,19 @@ from hcjax._src.core.types import Array, Input, Output, State
 
 
 class Node(NamedTuple):
-    """A complete output, and whatever else its space needs to expand it."""
+    """A complete output, and whatever else its space needs to expand it.
+
+    Attributes:
+        output: any pytree. If it has an attribute `identity`, only that tells it from
+            another, and the rest may say how it was derived.
+        state: the space's own.
+        surprise: optional. The log of how many times less likely the space's policy
+            finds this output than the initial one.
+    """
 
     output: Output
     state: State = ()
+    surprise: Array | None = None
 
 
 class Candidates(Protocol):

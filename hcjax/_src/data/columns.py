@@ -124,28 +124,35 @@ def read_conllu(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
     label = 3 if layout.label is None else layout.label
     if max(token, label) > 9 or token == label or layout.dense:
         raise LineError(0, "CoNLL-U needs two different columns of its ten, none dense")
-    words: list[Cell] = []
-    labels: list[str | None] = []
-    kept: list[int] = []
-    breaks = [0]
+    sentences = conllu_sentences(lines)
+    rows = [row for sentence in sentences for _, row in sentence]
+    labels = [None if row[label] in ("_", "") else row[label] for row in rows]
+    corpus = Corpus(
+        np.array([len(sentence) for sentence in sentences], np.int64),
+        labels,
+        {"word": [row[token] for row in rows]},
+        lines=np.array([i for sentence in sentences for i, _ in sentence], int),
+    )
+    return corpus, Layout(token, label)
+
+
+def conllu_sentences(lines: list[str]) -> list[list[tuple[int, list[str]]]]:
+    """For each word of each sentence, the index of its line and its ten cells."""
+    sentences: list[list[tuple[int, list[str]]]] = [[]]
     for i, line in enumerate(lines):
         if not line.strip():
-            breaks.append(len(kept))
+            sentences.append([])
         elif not line.startswith("#"):
             row = [cell.strip(" ") for cell in line.rstrip(" \t").split("\t")]
             if len(row) != 10:
                 raise LineError(i, f"{len(row)} tab-separated columns, not 10")
             if _CONLLU_WORD.fullmatch(row[0]):
-                if int(row[0]) != (expected := len(kept) - breaks[-1] + 1):
+                if int(row[0]) != (expected := len(sentences[-1]) + 1):
                     raise LineError(i, f"word {row[0]}, where {expected} should be")
-                words.append(row[token])
-                labels.append(None if row[label] in ("_", "") else row[label])
-                kept.append(i)
+                sentences[-1].append((i, row))
             elif not _CONLLU_OTHER.fullmatch(row[0]):
                 raise LineError(i, f"{row[0]!r} is not the ID of a word")
-    lengths = lengths_of(breaks, len(kept))
-    corpus = Corpus(lengths, labels, {"word": words}, lines=np.array(kept, int))
-    return corpus, Layout(token, label)
+    return [sentence for sentence in sentences if sentence]
 
 
 def fill_conllu(line: str, label: str, layout: Layout) -> str:

@@ -85,6 +85,17 @@ class Featurizer:
             seen.append(hashes[used][values[used] != 0])
         return cls(templates, bits, np.unique(np.concatenate(seen)))
 
+    def to_dict(self) -> dict[str, Any]:
+        """Plain lists and arrays, for the model file."""
+        chosen = [[*t[:2], list(t.offsets)] for t in self.templates]
+        return {"templates": chosen, "hash_bits": self.bits, "hashes": self.hashes}
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Featurizer":
+        """The inverse of `to_dict`."""
+        chosen = [Template(f, view, tuple(at)) for f, view, at in saved["templates"]]
+        return cls(tuple(chosen), saved["hash_bits"], saved["hashes"])
+
     def __call__(self, corpus: Corpus) -> tuple[np.ndarray | None, np.ndarray | None]:
         """`[tokens, F]` rows, and as many values unless all are 1."""
         if not len(self.hashes):

@@ -2,7 +2,7 @@
 
 import bisect
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -74,24 +74,51 @@ def for_search(lengths: np.ndarray) -> list[Rows]:
     return [*buckets, Rows(tokens, (tokens < own) | (tokens >= own + core))]
 
 
-def bucket(lengths: np.ndarray) -> list[Rows]:
-    """A row for each sequence, trading padding against the number of shapes."""
-    return _bucket(np.cumsum(lengths) - lengths, lengths)
+def group(
+    lengths: np.ndarray, least_saving: float = _LEAST_SAVING, power: int = 1
+) -> list[tuple[int, np.ndarray]]:
+    """Widths, and the examples padded to each, trading padding against shapes.
 
-
-def _bucket(starts: np.ndarray, lengths: np.ndarray) -> list[Rows]:
+    The work on an example grows with its width to the `power`.
+    """
     sizes, counts = (a.tolist() for a in np.unique(padded(lengths), return_counts=True))
     while len(sizes) > 1:
-        waste = np.diff(sizes) * counts[:-1]
+        waste = np.diff(np.power(sizes, power)) * counts[:-1]
         i = int(waste.argmin())
-        if waste[i] > _LEAST_SAVING:
+        if waste[i] > least_saving:
             break
         counts[i : i + 2] = [counts[i] + counts[i + 1]]
         del sizes[i]
     which = np.searchsorted(sizes, lengths)
-    return [
-        _rows(starts[which == i], lengths[which == i], s) for i, s in enumerate(sizes)
-    ]
+    return [(size, np.flatnonzero(which == i)) for i, size in enumerate(sizes)]
+
+
+def bucket(lengths: np.ndarray) -> list[Rows]:
+    """A row for each sequence."""
+    return _bucket(np.cumsum(lengths) - lengths, lengths)
+
+
+def _bucket(starts: np.ndarray, lengths: np.ndarray) -> list[Rows]:
+    return [_rows(starts[own], lengths[own], width) for width, own in group(lengths)]
+
+
+def stack(
+    arrays: Sequence[Any], shape: Sequence[int], fill: float = -1, dtype: Any = np.int32
+) -> np.ndarray:
+    """`[N, *shape]`, from N arrays that are no larger."""
+    stacked = np.full((len(arrays), *shape), fill, dtype)
+    for into, array in zip(stacked, arrays, strict=True):
+        into[tuple(map(slice, np.shape(array)))] = array
+    return stacked
+
+
+def ungroup(groups: list[tuple[int, np.ndarray]], outputs: Sequence[Any]) -> list[Any]:
+    """Each example's output, from a bucket of outputs for each group."""
+    found: list[Any] = [None] * sum(len(own) for _, own in groups)
+    for (_, own), rows in zip(groups, outputs, strict=True):
+        for i, row in zip(own.tolist(), rows, strict=True):
+            found[i] = row
+    return found
 
 
 def pack(lengths: np.ndarray, gap: int, cut: bool) -> list[Rows]:

@@ -1,5 +1,6 @@
 """The recipe that a problem's settings describe."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -12,7 +13,7 @@ from hcjax._src.learning import rank_losses
 from hcjax._src.learning.algorithms import Algorithm, algorithm
 from hcjax._src.learning.fit import Learner
 from hcjax._src.learning.passive_aggressive import passive_aggressive
-from hcjax._src.pipeline.problem import Problem
+from hcjax._src.pipeline.problem import Parts, Problem
 from hcjax._src.pipeline.recipe import Recipe
 from hcjax._src.pipeline.settings import Settings
 from hcjax._src.scoring.scorers import Module
@@ -23,7 +24,6 @@ from hcjax._src.spaces.lds import lds
 # Called with the name of what is being trained, the fraction done and the mean loss.
 Report = Callable[[str, float, float], None]
 
-_LEAST_UPDATES = 100
 _OPTIMIZERS: dict[
     str, tuple[Callable[[float], optax.GradientTransformation], float]
 ] = {
@@ -35,6 +35,16 @@ _OPTIMIZERS: dict[
     "sgd": (optax.sgd, 0.3),
     "passive_aggressive": (passive_aggressive, 1.0),
 }
+
+
+class _Budget(NamedTuple):
+    batch: int  # the most units in one
+    units: int  # to see in all, if the limits on epochs allow
+    epochs: int  # the most, unless more are needed for the updates
+    updates: int  # the least
+
+
+_SHALLOW, _NEURAL = _Budget(1024, 250_000, 20, 100), _Budget(512, 1_500_000, 30, 400)
 
 
 class Workload(NamedTuple):
@@ -54,9 +64,8 @@ def assemble(
 
     def learner(role: str, module: Module) -> Learner:
         loss = s.cost_loss if role == "cost" else None
-        return _learner(
-            s, module, loss, workload, report and functools.partial(report, role)
-        )
+        progress = report and functools.partial(report, role)
+        return _learner(_for_role(s, role), module, loss, workload, progress)
 
     heuristic = cost = None
     if s.searches:
@@ -71,7 +80,7 @@ def assemble(
     return Recipe(
         task=parts.task,
         policy=learner("policy", parts.policy),
-        algorithm=_algorithm(s, parts.limits),
+        algorithm=_algorithm(s, parts),
         heuristic=heuristic,
         cost=cost,
         space=space,
@@ -85,14 +94,27 @@ def assemble(
     )
 
 
-def _algorithm(settings: Settings, limits: dict[str, int]) -> Algorithm:
+def _algorithm(settings: Settings, parts: Parts) -> Algorithm:
     name = settings.policy_name if settings.sees_labels else "recurrent"
     names = ("roll_in", "roll_out", "mixing", "beta", "rounds", "time_steps", "actions")
     changes = {name: getattr(settings, name) for name in (*names, "action_choice")}
     changes["horizon"] = settings.roll_out_horizon
     changes = {name: value for name, value in changes.items() if value is not None}
-    rolls_out = algorithm(name, **changes).roll_out != "none"
-    return algorithm(name, **(limits | changes if rolls_out else changes))
+    free = ("none", "reference") if parts.closed_form else ("none",)
+    rolls_out = algorithm(name, **changes).roll_out not in free
+    return algorithm(name, **(parts.limits | changes if rolls_out else changes))
+
+
+def _for_role(s: Settings, role: str) -> Settings:
+    """The settings, with a ranker's own in place of the policy's."""
+    if role == "policy":
+        return s
+    return dataclasses.replace(
+        s,
+        encoder="linear",
+        learning_rate=s.ranker_learning_rate or s.learning_rate,
+        epochs=s.ranker_epochs or s.epochs,
+    )
 
 
 def _learner(
@@ -103,31 +125,37 @@ def _learner(
     report: Callable[[float, float], None] | None,
 ) -> Learner:
     # Little data gets small batches and many epochs, so that it gets enough updates.
+    neural = settings.encoder != "linear"
+    budget = _NEURAL if neural else _SHALLOW
     units = settings.batch_tokens or min(
-        workload.units / 16, max(workload.units / 200, 128), 1024
+        workload.units / 16, max(workload.units / 200, 128), budget.batch
     )
     rows = max(round(units * workload.rows / workload.units), 1)
-    epochs = min(max(math.ceil(250_000 / workload.units), 3), 20)
-    epochs = max(epochs, _LEAST_UPDATES // math.ceil(workload.rows / rows))
+    epochs = min(max(math.ceil(budget.units / workload.units), 3), budget.epochs)
+    epochs = max(epochs, budget.updates // math.ceil(workload.rows / rows))
     # The passive-aggressive update is defined for one example and no penalty.
     plain = settings.optimizer == "passive_aggressive"
     loss = loss or settings.rank_loss or ("hinge" if plain else "softmax")
     return Learner(
         module,
-        _optimizer(settings.optimizer, settings.learning_rate),
+        _optimizer(settings.optimizer, settings.learning_rate, neural),
         _rank_loss(loss, settings.margin),
         epochs=settings.epochs or epochs,
         batch_size=1 if plain else rows,
-        l2=0.0 if plain else settings.l2,
+        l2=0.0 if plain or neural else settings.l2,
         patience=settings.patience,
         report=report,
     )
 
 
 @functools.cache  # equal settings give one object, and so share compiled code
-def _optimizer(name: str, rate: float | None) -> optax.GradientTransformation:
-    make, default = _OPTIMIZERS[name]
-    return make(rate or default)
+def _optimizer(
+    name: str | None, rate: float | None, neural: bool
+) -> optax.GradientTransformation:
+    make, default = _OPTIMIZERS[name or ("adam" if neural else "adagrad")]
+    if not neural:
+        return make(rate or default)
+    return optax.chain(optax.clip_by_global_norm(5.0), make(rate or default / 10))
 
 
 @functools.cache

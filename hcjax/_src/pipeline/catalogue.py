@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import platformdirs
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.data import downloads
+from hcjax._src.data import downloads, strings, treebanks
 from hcjax._src.data.columns import Layout
 from hcjax._src.pipeline import splits
 from hcjax._src.pipeline.splits import Folder, Splits
@@ -67,6 +67,32 @@ def _mulan(name: str, train: str, test: str, labels: str) -> DataSet:
     return DataSet("multilabel", f"mulan-{name}", _at(f"{_MULAN}/{name}", files), read)
 
 
+def _examples(
+    task: str, format: Any, folder: str, url: str, files: dict[str, Any]
+) -> DataSet:
+    read = functools.partial(splits.examples, list(files), format)
+    return DataSet(task, folder, _at(url, files), read)
+
+
+def _g2p(language: str, *sha256s: str) -> DataSet:
+    url = (
+        f"{_GITHUB}/sigmorphon/2021-task1/821bcdece5a47820872215969f275004b0abe80c/data"
+    )
+    names = [f"medium/{language}_{part}.tsv" for part in ("train", "dev", "test")]
+    files = dict(zip(names, sha256s, strict=True))
+    return _examples("transduce", strings, "sigmorphon2021-g2p", url, files)
+
+
+_EWT = (
+    "ud-english-ewt",
+    f"{_GITHUB}/UniversalDependencies/UD_English-EWT/15d613d8447b3478787d4c278730a1e48a945efb",
+    {
+        "en_ewt-ud-train.conllu": "3fb78e2b55482c8ee00caa653af436c88c9e5bc9a73ce26e4ae3ddc79d2b7e7b",
+        "en_ewt-ud-dev.conllu": "531a54ff90d6ab12201c5a50c3e78e6ddac4de69abc4bce5d275d3cd29efe2b6",
+        "en_ewt-ud-test.conllu": "e266e515a0a7547657ed3d90d9ba46487d6bd251f27ad4269d4e8a427c8555cd",
+    },
+)
+
 DATA_SETS = {
     "hw_small": _handwriting(train_on_first=True),
     "hw_large": _handwriting(train_on_first=False),
@@ -80,16 +106,7 @@ DATA_SETS = {
         "a3329c7c35d26342af3e5ddb8d7a1aac64093599ef56f2db227b46b32a2ee7c5",
         "34bacca4c8453838b89010189316fd437fc1d5993ba152204ee7a516dab7870e",
     ),
-    "ewt_pos": _sequences(
-        "ud-english-ewt",
-        f"{_GITHUB}/UniversalDependencies/UD_English-EWT/15d613d8447b3478787d4c278730a1e48a945efb",
-        {
-            "en_ewt-ud-train.conllu": "3fb78e2b55482c8ee00caa653af436c88c9e5bc9a73ce26e4ae3ddc79d2b7e7b",
-            "en_ewt-ud-dev.conllu": "531a54ff90d6ab12201c5a50c3e78e6ddac4de69abc4bce5d275d3cd29efe2b6",
-            "en_ewt-ud-test.conllu": "e266e515a0a7547657ed3d90d9ba46487d6bd251f27ad4269d4e8a427c8555cd",
-        },
-        "conllu",
-    ),
+    "ewt_pos": _sequences(*_EWT, "conllu"),
     "wnut_ner": _sequences(
         "wnut17",
         f"{_GITHUB}/leondz/emerging_entities_17/e52a2d2a71ac1a051ca2d532eef28653c5c02603",
@@ -156,6 +173,30 @@ DATA_SETS = {
         "8dcc9de6e0b2cebaec8c1f4fac78431adeeb73cfd3ab879b530a66d366e59174",
         "9b03329cde64d3f994bdf7fbbac3f3b10fe185c311cb9ae725475f59c7f3f922",
         "08fe20013c1e75dcf1888c185f5187c95e76495b8518ce289b4d3afce38d1232",
+    ),
+    "ewt_parse": _examples("parse", treebanks, *_EWT),
+    "wolof_parse": _examples(
+        "parse",
+        treebanks,
+        "ud-wolof-wtb",
+        f"{_GITHUB}/UniversalDependencies/UD_Wolof-WTB/575a3ab64619a91de9950f01afb7c9f2d8cd28c4",
+        {
+            "wo_wtb-ud-train.conllu": "206e6579debb4f6d1c333edf6cce00d74da298390f98046cc04ba5a9210d832d",
+            "wo_wtb-ud-dev.conllu": "fb4c74f866805d3ba5c42616e5643c1021e23fa44b35971526355122107b8c06",
+            "wo_wtb-ud-test.conllu": "4e9dd202909447c914cbb38ced7d890482d0ac2794b8789f61440c6818f3bdb7",
+        },
+    ),
+    "g2p_french": _g2p(
+        "fre",
+        "e9de4f5125d2478e50506c5ed278f69d5fb17d8d213f99f845305c24e28a55c2",
+        "3b42f14f318367dd94faa6d59e8fafabd845a3998800b6ce71a7c67e999490da",
+        "6202c2b7b8d5fbd76a4d40373f9564a9946671dab617438b534bd47c64071c92",
+    ),
+    "g2p_dutch": _g2p(
+        "dut",
+        "08d327412cbf809a4cf894e015975d91588a38e8e05fb86450f42a4a38e534b8",
+        "77a896e9510b6ebc610a9bc6a1bf32a06bc85489e9056caf77d996bb107318aa",
+        "eb31a13e8f797f1bda23194689805c8ea0cd6960e86f739d1e818f1815c287ae",
     ),
 }
 

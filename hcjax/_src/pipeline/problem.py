@@ -11,8 +11,9 @@ import numpy as np
 from hcjax._src.core.task import Task
 from hcjax._src.core.types import Array, Input, Output
 from hcjax._src.learning.folds import Split, split_examples
+from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.recipe import Recipe
-from hcjax._src.pipeline.settings import Reading, Settings
+from hcjax._src.pipeline.settings import Settings
 from hcjax._src.scoring.scorers import Module
 
 Use = Literal["train", "evaluate", "predict"]
@@ -74,6 +75,7 @@ class Parts(NamedTuple):
         width: of LDS, unless the settings give one.
         start: of flipbit, if that is not the policy's output.
         limits: settings of `Algorithm` that keep any roll-outs affordable.
+        closed_form: whether the reference gives costs, so that it needs no roll-outs.
         split: deals the training data into folds.
     """
 
@@ -84,6 +86,7 @@ class Parts(NamedTuple):
     width: int | None = 32
     start: Callable[[Input], Array] | None = None
     limits: dict[str, int] = {}  # noqa: RUF012
+    closed_form: bool = False
     split: Split = split_examples
 
 
@@ -131,6 +134,12 @@ class Problem(abc.ABC):
         return {"hidden": s.hidden, "shared": s.shared_hidden, "dropout": s.dropout}
 
     @property
+    def encoder_options(self) -> dict[str, Any]:
+        """The attributes that every module with a neural encoder has."""
+        s = self.settings
+        return {"hidden": s.hidden or 128, "layers": s.layers, "dropout": s.dropout}
+
+    @property
     def ranker_options(self) -> dict[str, Any]:
         """The attributes that every built-in ranker has."""
         s = self.settings
@@ -144,21 +153,32 @@ class Problem(abc.ABC):
     def to_dict(self) -> dict[str, Any]:
         """Lists, maps and arrays, for the model file."""
         names = [field.name for field in dataclasses.fields(self)[1:]]
-        values = {name: getattr(self, name) for name in names}
-        return {
-            name: dataclasses.asdict(v) if hasattr(v, "__dataclass_fields__") else v
-            for name, v in values.items()
-        }
+        return {name: _saved(getattr(self, name)) for name in names}
 
     @classmethod
     def from_dict(cls, settings: Settings, saved: dict[str, Any]) -> Self:
         """The inverse of `to_dict`."""
-        types: Any = {field.name: field.type for field in dataclasses.fields(cls)}
-        values = {
-            name: types[name](**v) if dataclasses.is_dataclass(types[name]) else v
-            for name, v in saved.items()
-        }
-        return cls(settings, **values)
+        types = {field.name: field.type for field in dataclasses.fields(cls)}
+        return cls(settings, **{n: _restored(types[n], v) for n, v in saved.items()})
+
+
+def _saved(value: Any) -> Any:
+    if hasattr(value, "to_dict"):
+        return value.to_dict()
+    return (
+        dataclasses.asdict(value) if hasattr(value, "__dataclass_fields__") else value
+    )
+
+
+def _restored(kind: Any, saved: Any) -> Any:
+    if hasattr(kind, "from_dict"):
+        return kind.from_dict(saved)
+    return kind(**saved) if hasattr(kind, "__dataclass_fields__") else saved
+
+
+def table_bits(tokens: int) -> int:
+    """The size of a hashed table that suits so many training tokens."""
+    return min(max(int(tokens).bit_length() + 4, 12), 21)
 
 
 def warn_of_unseen(count: int, units: str, names: Iterable[Any]) -> None:

@@ -1,151 +1,23 @@
 """The settings of a model. The command line has a flag for each. No JAX is imported."""
 
 import dataclasses
-import math
 import re
 from typing import Any
 
 from hcjax._src.core.errors import InputError
+from hcjax._src.pipeline.defaults import DEFAULTS
+from hcjax._src.pipeline.fields import applies, check, check_applies, option
 
 POLICY_ALGORITHMS = ("independent", "recurrent", "dagger", "searn", "aggrevate", "lols")
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
 _WHO = ("reference", "learned", "mixed")
-_FORMATS = ("columns", "conllu", "vw", "crfsuite", "ocr", "nettalk", "protein")
+_UNITS = ("character", "word")
+_LABELLING = "sequence grid graph multilabel"
 _ORDERED = "sequence grid multilabel"
 _LOSSES = {
     "sequence": ("hamming", "vowel_consonant", "span_errors", "span_f1"),
     "multilabel": ("hamming", "example_f1", "intersection_over_union", "exact_match"),
 }
-
-# Where a task's defaults are not those of the fields below.
-DEFAULTS: dict[str, dict[str, Any]] = {
-    "sequence": {},
-    "grid": {
-        "policy_algorithm": "dagger",
-        "space": "flipbit",
-        "l2": 3.0,
-        "window": 1,
-        "input_order": 1,
-        "heuristic_input_order": 1,
-        "stack": "alone",
-    },
-    "graph": {
-        "policy_algorithm": "dagger",
-        "space": "flipbit",
-        "stack": "alone",
-        "l2": 5.0,
-        "dropout": 0.5,
-        "patience": 0,
-    },
-    "multilabel": {
-        "loss": "example_f1",
-        "hidden": 256,
-        "space": "flipbit",
-        "order": 1,
-        "stack": "alone",
-        "cost_loss": "risk",
-        "margin": 0.1,
-        "learning_rate": 0.05,
-        "dropout": 0.3,
-        "patience": 0,
-    },
-}
-
-
-def option(
-    default: Any,
-    text: str,
-    *choices: str,
-    least: float = 0,
-    most: float = math.inf,
-    only: str = "",
-) -> Any:
-    """A field, with its help, the values that it may take, and its tasks if not all."""
-    rule = {"choices": choices, "least": least, "most": most, "only": only.split()}
-    return dataclasses.field(default=default, metadata={"help": text, **rule})
-
-
-def applies(field: dataclasses.Field[Any], task: str) -> bool:
-    """Whether an option means anything to a task."""
-    return task in (field.metadata["only"] or [task])
-
-
-def check_applies(options: Any, given: Any, task: str) -> None:
-    """Refuses any of the `given` names of a dataclass's options that a task ignores."""
-    for field in dataclasses.fields(options):
-        if field.name in given and not applies(field, task):
-            raise InputError(f"--{field.name} does not apply to --task={task}")
-
-
-def check(options: Any) -> None:
-    """Holds each field of a dataclass to what its `option` allows."""
-    for field in dataclasses.fields(options):
-        value, rule = getattr(options, field.name), field.metadata
-        if value is not None and rule["choices"] and value not in rule["choices"]:
-            wanted = "one of " + ", ".join(rule["choices"])
-        elif type(value) in (int, float) and not (
-            rule["least"] <= value <= rule["most"] and math.isfinite(value)
-        ):
-            bound = "or more" if rule["most"] == math.inf else f"to {rule['most']}"
-            wanted = f"{rule['least']} {bound}"
-        else:
-            continue
-        raise InputError(f"--{field.name} must be {wanted}, not {value}")
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Reading:
-    """How files are read."""
-
-    encoding: str = option(
-        "utf-8", "The files' encoding, unless they have a byte-order mark."
-    )
-    format: str | None = option(
-        None,
-        "The files' format. By default it is detected.",
-        *_FORMATS,
-        only="sequence",
-    )
-    token_column: int | None = option(
-        None,
-        "Counted from 1. By default the first, or the second if the first counts the"
-        " tokens.",
-        least=1,
-        only="sequence",
-    )
-    label_column: int | None = option(
-        None,
-        "By default the last, or UPOS in CoNLL-U. Columns between the token and the"
-        " label are features.",
-        least=1,
-        only="sequence",
-    )
-    dense_columns: str | None = option(
-        None, "Columns of real numbers, such as 2-51 or 2,3.", only="sequence"
-    )
-    edges: str | None = option(
-        None, "The file of edges, if it is not found beside the nodes.", only="graph"
-    )
-    labels: str | None = option(
-        None,
-        "The label columns: names or patterns parted by commas, N for the first N, -N"
-        " for the last N, or Mulan's XML file.",
-        only="multilabel",
-    )
-
-    def __post_init__(self) -> None:
-        check(self)
-
-    @property
-    def dense(self) -> tuple[int, ...]:
-        """Reads `2-4,7` as the indices 1, 2, 3 and 6."""
-        text = self.dense_columns
-        parts = text.split(",") if text else []
-        ranges = [re.fullmatch(r"([1-9]\d{0,5})(?:-([1-9]\d{0,5}))?", p) for p in parts]
-        bounds = [(int(m[1]), int(m[2] or m[1])) for m in ranges if m]
-        if len(bounds) < len(ranges) or any(first > last for first, last in bounds):
-            raise InputError(f"--dense_columns must be like 2-51 or 2,3, not {text}")
-        return tuple(i - 1 for first, last in bounds for i in range(first, last + 1))
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -170,9 +42,10 @@ class Settings:
     )
     miss_cost: float = option(
         4.0,
-        "Under span_errors, what a missed span costs when a wrong one costs 1.",
+        "What a missed span (under span_errors) or relation costs, when a wrong one"
+        " costs 1.",
         least=0.01,
-        only="sequence",
+        only="sequence entity_relation",
     )
     split: int | None = option(
         None, "Of a named set that is cross-validated, the one split to run.", least=1
@@ -209,9 +82,27 @@ class Settings:
         only="grid",
     )
 
+    source_unit: str | None = option(
+        None,
+        "The symbols of the input. By default words, if most rows have a space.",
+        *_UNITS,
+        only="transduce",
+    )
+    target_unit: str | None = option(
+        None, "The same for the output.", *_UNITS, only="transduce"
+    )
+
     # The policy.
+    encoder: str = option(
+        "linear",
+        "How the policy reads its input.",
+        "linear",
+        "bilstm",
+        only="parse transduce",
+    )
+    layers: int = option(2, "Of a neural encoder.", least=1, only="parse transduce")
     history: int = option(
-        1, "Earlier labels that the policy sees.", most=20, only="sequence"
+        1, "Earlier labels that the policy sees.", most=20, only="sequence transduce"
     )
     easy_first: bool = option(
         False,
@@ -228,10 +119,12 @@ class Settings:
     hidden: int = option(
         0,
         "Units of a hidden layer over the features, in the policy and the rankers; 0"
-        " is linear.",
+        " is linear. In a neural encoder, the units of each layer, by default 128.",
     )
     shared_hidden: bool = option(
-        True, "Whether the policy's labels share that layer, or each has its own."
+        True,
+        "Whether the policy's labels share that layer, or each has its own.",
+        only=_LABELLING,
     )
     roll_in: str | None = option(None, "Who reaches the states to learn from.", *_WHO)
     roll_out: str | None = option(
@@ -259,7 +152,9 @@ class Settings:
     )
 
     # The search.
-    space: str = option("lds", "The space of complete outputs.", "lds", "flipbit")
+    space: str = option(
+        "lds", "The space of complete outputs.", "lds", "flipbit", only=_LABELLING
+    )
     top_k: int | None = option(
         None, "Offer only the policy's k best other labels at each position.", least=1
     )
@@ -274,8 +169,8 @@ class Settings:
     )
     steps: int | None = option(
         None,
-        "The time bound: steps of search. By default 5 for sequences, 20 for grids, 10"
-        " for graphs, and for label sets 10 or the size of the largest.",
+        "The time bound: steps of search. By default 20 for grids, 10 for graphs, 10"
+        " or the size of the largest for label sets, and else 2 to 5.",
         least=1,
     )
     beam_width: int = option(4, "Open nodes kept by beam and best_first.", least=1)
@@ -311,8 +206,11 @@ class Settings:
         "off",
         "beside",
         "alone",
+        only=_LABELLING,
     )
-    ngram_scale: float = option(1.5, "The value of a label n-gram as a feature.")
+    ngram_scale: float = option(
+        1.5, "The value of a label n-gram as a feature.", only=_LABELLING
+    )
     folds: int = option(3, "Folds of cross-fitting; 1 turns it off.", least=1)
     dagger_rounds: int = option(0, "Rounds of DAgger for the heuristic.")
     relaxed: bool = option(
@@ -336,8 +234,10 @@ class Settings:
         "risk",
     )
     margin: float = option(2.0, "Scales the margin √Δ of the rank loss.", least=0.01)
-    optimizer: str = option(
-        "adagrad", "The optimiser.", "adagrad", "adam", "sgd", "passive_aggressive"
+    optimizer: str | None = option(
+        None,
+        "By default adagrad, or adam for a module with a neural encoder.",
+        *("adagrad", "adam", "sgd", "passive_aggressive"),
     )
     learning_rate: float | None = option(
         None,
@@ -348,6 +248,12 @@ class Settings:
     epochs: int | None = option(
         None, "Passes over the data. By default 3 or more, more for less data.", least=1
     )
+    ranker_learning_rate: float | None = option(
+        None, "H's and C's, if it is not --learning_rate.", least=1e-9
+    )
+    ranker_epochs: int | None = option(
+        None, "H's and C's, if they are not --epochs.", least=1
+    )
     batch_tokens: int | None = option(
         None,
         "Tokens, patches, nodes or label sets in a batch, roughly. By default up to"
@@ -355,7 +261,9 @@ class Settings:
         least=1,
     )
     l2: float = option(
-        1.0, "The penalty on squared weights, for the whole training set."
+        1.0,
+        "The penalty on squared weights, for the whole training set. A module with a"
+        " neural encoder has none.",
     )
     dropout: float = option(
         0.0, "The share of input features hidden in training.", most=0.99

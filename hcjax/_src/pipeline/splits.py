@@ -15,6 +15,7 @@ from hcjax._src.data import (
     label_sets,
     pictures,
     planetoid,
+    records,
 )
 
 _UNIVERSITIES = ("cornell", "texas", "washington", "wisconsin")
@@ -36,11 +37,12 @@ class Folder(NamedTuple):
     urls: list[str]
 
     def find(self, name: str) -> str:
-        """A file, gzipped or not."""
+        """A file, gzipped or not, in its subfolder or not."""
         plain = name.removesuffix(".gz")
-        for path in (self.path / plain, self.path / f"{plain}.gz"):
-            if path.exists():
-                return str(path)
+        for place in (self.path / plain, self.path / plain.rpartition("/")[2]):
+            for path in (place, place.with_name(f"{place.name}.gz")):
+                if path.exists():
+                    return str(path)
         urls = [url for url in self.urls if url.endswith(name)] or self.urls[:1]
         raise InputError(f"{self.path / name}: no such file; fetch it from {urls[0]}")
 
@@ -49,6 +51,11 @@ def sequences(names: Sequence[str], how: Sequence[Any], folder: Folder) -> list[
     """A file for each part."""
     train, *dev, test = (formats.read(folder.find(name), *how) for name in names)
     return [Splits(train, dev[0] if dev else None, test)]
+
+
+def examples(names: Sequence[str], format: Any, folder: Folder) -> list[Splits]:
+    """A file of `records` for each of the three parts."""
+    return [Splits(*(records.read(folder.find(name), format) for name in names))]
 
 
 def handwriting(train_on_first: bool, folder: Folder) -> list[Splits]:

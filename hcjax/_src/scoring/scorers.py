@@ -11,7 +11,7 @@ from hcjax._src.core.types import Array, Input, Loss, Output, Params
 
 # A Flax Linen module with `encode(x)` and `score(encoded, y)`, or else with
 # `__call__(x, y)`. For a policy, `y` is a decision's features. A ranker may also
-# have `factors(encoded)`.
+# have `factors(encoded)` and `weigh(surprise)`.
 Module = Any
 
 
@@ -34,8 +34,8 @@ def bind(module: Module, params: Params, key: Array | None = None) -> Scorer:
 
     if not hasattr(module, "encode"):
         return Scorer(method("__call__"))
-    factors = method("factors") if hasattr(module, "factors") else None
-    return Scorer(method("score"), method("encode"), factors)
+    names = ("score", "encode", "factors", "weigh")
+    return Scorer(**{name: method(name) for name in names if hasattr(module, name)})
 
 
 def init(module: Module, key: Array, x: Input, y: Any) -> Params:

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 
 from hcjax._src.core.factors import Factor
+from hcjax._src.core.hashing import mix
 from hcjax._src.core.scorer import Scorer, score_all
 from hcjax._src.core.space import Candidates
 from hcjax._src.core.types import NONE, Array, Output
@@ -11,7 +12,8 @@ from hcjax._src.core.types import NONE, Array, Output
 
 def fingerprint(y: Output) -> Array:
     """The key of any pytree. It is a sum over the entries, and so it factors."""
-    words = jnp.concatenate([_words(leaf) for leaf in jax.tree.leaves(y)])
+    leaves = jax.tree.leaves(getattr(y, "identity", y))
+    words = jnp.concatenate([_words(leaf) for leaf in leaves])
     terms = _term(jnp.arange(len(words)), words)
     return jnp.where(words == NONE, 0, terms).sum()
 
@@ -31,11 +33,4 @@ def _words(leaf: Array) -> Array:
 
 
 def _term(position: Array, word: Array) -> Array:
-    return _mix(_mix(position.astype(jnp.uint32) + 1) + word.astype(jnp.uint32))
-
-
-def _mix(bits: Array) -> Array:
-    """Scrambles 32 bits, with the constants of MurmurHash3's finaliser."""
-    bits = (bits ^ (bits >> 16)) * jnp.uint32(0x85EBCA6B)
-    bits = (bits ^ (bits >> 13)) * jnp.uint32(0xC2B2AE35)
-    return bits ^ (bits >> 16)
+    return mix(mix(position + 1) + word.astype(jnp.uint32))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from hcjax._src.core.scorer import Scorer, best, score_all
+from hcjax._src.core.scorer import Scorer, best, score_all, score_node
 from hcjax._src.core.space import Candidates, Node, Space, take, where
 from hcjax._src.core.types import Array, Input, Output
 from hcjax._src.search.fingerprint import fingerprint, fingerprint_all
@@ -28,7 +28,7 @@ class Pool(NamedTuple):
 
     def score(self, scorer: Scorer, encoded: Any) -> Array:
         """`[P]` scores."""
-        old = jax.vmap(lambda y: scorer.score(encoded, y))(self.waiting.output)
+        old = jax.vmap(lambda node: score_node(scorer, encoded, node))(self.waiting)
         new = jax.vmap(lambda c: score_all(scorer, encoded, c))(self.successors)
         return jnp.concatenate([old, new.ravel()]).astype(jnp.float32)
 

@@ -23,7 +23,8 @@ def lds(
     A discrepancy is an action forced on a slot, and it applies while that action is
     allowed. A new one replaces an earlier one on its slot. If the task names no
     slots, a new discrepancy drops those at later steps, which have lost their
-    meaning. A node's state is `[T]`: the action forced on each slot, or -1.
+    meaning. A node's state is `[T]`: the action forced on each slot, or -1. Nodes have
+    a `surprise`, except on a chain with no `width`, whose candidates are never built.
 
     Args:
         task: the decoder.
@@ -45,7 +46,7 @@ def _encode(policy: Scorer, x: Input) -> tuple[Input, Any]:
 
 
 def _run(task: Task, policy: Scorer, context: Any, forced: Array) -> tuple[Output, Any]:
-    """h[D](x), and each step's scores, allowed actions, action and slot."""
+    """h[D](x), and each step's scores, allowed actions, action, slot and surprise."""
     x, encoded = context
 
     def choose(t: Array, _: State, decision: Decision) -> tuple[Array, Any]:
@@ -53,14 +54,16 @@ def _run(task: Task, policy: Scorer, context: Any, forced: Array) -> tuple[Outpu
         slot = t if decision.slot is None else decision.slot
         applies = (forced[slot] != NONE) & allowed[forced[slot]]
         action = jnp.where(applies, forced[slot], act(scores, allowed))
-        return action, (scores, allowed, action, slot)
+        surprise = jax.nn.logsumexp(scores[action] - scores, where=allowed)
+        surprise = jnp.where(allowed.any(), surprise, 0.0)
+        return action, (scores, allowed, action, slot, surprise)
 
     return run(task, x, choose)
 
 
 def _init(task: Task, policy: Scorer, context: Any) -> Node:
     forced = jnp.full(task.horizon(context[0]), NONE)
-    return Node(_run(task, policy, context, forced)[0], forced)
+    return Node(_run(task, policy, context, forced)[0], forced, jnp.float32(0))
 
 
 def _expand(
@@ -72,7 +75,7 @@ def _expand(
     top_k: int | None,
     width: int | None,
 ) -> Nodes:
-    scores, allowed, actions, slots = _run(task, policy, context, node.state)[1]
+    scores, allowed, actions, slots, own = _run(task, policy, context, node.state)[1]
     menu = offer(scores, allowed, actions, top_k)
     valid = menu.offered.ravel()
     moves = jnp.arange(len(valid))
@@ -85,6 +88,7 @@ def _expand(
         forced = node.state.at[slots[t]].set(action)
         if task.slot is None:
             forced = jnp.where(slots > t, NONE, forced)
-        return Node(_run(task, policy, context, forced)[0], forced)
+        y, (*_, surprises) = _run(task, policy, context, forced)
+        return Node(y, forced, node.surprise + (surprises - own).sum())
 
     return Nodes(jax.vmap(successor)(moves), valid[moves])

@@ -28,7 +28,8 @@ from hcjax._src.pipeline.problem import (
     warn_of_unseen,
 )
 from hcjax._src.pipeline.problems.rows import tokens
-from hcjax._src.pipeline.settings import Reading, Settings
+from hcjax._src.pipeline.reading import Reading
+from hcjax._src.pipeline.settings import Settings
 from hcjax._src.tasks.graph import graph_task, make_graph
 
 

@@ -24,7 +24,8 @@ from hcjax._src.pipeline.problem import (
     error_figures,
     warn_of_unseen,
 )
-from hcjax._src.pipeline.settings import Reading, Settings
+from hcjax._src.pipeline.reading import Reading
+from hcjax._src.pipeline.settings import Settings
 from hcjax._src.tasks.grid import grid_task
 
 _SAMPLE = 64  # images from which the features' mean and axes are taken

@@ -21,8 +21,9 @@ from hcjax._src.learning.policy import learn_policy
 from hcjax._src.models.multilabel import MultilabelPolicy, MultilabelRanker
 from hcjax._src.pipeline.problem import Arrays, Parts, Problem, Use, error_figures
 from hcjax._src.pipeline.problems.rows import tokens
+from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.recipe import Recipe
-from hcjax._src.pipeline.settings import Reading, Settings
+from hcjax._src.pipeline.settings import Settings
 from hcjax._src.scoring.scorers import bind
 from hcjax._src.tasks import losses, multilabel
 

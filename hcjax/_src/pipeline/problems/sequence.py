@@ -23,7 +23,8 @@ from hcjax._src.pipeline.problem import (
     warn_of_unseen,
 )
 from hcjax._src.pipeline.problems.vocabulary import Vocabulary
-from hcjax._src.pipeline.settings import Reading, Settings
+from hcjax._src.pipeline.reading import Reading
+from hcjax._src.pipeline.settings import Settings
 from hcjax._src.tasks import losses
 from hcjax._src.tasks.easy_first import easy_first_task
 from hcjax._src.tasks.sequence import sequence_task

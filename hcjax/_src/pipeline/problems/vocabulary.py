@@ -11,7 +11,7 @@ import numpy as np
 from hcjax._src.core.types import NONE, Gold, Tokens
 from hcjax._src.data import spans
 from hcjax._src.data.corpus import Corpus
-from hcjax._src.data.features import Featurizer, Template, templates
+from hcjax._src.data.features import Featurizer, templates
 from hcjax._src.data.padding import Rows
 from hcjax._src.pipeline.problems.rows import tokens
 from hcjax._src.pipeline.settings import Settings
@@ -92,19 +92,14 @@ class Vocabulary:
         return {
             "labels": list(self.labels),
             "scheme": self.scheme,
-            "templates": [[*t[:2], list(t.offsets)] for t in self.featurizer.templates],
-            "hash_bits": self.featurizer.bits,
-            "hashes": self.featurizer.hashes,
+            **self.featurizer.to_dict(),
             "scales": self.scales,
         }
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Vocabulary":
         """The inverse of `to_dict`."""
-        chosen = tuple(
-            Template(f, view, tuple(at)) for f, view, at in saved["templates"]
-        )
-        featurizer = Featurizer(chosen, saved["hash_bits"], saved["hashes"])
+        featurizer = Featurizer.from_dict(saved)
         return cls(tuple(saved["labels"]), saved["scheme"], featurizer, saved["scales"])
 
 

@@ -1,0 +1,55 @@
+"""The tasks, and where their defaults are not those of `Settings`."""
+
+from typing import Any
+
+DEFAULTS: dict[str, dict[str, Any]] = {
+    "sequence": {},
+    "grid": {
+        "policy_algorithm": "dagger",
+        "space": "flipbit",
+        "l2": 3.0,
+        "window": 1,
+        "input_order": 1,
+        "heuristic_input_order": 1,
+        "stack": "alone",
+    },
+    "graph": {
+        "policy_algorithm": "dagger",
+        "space": "flipbit",
+        "stack": "alone",
+        "l2": 5.0,
+        "dropout": 0.5,
+        "patience": 0,
+    },
+    "multilabel": {
+        "loss": "example_f1",
+        "hidden": 256,
+        "space": "flipbit",
+        "order": 1,
+        "stack": "alone",
+        "cost_loss": "risk",
+        "margin": 0.1,
+        "learning_rate": 0.05,
+        "dropout": 0.3,
+        "patience": 0,
+    },
+    "parse": {
+        "policy_algorithm": "aggrevate",
+        "encoder": "bilstm",
+        "dropout": 0.25,
+        "patience": 0,
+    },
+    "entity_relation": {"policy_algorithm": "dagger", "miss_cost": 2.0, "patience": 0},
+    "matching": {
+        "policy_algorithm": "dagger",
+        "hidden": 32,
+        "learning_rate": 0.05,
+        "patience": 0,
+    },
+    "transduce": {
+        "encoder": "bilstm",
+        "history": 3,
+        "dropout": 0.25,
+        "patience": 0,
+    },
+}

@@ -1,0 +1,147 @@
+"""`--task=transduce`."""
+
+import dataclasses
+import logging
+from typing import Any, Self
+
+import numpy as np
+
+from hcjax._src.core.inputs import String
+from hcjax._src.core.types import NONE
+from hcjax._src.data import aligner, padding, records, strings
+from hcjax._src.data.records import Records
+from hcjax._src.data.strings import Pair
+from hcjax._src.models.transduce import (
+    BiLstmTransducerPolicy,
+    TransducerPolicy,
+    TransducerRanker,
+)
+from hcjax._src.pipeline.problem import Arrays, Parts, Problem, Use, table_bits
+from hcjax._src.pipeline.reading import Reading
+from hcjax._src.pipeline.settings import Settings
+from hcjax._src.tasks.transduce import transduce_task
+
+_LEAST_GROWTH = 0.25
+
+
+@dataclasses.dataclass(frozen=True)
+class Alphabet:
+    """Attributes:
+    unit: whether its symbols are words or characters.
+    symbols: those seen in training. Any other has the number after the last.
+    """
+
+    unit: str
+    symbols: list[str]
+
+    @classmethod
+    def fit(cls, texts: list[str], unit: str | None) -> Self:
+        unit = unit or strings.unit_of(texts)
+        return cls(
+            unit, sorted({s for text in texts for s in strings.split(text, unit)})
+        )
+
+    def number(self, texts: list[str]) -> list[np.ndarray]:
+        index = {symbol: i for i, symbol in enumerate(self.symbols)}
+        split = (strings.split(text, self.unit) for text in texts)
+        return [
+            np.array([index.get(s, len(index)) for s in each], int) for each in split
+        ]
+
+    def spell(self, numbers: np.ndarray) -> str:
+        symbols = [self.symbols[k] for k in numbers.tolist() if k != NONE]
+        return (" " if self.unit == "word" else "").join(symbols)
+
+
+@dataclasses.dataclass(frozen=True)
+class Transduction(Problem):
+    """Attributes:
+    source, target: the two alphabets.
+    growth: the task's, so that every training target can be written.
+    bits: of the hashed tables.
+    """
+
+    source: Alphabet
+    target: Alphabet
+    growth: float
+    bits: int
+
+    @classmethod
+    def read(
+        cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
+    ) -> Records[Pair]:
+        return records.read(path, strings, reading.encoding, labelled)
+
+    @classmethod
+    def fit(cls, data: Records[Pair], settings: Settings) -> Self:
+        _, sources, targets = map(list, zip(*data, strict=True))
+        source = Alphabet.fit(sources, settings.source_unit)
+        target = Alphabet.fit(targets, settings.target_unit)
+        if not target.symbols:
+            raise data.error(0, "every target is empty")
+        n = np.array([*map(len, source.number(sources))])
+        m = np.array([*map(len, target.number(targets))])
+        growth = max(float(((m - n) / (n + 4)).max()), _LEAST_GROWTH)
+        return cls(settings, source, target, growth, table_bits(n.sum()))
+
+    def parts(self) -> Parts:
+        s, size = self.settings, len(self.target.symbols)
+        history = s.history if s.sees_labels else 0
+        policy: Any = TransducerPolicy(size, history, self.bits - 4)
+        if s.encoder == "bilstm":
+            sizes = (1 + len(self.source.symbols), size, history)
+            policy = BiLstmTransducerPolicy(*sizes, **self.encoder_options)
+        return Parts(
+            transduce_task(size, growth=self.growth, history=history),
+            policy,
+            lambda *_: TransducerRanker(self.bits),
+            steps=2,
+            width=8,
+            limits={"time_steps": 4, "actions": 4},
+            closed_form=True,
+        )
+
+    def arrays(self, data: Records[Pair], use: Use) -> Arrays:
+        sources = self.source.number([pair.source for pair in data])
+        groups = padding.group(np.array([*map(len, sources)], int))
+        inputs = [padding.stack([sources[i] for i in own], [n]) for n, own in groups]
+        if unseen := sum(len(self.source.symbols) in x for x in sources):
+            logging.getLogger("hcjax").warning(
+                "%s: %d sources hold a symbol that training never saw",
+                data.path,
+                unseen,
+            )
+
+        def collect(outputs: list[String]) -> list[str]:
+            found = padding.ungroup(groups, [y.symbols for y in outputs])
+            return [self.target.spell(symbols) for symbols in found]
+
+        if use == "predict":
+            return Arrays(inputs, None, 0, collect)
+        targets = self.target.number([pair.target for pair in data])
+        sides = [
+            targets,
+            *([aligner.align(sources, targets)] if use == "train" else []),
+        ]
+        golds: list[Any] = []
+        for _, own in groups:
+            width = [max(1, *(len(targets[i]) for i in own))]
+            stacked: Any = [
+                padding.stack([side[i] for i in own], width) for side in sides
+            ]
+            golds.append(String(*stacked))
+        return Arrays(inputs, golds, max(sum(map(len, targets)), 1), collect)
+
+    def figures(self, data: Records[Pair], predictions: list[str]) -> dict[str, float]:
+        unit = self.target.unit
+        wrong = [
+            strings.split(guess, unit) != strings.split(pair.target, unit)
+            for guess, pair in zip(predictions, data, strict=True)
+        ]
+        return {"word_error": 100 * float(np.mean(wrong))}
+
+    def sample(self) -> np.ndarray:
+        return np.zeros(1, np.int32)
+
+
+PROBLEM = Transduction
