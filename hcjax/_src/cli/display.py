@@ -8,15 +8,24 @@ from rich import box, console, progress, table, text
 
 from hcjax._src.pipeline.assembly import Report
 
-_TITLES = {
-    "policy_error": "policy's error",
+_FIGURES = {
     "error": "error",
-    "policy_span_f1": "policy's span F1",
     "span_f1": "span F1",
-    "policy_pixel_accuracy": "policy's pixel accuracy",
     "pixel_accuracy": "pixel accuracy",
-    "policy_example_f1": "policy's example F1",
     "example_f1": "example F1",
+    "uas": "UAS",
+    "las": "LAS",
+    "entity_f1": "entity F1",
+    "relation_f1": "relation F1",
+    "link_f1": "link F1",
+    "word_error": "word error",
+}
+_TITLES = {
+    **{
+        prefix + key: whose + title
+        for key, title in _FIGURES.items()
+        for prefix, whose in [("policy_", "policy's "), ("", "")]
+    },
     "generation_loss": "generation loss",
     "selection_loss": "+ selection loss",
     "loss": "= loss",

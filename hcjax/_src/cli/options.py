@@ -23,7 +23,8 @@ class Files(Reading):
         None,
         "A named data set, in place of files: hw_small, hw_large, nettalk_stress,"
         " nettalk_phoneme, ewt_pos, wnut_ner, danish_ner, protein, scene, webkb,"
-        " cora, yeast, mulan_scene or bibtex.",
+        " cora, yeast, mulan_scene, bibtex, ewt_parse, wolof_parse, conll04, xlwa_es,"
+        " g2p_french or g2p_dutch.",
     )
     data_dir: str | None = option(
         None,

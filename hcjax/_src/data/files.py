@@ -3,11 +3,15 @@
 import codecs
 import contextlib
 import gzip
+import io
 import os
 import pathlib
 import sys
+import zipfile
 import zlib
 from collections.abc import Iterable
+
+import numpy as np
 
 from hcjax._src.core.errors import InputError
 
@@ -52,6 +56,23 @@ def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
     # `splitlines` would also cut at characters that tokens may hold, such as U+2028.
     lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     return lines if lines[-1] else lines[:-1]
+
+
+def is_archive(path: Path) -> bool:
+    """Whether a file is meant as an `.npz`."""
+    return str(path).endswith(".npz") or (
+        pathlib.Path(path).is_file() and zipfile.is_zipfile(path)
+    )
+
+
+def read_arrays(path: Path) -> dict[str, np.ndarray]:
+    """The arrays of an `.npz`. No pickle is loaded."""
+    content = read_bytes(path)
+    try:
+        with np.load(io.BytesIO(content)) as arrays:
+            return {name: np.asarray(arrays[name]) for name in arrays}
+    except Exception:  # zipfile and NumPy raise many kinds on arbitrary bytes
+        raise InputError(f"{path}: not an .npz of numbers, or a damaged one") from None
 
 
 def write_bytes(path: Path, content: bytes) -> None:

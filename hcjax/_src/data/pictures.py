@@ -5,8 +5,6 @@ import dataclasses
 import functools
 import io
 import pathlib
-import zipfile
-import zlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -240,14 +238,10 @@ def _classes(where: str, mask: np.ndarray, shape: Sequence[int]) -> np.ndarray:
 
 
 def _read_arrays(path: str, labelled: bool) -> list[Picture]:
-    try:
-        with np.load(io.BytesIO(files.read_bytes(path))) as arrays:
-            images = arrays["images"]
-            masks = arrays["masks"] if labelled and "masks" in arrays else None
-    except (KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise InputError(
-            f"{path}: not an .npz with numbers in an array `images`"
-        ) from None
+    arrays = files.read_arrays(path)
+    if "images" not in arrays:
+        raise InputError(f"{path}: not an .npz with numbers in an array `images`")
+    images, masks = arrays["images"], arrays.get("masks") if labelled else None
     kinds = {array.dtype.kind for array in (images, masks) if array is not None}
     if images.ndim < 3 or not kinds <= set("buif"):
         raise InputError(f"{path}: `images` must be numbers, [N, H, W] or [N, H, W, 3]")

@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -32,14 +32,17 @@ class Records(Generic[_Item]):
 
     path: str
     lines: list[str]
-    format: Format
     items: list[_Item]
+    noun: str
+    fill: Callable[[list[Any], Any, Any], None] | None
 
     @classmethod
     def of(cls, path: str, lines: list[str], format: Format, labelled: bool) -> Self:
         """Finds the examples."""
         try:
-            return cls(path, lines, format, format.parse(lines, labelled))
+            return cls(
+                path, lines, format.parse(lines, labelled), format.NOUN, format.fill
+            )
         except LineError as error:
             raise InputError(f"{path}:{error}") from None
 
@@ -50,7 +53,7 @@ class Records(Generic[_Item]):
         return iter(self.items)
 
     def __str__(self) -> str:
-        return f"{len(self)} {self.format.NOUN}"
+        return f"{len(self)} {self.noun}"
 
     def select(self, chosen: np.ndarray) -> Self:
         """The examples where `chosen` is True."""
@@ -65,16 +68,17 @@ class Records(Generic[_Item]):
     def check_labelled(self) -> None:
         """Raises if the file is empty. The formats check the labels as they read."""
         if not self.items:
-            raise InputError(f"{self.path}: the file holds no {self.format.NOUN}")
+            raise InputError(f"{self.path}: the file holds no {self.noun}")
 
     def check_output(self, path: str | None) -> None:
         files.check_spared(path, [self.path])
 
     def write(self, predictions: Sequence[Any], path: str | None) -> None:
         """Writes the text back, with the predictions filled in. None drops a line."""
+        assert self.fill is not None
         lines = list(self.lines)
         for item, prediction in zip(self.items, predictions, strict=True):
-            self.format.fill(lines, item, prediction)
+            self.fill(lines, item, prediction)
         files.write_text(
             path, "".join(f"{line}\n" for line in lines if line is not None)
         )

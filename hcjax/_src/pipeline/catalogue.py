@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import platformdirs
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.data import downloads, strings, treebanks
+from hcjax._src.data import bitexts, downloads, strings, treebanks
 from hcjax._src.data.columns import Layout
 from hcjax._src.pipeline import splits
 from hcjax._src.pipeline.splits import Folder, Splits
@@ -184,6 +184,25 @@ DATA_SETS = {
             "wo_wtb-ud-train.conllu": "206e6579debb4f6d1c333edf6cce00d74da298390f98046cc04ba5a9210d832d",
             "wo_wtb-ud-dev.conllu": "fb4c74f866805d3ba5c42616e5643c1021e23fa44b35971526355122107b8c06",
             "wo_wtb-ud-test.conllu": "4e9dd202909447c914cbb38ced7d890482d0ac2794b8789f61440c6818f3bdb7",
+        },
+    ),
+    "conll04": DataSet(
+        "entity_relation",
+        "conll04",
+        {
+            "https://cogcomp.seas.upenn.edu/Data/ER/conll04.corp": None,
+        },
+        splits.conll04,
+    ),
+    "xlwa_es": _examples(
+        "matching",
+        bitexts,
+        "xl-wa",
+        f"{_GITHUB}/SapienzaNLP/XL-WA/f5c9ea26daa4e53e5f3fa133a45e1bede1db816d/data",
+        {
+            "es/train.tsv": "fa45c84995be20e4e892c2367c550d1cb00eb353ab4b60ef5ad559a4f7cd88bc",
+            "es/dev.tsv": "3002d91e64d9e51e757316270c57bfcb5466f0a168988f6b500232e24c94529f",
+            "es/test.tsv": "ed58830737e510299abc69df81fc922c4ae321a327f9eacd166f63bf995dba5e",
         },
     ),
     "g2p_french": _g2p(

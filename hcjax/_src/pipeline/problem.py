@@ -190,6 +190,12 @@ def warn_of_unseen(count: int, units: str, names: Iterable[Any]) -> None:
         )
 
 
+def f1(true: set[Any], found: set[Any]) -> float:
+    """As a percentage. Two empty sets agree wholly."""
+    sizes = len(true) + len(found)
+    return 200 * len(true & found) / sizes if sizes else 100.0
+
+
 def error_figures(wrong: np.ndarray) -> dict[str, float]:
     """The error and the accuracy, from whether each scored label is wrong."""
     error = 100 * float(np.mean(wrong))

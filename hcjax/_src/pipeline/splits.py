@@ -9,6 +9,7 @@ import numpy as np
 from hcjax._src.core.errors import InputError
 from hcjax._src.data import (
     bitmaps,
+    corp,
     files,
     formats,
     graphs,
@@ -56,6 +57,17 @@ def sequences(names: Sequence[str], how: Sequence[Any], folder: Folder) -> list[
 def examples(names: Sequence[str], format: Any, folder: Folder) -> list[Splits]:
     """A file of `records` for each of the three parts."""
     return [Splits(*(records.read(folder.find(name), format) for name in names))]
+
+
+def conll04(folder: Folder) -> list[Splits]:
+    """Five folds of the sentences that have a relation, dealt by a fixed shuffle."""
+    whole = records.read(folder.find("conll04.corp"), corp)
+    whole = whole.select(np.array([bool(s.relations) for s in whole]))
+    folds = np.random.RandomState(0).permutation(len(whole)) % 5
+    return [
+        Splits(whole.select(folds != i), None, whole.select(folds == i))
+        for i in range(5)
+    ]
 
 
 def handwriting(train_on_first: bool, folder: Folder) -> list[Splits]:

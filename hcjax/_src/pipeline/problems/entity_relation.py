@@ -1,0 +1,184 @@
+"""`--task=entity_relation`."""
+
+import dataclasses
+import itertools
+import logging
+from typing import Any, Self
+
+import numpy as np
+
+from hcjax._src.core.inputs import Mentions
+from hcjax._src.core.space import take
+from hcjax._src.core.types import NONE, Gold
+from hcjax._src.data import corp, files, padding, relations
+from hcjax._src.data.corpus import Cell, Corpus
+from hcjax._src.data.features import Featurizer, Template
+from hcjax._src.data.mentions import Text
+from hcjax._src.data.records import Records
+from hcjax._src.data.relations import Annotated, Prediction
+from hcjax._src.models.entity_relation import EntityRelationPolicy, EntityRelationRanker
+from hcjax._src.pipeline.problem import Arrays, Parts, Problem, Use, f1, warn_of_unseen
+from hcjax._src.pipeline.problems.rows import tokens
+from hcjax._src.pipeline.reading import Reading
+from hcjax._src.pipeline.settings import Settings
+from hcjax._src.tasks.entity_relation import entity_relation_task
+
+_OTHER = "Other"  # the type of entities that are of no interest
+
+
+@dataclasses.dataclass(frozen=True)
+class Extraction(Problem):
+    """Attributes:
+    types, relations: their names.
+    signatures: `[K, K, R]`, the argument types that training saw with each relation.
+    featurizer: of entities and pairs.
+    """
+
+    types: list[str]
+    relations: list[str]
+    signatures: np.ndarray
+    featurizer: Featurizer
+
+    @classmethod
+    def read(
+        cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
+    ) -> Records[Annotated]:
+        lines = files.read_lines(path, reading.encoding)
+        first = next(filter(str.strip, lines), "").lstrip()
+        format: Any = corp if "\t" in first and first[0] != "{" else relations
+        return Records.of(path, lines, format, labelled)
+
+    @classmethod
+    def fit(cls, data: Records[Annotated], settings: Settings) -> Self:
+        types = sorted({name for s in data for name in s.types if name})
+        seen = {
+            (s.types[h], s.types[t], r) for s in data for h, t, r in s.relations or []
+        }
+        names = sorted({name for *_, name in seen})
+        signatures = np.zeros((len(types), len(types), len(names)), bool)
+        for *ends, name in sorted(seen, key=lambda triple: None in triple):
+            places = [types.index(end) if end else slice(None) for end in ends]
+            table = signatures[..., names.index(name)]
+            table[tuple(places)] |= not table[tuple(places)].any()
+        if shared := sum(
+            len({*r}) - len({e[:2] for e in r}) for s in data if (r := s.relations)
+        ):
+            logging.getLogger("hcjax").warning(
+                "%d relations share their head and tail with another; one is learned",
+                shared,
+            )
+        corpus, template = _corpus(list(map(Text, data))), Template("bag", "form", (0,))
+        featurizer = Featurizer.fit(corpus, (template,), settings.hash_bits)
+        return cls(settings, types, names, signatures, featurizer)
+
+    def parts(self) -> Parts:
+        s = self.settings
+        sizes = (len(self.types), len(self.relations), len(self.featurizer.hashes))
+        return Parts(
+            entity_relation_task(self.signatures, miss_cost=s.miss_cost),
+            EntityRelationPolicy(*sizes, s.sees_labels, s.hidden, s.dropout),
+            lambda *_: EntityRelationRanker(),
+            steps=3,
+            width=8,
+            limits={"time_steps": 8},
+            closed_form=True,
+        )
+
+    def arrays(self, data: Records[Annotated], use: Use) -> Arrays:
+        texts = list(map(Text, data))
+        groups = padding.group(np.array([len(t.order) for t in texts], int), power=2)
+
+        def collect(outputs: list[np.ndarray]) -> list[Prediction]:
+            return list(map(self._spell, texts, padding.ungroup(groups, outputs)))
+
+        inputs = [self._inputs([texts[i] for i in own], size) for size, own in groups]
+        if use == "predict":
+            return Arrays(inputs, None, 0, collect)
+        if use == "evaluate":
+            unseen = [t for s in data for t in s.types if t and t not in self.types]
+            unseen += [
+                r
+                for s in data
+                for *_, r in s.relations or []
+                if r not in self.relations
+            ]
+            warn_of_unseen(len(unseen), "entities and relations", unseen)
+        labels = list(map(self._number, texts, data))
+        stacked = [padding.stack([labels[i] for i in own], [n, n]) for n, own in groups]
+        golds = [Gold(each, np.float32(each != NONE)) for each in stacked]
+        return Arrays(inputs, golds, sum(len(text.order) for text in texts), collect)
+
+    def figures(self, data: Records[Annotated], predictions: Any) -> dict[str, float]:
+        """Micro-averaged. A relation is right if its type, head and tail are."""
+        pairs = list(enumerate(zip(data, predictions, strict=True)))
+        types = [
+            (true, guess)
+            for _, (s, (guesses, _)) in pairs
+            for true, guess in zip(s.types, guesses, strict=True)
+            if true
+        ]
+        named = [
+            {(i, name) for i, name in enumerate(side) if name != _OTHER}
+            for side in zip(*types, strict=True)
+        ]
+        true = {(i, r) for i, (s, _) in pairs for r in s.relations or []}
+        found = {(i, r) for i, (s, y) in pairs if s.relations is not None for r in y[1]}
+        return {
+            "entity_f1": f1(*named),
+            "entity_accuracy": 100 * float(np.mean([a == b for a, b in types])),
+            "relation_f1": f1(true, found),
+        }
+
+    def sample(self) -> Mentions:
+        text = Text(Annotated(0, ["a"], [], [(0, 1)], [None], None))
+        return take(self._inputs([text], 1), 0)
+
+    def _inputs(self, texts: list[Text], size: int) -> Mentions:
+        features = (None, *self.featurizer(_corpus(texts)))
+        counts = [len(text.order) for text in texts]
+        cells = itertools.count()
+        grids = [np.fromiter(cells, int, n * n).reshape(n, n) for n in counts]
+        rows = padding.stack(grids, [size, size])
+        pairs = np.where(np.eye(size, dtype=bool), NONE, rows).reshape(len(rows), -1)
+        return Mentions(
+            tokens(features, rows.diagonal(0, 1, 2)), tokens(features, pairs)
+        )
+
+    def _number(self, text: Text, sentence: Annotated) -> np.ndarray:
+        """`[E, E]`. A label that training never saw is one that no action gives."""
+        unseen = max(len(self.types), 1 + len(self.relations))
+        size, unknown = len(text.order), sentence.relations is None
+        labels = np.full((size, size), NONE if unknown else 0)
+        for head, tail, name in sentence.relations or []:
+            labels[head, tail] = (
+                1 + self.relations.index(name) if name in self.relations else unseen
+            )
+        numbers = {None: NONE} | {name: k for k, name in enumerate(self.types)}
+        np.fill_diagonal(labels, [numbers.get(name, unseen) for name in sentence.types])
+        return labels[np.ix_(text.order, text.order)]
+
+    def _spell(self, text: Text, y: np.ndarray) -> Prediction:
+        back = np.argsort(text.order).astype(int)
+        y = y[np.ix_(back, back)]
+        pairs = [(h, t) for h, t in np.argwhere(y > 0).tolist() if h != t]
+        return (
+            [self.types[k] for k in y.diagonal()],
+            [(h, t, self.relations[y[h, t] - 1]) for h, t in pairs],
+        )
+
+
+def _corpus(texts: list[Text]) -> Corpus:
+    """A bag for each cell of each sentence's `[E, E]`."""
+    bags: list[Cell] = [
+        tuple(
+            (name, 1.0)
+            for name in sorted({*(text.entity(h) if h == t else text.pair(h, t))})
+        )
+        for text in texts
+        for h, t in itertools.product(range(len(text.order)), repeat=2)
+    ]
+    bags = bags or [()]
+    return Corpus(np.array([len(bags)]), [None] * len(bags), {"bag": bags})
+
+
+PROBLEM = Extraction

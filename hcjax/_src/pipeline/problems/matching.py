@@ -1,0 +1,135 @@
+"""`--task=matching`."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.core.inputs import Pairs
+from hcjax._src.core.types import NONE
+from hcjax._src.data import bitexts, files, padding, pair_arrays, records
+from hcjax._src.data.lexicon import Lexicon
+from hcjax._src.data.pair_arrays import PairArrays
+from hcjax._src.data.records import Records
+from hcjax._src.models.matching import MatchingPolicy, MatchingRanker
+from hcjax._src.pipeline.problem import Arrays, Parts, Problem, Use, f1
+from hcjax._src.pipeline.reading import Reading
+from hcjax._src.pipeline.settings import Settings
+from hcjax._src.tasks.matching import matching_task
+
+_SAMPLE = 200  # problems, whose features give the scales
+_LEAST_SAVING = 300_000  # padded pairs that a bucket must save
+
+
+@dataclasses.dataclass(frozen=True)
+class Matching(Problem):
+    """Attributes:
+    lexicon: gives the features of sentence pairs. It is empty for arrays.
+    centres, scales: `[D]`, which standardise the features.
+    """
+
+    lexicon: Lexicon
+    centres: np.ndarray
+    scales: np.ndarray
+
+    @classmethod
+    def read(
+        cls,
+        path: str,
+        reading: Reading,
+        like: Self | None = None,
+        labelled: bool = True,
+    ) -> Records[Any]:
+        data: Records[Any]
+        if files.is_archive(path):
+            data = pair_arrays.read(path, labelled)
+        else:
+            data = records.read(path, bitexts, reading.encoding, labelled)
+        if like is not None and len(data):
+            size = (
+                data.arrays["features"].shape[-1] if isinstance(data, PairArrays) else 0
+            )
+            wanted = 0 if len(like.lexicon.keys) else len(like.scales)
+            if size != wanted:
+                kinds = [
+                    f"arrays of {n} features" if n else "text" for n in (wanted, size)
+                ]
+                raise InputError(f"{path}: the model reads {kinds[0]}, not {kinds[1]}")
+        return data
+
+    @classmethod
+    def fit(cls, data: Records[Any], settings: Settings) -> Self:
+        if not any(item.links for item in data):
+            raise InputError(f"{data.path}: there are no links to learn from")
+        lexicon = Lexicon.fit([] if isinstance(data, PairArrays) else data.items)
+        some = [item for item in data if item.links]
+        planes = [
+            _features(lexicon, item, True) for item in some[:: -(-len(some) // _SAMPLE)]
+        ]
+        rows = np.concatenate(
+            [each.reshape(-1, each.shape[-1]) for each in planes], dtype=float
+        )
+        centres, spreads = rows.mean(axis=0), rows.std(axis=0)
+        return cls(settings, lexicon, centres, np.where(spreads > 0, 2 * spreads, 1))
+
+    def parts(self) -> Parts:
+        s = self.settings
+        return Parts(
+            matching_task(),
+            MatchingPolicy(s.sees_labels, s.hidden),
+            lambda *_: MatchingRanker(s.hidden or 32),
+            steps=4,
+            width=8,
+            limits={"time_steps": 4, "actions": 4},
+        )
+
+    def arrays(self, data: Records[Any], use: Use) -> Arrays:
+        planes = [_features(self.lexicon, item, use == "train") for item in data]
+        sizes = np.array([each.shape[:2] for each in planes], int).reshape(-1, 2)
+        groups = padding.group(sizes.max(axis=1), _LEAST_SAVING, power=2)
+        inputs, golds = [], []
+        for _, own in groups:
+            shape = padding.padded(sizes[own].max(axis=0)).tolist()
+            scaled = [
+                ((planes[i] - self.centres) / self.scales).clip(-1e3, 1e3).astype("f")
+                for i in own
+            ]
+            masks: Any = [np.arange(shape[k]) < sizes[own, k, None] for k in (0, 1)]
+            features: Any = padding.stack(scaled, [*shape, len(self.scales)], 0, "f")
+            inputs.append(Pairs(masks[0], masks[1], features))
+            golds.append(np.zeros((len(own), *shape), bool))
+            for links, i in zip(
+                golds[-1], own if use != "predict" else [], strict=False
+            ):
+                for link in data.items[i].links:
+                    links[link] = True
+
+        def collect(outputs: list[np.ndarray]) -> list[list[tuple[int, int]]]:
+            found = padding.ungroup(groups, outputs)
+            return [
+                [(i, j) for i, j in enumerate(y.tolist()) if j != NONE] for y in found
+            ]
+
+        if use == "predict":
+            return Arrays(inputs, None, 0, collect)
+        return Arrays(inputs, golds, max(int(sizes[:, 0].sum()), 1), collect)
+
+    def figures(self, data: Records[Any], predictions: Any) -> dict[str, float]:
+        true, found = (
+            {(k, link) for k, links in enumerate(side) for link in links}
+            for side in ([item.links for item in data], predictions)
+        )
+        return {"link_f1": f1(true, found)}
+
+    def sample(self) -> Any:
+        real = np.ones(1, bool)
+        arrays: Any = (real, real, np.zeros((1, 1, len(self.scales)), np.float32))
+        return Pairs(*arrays)
+
+
+def _features(lexicon: Lexicon, item: Any, training: bool) -> np.ndarray:
+    return lexicon(item, training) if len(lexicon.keys) else item.features
+
+
+PROBLEM = Matching
