@@ -21,6 +21,7 @@ _SEEDS = flags.DEFINE_list("seeds", ["0", "1", "2"], "One run for each.")
 CONFIGS = pathlib.Path(__file__).parent / "configs"
 # A set's figures are the first of these lists that it gives.
 TABLES = [["span_f1"], ["example_f1"], ["pixel_accuracy", "error"], ["error"]]
+TABLES += [["uas", "las"], ["entity_f1", "relation_f1"], ["link_f1"], ["word_error"]]
 OTHERS = ["generation_loss", "selection_loss", "train_seconds", "peak_gb"]
 
 

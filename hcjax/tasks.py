@@ -1,19 +1,29 @@
 """The built-in tasks, with their inputs and losses."""
 
-from hcjax._src.core.inputs import Graph, Grid
+from hcjax._src.core.inputs import Graph, Grid, Mentions, Pairs, Sentence, String, Tree
 from hcjax._src.tasks.easy_first import easy_first_task as easy_first
+from hcjax._src.tasks.entity_relation import entity_relation_task as entity_relation
 from hcjax._src.tasks.graph import graph_task as graph
 from hcjax._src.tasks.graph import make_graph
 from hcjax._src.tasks.grid import grid_task as grid
 from hcjax._src.tasks.losses import hamming, vowel_consonant
+from hcjax._src.tasks.matching import matching_task as matching
 from hcjax._src.tasks.multilabel import exact_match, example_f1, intersection_over_union
 from hcjax._src.tasks.multilabel import multilabel_task as multilabel
+from hcjax._src.tasks.parse import parse_task as parse
 from hcjax._src.tasks.sequence import sequence_task as sequence
+from hcjax._src.tasks.transduce import transduce_task as transduce
 
 __all__ = [
     "Graph",
     "Grid",
+    "Mentions",
+    "Pairs",
+    "Sentence",
+    "String",
+    "Tree",
     "easy_first",
+    "entity_relation",
     "exact_match",
     "example_f1",
     "graph",
@@ -21,7 +31,10 @@ __all__ = [
     "hamming",
     "intersection_over_union",
     "make_graph",
+    "matching",
     "multilabel",
+    "parse",
     "sequence",
+    "transduce",
     "vowel_consonant",
 ]

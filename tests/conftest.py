@@ -1,3 +1,4 @@
+import os
 import pathlib
 
 import jax
@@ -5,6 +6,8 @@ import pytest
 
 # The tests' time goes into compiling small programs.
 jax.config.update("jax_disable_most_optimizations", True)
+if jax.__version_info__ < (0, 11):  # an unknown flag would end the process
+    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
 
 
 @pytest.fixture(scope="session")

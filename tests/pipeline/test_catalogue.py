@@ -48,7 +48,7 @@ def test_the_checksums_are_those_of_the_real_files(name, data_dir):
     assert folder.path.is_dir()
     for url, digest in data.files.items():
         if digest:
-            content = files.read_bytes(folder.find(url.rpartition("/")[2]))
+            content = files.read_bytes(folder.find("/".join(url.split("/")[-2:])))
             assert hashlib.sha256(content).hexdigest() == digest
 
 
@@ -65,6 +65,29 @@ def test_the_real_label_sets_are_read_whole(name, sizes, shape, mean, data_dir):
     assert (len(train), len(test)) == sizes
     assert (len(train.features.names), len(train.names)) == shape
     assert train.labels.sum(axis=1).mean() == pytest.approx(mean, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "count", "total"),
+    [
+        ("wolof_parse", [1188, 449, 470], lambda s: not s.projective, 32),
+        ("xlwa_es", [1002, 105, 245], lambda pair: len(pair.links), 20525),
+        ("g2p_french", [8000, 1000, 1000], lambda pair: bool(pair.target), 8000),
+    ],
+)
+def test_the_real_records_are_read_whole(name, sizes, count, total, data_dir):
+    (parts,) = catalogue.load(name, data_dir)
+    assert [len(part) for part in parts] == sizes
+    assert sum(map(count, parts.train)) == total
+
+
+def test_each_sentence_with_a_relation_is_tested_once(data_dir):
+    rounds = catalogue.load("conll04", data_dir)
+    tested = [sentence for _, _, test in rounds for sentence in test]
+    assert len({s.line for s in tested}) == len(tested) == 1441
+    assert sum(len(s.relations) for s in tested) == 2048
+    for train, _, test in rounds:
+        assert len({s.line for s in [*train, *test]}) == len(train) + len(test) == 1441
 
 
 def test_each_university_is_held_out_in_turn(data_dir):

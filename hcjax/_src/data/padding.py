@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 _LEAST_SAVING = 5_000  # padded tokens that a bucket must save to be worth compiling
+SLOW_COMPILING = 12_000  # the same, for a decoder with much to compile
 _ROW = 32  # tokens in a packed row
 _MARGIN = 8  # tokens on each side of a window that are only context
 LONG = 2 * _ROW  # a longer sequence is searched in windows
@@ -82,24 +83,33 @@ def group(
     The work on an example grows with its width to the `power`.
     """
     sizes, counts = (a.tolist() for a in np.unique(padded(lengths), return_counts=True))
-    while len(sizes) > 1:
-        waste = np.diff(np.power(sizes, power)) * counts[:-1]
-        i = int(waste.argmin())
-        if waste[i] > least_saving:
-            break
-        counts[i : i + 2] = [counts[i] + counts[i + 1]]
-        del sizes[i]
+    # The cheapest plan for the first i sizes: its cost, and its widths.
+    plans: list[tuple[float, list[int]]] = [(0, [])]
+    for i, size in enumerate(sizes):
+        plans.append(
+            min(
+                (
+                    cost + least_saving + size**power * sum(counts[j : i + 1]),
+                    [*widths, size],
+                )
+                for j, (cost, widths) in enumerate(plans)
+            )
+        )
+    sizes = plans[-1][1]
     which = np.searchsorted(sizes, lengths)
     return [(size, np.flatnonzero(which == i)) for i, size in enumerate(sizes)]
 
 
-def bucket(lengths: np.ndarray) -> list[Rows]:
+def bucket(lengths: np.ndarray, least_saving: float = _LEAST_SAVING) -> list[Rows]:
     """A row for each sequence."""
-    return _bucket(np.cumsum(lengths) - lengths, lengths)
+    return _bucket(np.cumsum(lengths) - lengths, lengths, least_saving)
 
 
-def _bucket(starts: np.ndarray, lengths: np.ndarray) -> list[Rows]:
-    return [_rows(starts[own], lengths[own], width) for width, own in group(lengths)]
+def _bucket(
+    starts: np.ndarray, lengths: np.ndarray, least_saving: float = _LEAST_SAVING
+) -> list[Rows]:
+    groups = group(lengths, least_saving)
+    return [_rows(starts[own], lengths[own], width) for width, own in groups]
 
 
 def stack(

@@ -21,7 +21,8 @@ class Renumberer:
     def __init__(self, params: Params) -> None:
         tables = jax.tree.leaves(params.get(_COLLECTION.key))
         self._places = np.zeros(max(map(len, tables), default=0), np.int32)
-        self._room = 0  # it only grows, since each size costs a compilation
+        # Rows, for each shape of batch. They only grow: each size costs a compilation.
+        self._rooms: dict[tuple[int, ...], int] = {}
 
     def __call__(self, batches: Any) -> tuple[Any, np.ndarray | None]:
         """Takes stacked batches, and gives them back with each one's rows `[N, R]`."""
@@ -48,11 +49,11 @@ class Renumberer:
             for view in views:
                 view[...] = places.take(view)
 
-        most = max(map(len, distinct))
-        if most > self._room:
+        most, shape = max(map(len, distinct)), next(iter(local.values())).shape
+        if most > self._rooms.get(shape, 0):
             unit = 1 << max(most.bit_length() - 2, 0)
-            self._room = min(-(-most * 9 // (8 * unit)) * unit, len(places))
-        padded = np.full((len(distinct), self._room), len(places), np.int32)
+            self._rooms[shape] = min(-(-most * 9 // (8 * unit)) * unit, len(places))
+        padded = np.full((len(distinct), self._rooms[shape]), len(places), np.int32)
         for into, rows in zip(padded, distinct, strict=True):
             into[: len(rows)] = rows
         for i, leaf in features.items():

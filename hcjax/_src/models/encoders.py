@@ -53,14 +53,10 @@ def _sweep(kernel: Array, inputs: Array, mask: Array, reverse: bool) -> Array:
     ) -> tuple[tuple[Array, Array], Array]:
         (hidden, cell), (gates, real) = carry, row
         write, keep, new, show = jnp.split(gates + hidden @ kernel, 4)
-        cell = _gate(keep + 1) * cell + _gate(write) * jnp.tanh(new)
+        cell = nn.sigmoid(keep + 1) * cell + nn.sigmoid(write) * jnp.tanh(new)
         cell = jnp.where(real, cell, 0.0)
-        hidden = _gate(show) * jnp.tanh(cell)
+        hidden = nn.sigmoid(show) * jnp.tanh(cell)
         return (hidden, cell), hidden
 
     zeros = jnp.zeros(len(kernel))
     return jax.lax.scan(step, (zeros, zeros), (inputs, mask), reverse=reverse)[1]
-
-
-def _gate(values: Array) -> Array:
-    return jax.nn.sigmoid(values)

@@ -44,7 +44,7 @@ class _Budget(NamedTuple):
     updates: int  # the least
 
 
-_SHALLOW, _NEURAL = _Budget(1024, 250_000, 20, 100), _Budget(512, 1_500_000, 30, 400)
+_SHALLOW, _NEURAL = _Budget(1024, 250_000, 20, 100), _Budget(512, 1_000_000, 20, 400)
 
 
 class Workload(NamedTuple):

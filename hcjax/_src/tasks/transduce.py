@@ -27,7 +27,8 @@ def transduce_task(num_symbols: int, *, growth: float = 0.5, history: int = 3) -
     are the position in the input, then the last symbols written and how far back in
     the input each was written, the latest first.
 
-    The reference gives what each action adds to the least edit distance still in reach.
+    The reference gives what each action adds to the least edit distance still in reach,
+    if the gold symbols are all below K.
     Many derivations tie, so if the gold output has `sources`, an action that departs
     from them costs a half more. Following the reference is optimal either way.
 
@@ -53,7 +54,9 @@ def transduce_task(num_symbols: int, *, growth: float = 0.5, history: int = 3) -
         spare = jnp.asarray(stays(x))[length] - stayed
 
         def reference(gold: String) -> Array:
-            return _costs(y.symbols, gold, read, length - read + spare, num_symbols)
+            room = length - read + spare
+            moved = jnp.where(read + 1 < length, room - 1, 0)
+            return _costs(y.symbols, gold, read, (room, moved), num_symbols)
 
         last = written - 1 - jnp.arange(history)
         recent = jnp.where(last >= 0, y.symbols[last], NONE)
@@ -101,12 +104,14 @@ def _ending(row: Array, target: Array, symbol: Array) -> Array:
     return jnp.minimum(row + 1, paired)
 
 
-def _costs(y: Array, gold: String, read: Array, room: Array, num_symbols: int) -> Array:
-    """`[1 + 2 K]`. There is `room` for so many more symbols, and each step uses one.
+def _costs(
+    y: Array, gold: String, read: Array, rooms: tuple[Array, Array], num_symbols: int
+) -> Array:
+    """`[1 + 2 K]`. `rooms` are the symbols that can follow: now, and after moving on.
 
     The best completion copies a suffix of the target, and drops what doesn't fit.
     """
-    target = gold.symbols
+    target, (room, moved) = gold.symbols, rooms
     row, symbols = _distances(y, target), jnp.arange(num_symbols)
     left = (target != NONE).sum() - jnp.arange(len(row))
 
@@ -114,8 +119,8 @@ def _costs(y: Array, gold: String, read: Array, room: Array, num_symbols: int) -
         return jnp.where(left >= 0, row + jnp.maximum(left - room, 0), 2**20)
 
     ends = jax.vmap(lambda symbol: _ending(row, target, symbol))(symbols)
-    writing = completed(ends, room - 1).min(axis=1)
-    costs = jnp.concatenate([completed(row, room - 1).min()[None], writing, writing])
+    outcomes = [(row[None], moved), (ends, moved), (ends, room - 1)]
+    costs = jnp.concatenate([completed(*each).min(axis=1) for each in outcomes])
     costs = costs.astype(jnp.float32) - costs.min()
     if gold.sources is None:
         return costs

@@ -92,7 +92,7 @@ class Parsing(Problem):
     def arrays(self, data: Records[Parsed], use: Use) -> Arrays:
         sentences = data.items
         lengths = np.array([len(sentence.words) for sentence in sentences], int)
-        buckets = padding.bucket(lengths)
+        buckets = padding.bucket(lengths, padding.SLOW_COMPILING)
         if self.tags and (bare := sum(set(s.tags) == {"_"} for s in sentences)):
             _log.warning(
                 "%s: %d sentences have no UPOS tags, and are parsed from their words",

@@ -103,7 +103,9 @@ class Transduction(Problem):
 
     def arrays(self, data: Records[Pair], use: Use) -> Arrays:
         sources = self.source.number([pair.source for pair in data])
-        groups = padding.group(np.array([*map(len, sources)], int))
+        groups = padding.group(
+            np.array([*map(len, sources)], int), padding.SLOW_COMPILING
+        )
         inputs = [padding.stack([sources[i] for i in own], [n]) for n, own in groups]
         if unseen := sum(len(self.source.symbols) in x for x in sources):
             logging.getLogger("hcjax").warning(

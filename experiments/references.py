@@ -1,0 +1,98 @@
+"""The tutorial's roll-in by roll-out table, on `wolof_parse` with three references.
+
+    python -m experiments.references --data_dir=DIR [--seeds=0,1,2]
+
+The parser is the linear one, without labels, so that every action can be rolled out.
+The figure is UAS on the test set.
+"""
+
+import dataclasses
+import itertools
+import statistics
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from absl import app, flags
+
+import hcjax
+from experiments.benchmarks import measure
+from hcjax._src.core.hashing import mix
+from hcjax._src.core.task import act
+from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.pipeline.settings import Settings
+
+_DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
+_SEEDS = flags.DEFINE_list("seeds", ["0"], "The table is the mean over them.")
+
+LONGEST = 32  # words in a training sentence, so that one shape serves
+NOISE = {"the dynamic oracle": 0.0, "a third at random": 1 / 3, "arbitrary": 1.0}
+ROLL_INS, ROLL_OUTS = ("reference", "learned"), ("reference", "mixed", "learned")
+
+
+def unreliable(task: hcjax.Task) -> hcjax.Task:
+    """The gold output becomes `(gold, noise, salt)`.
+
+    With the chance `noise`, the reference names an allowed action at random. Its coins
+    are a hash of the state, so it is a fixed policy, and the costs come from roll-outs.
+    """
+
+    def step(x: Any, state: Any, predict: Any) -> Any:
+        def ask(seen: Any, oracle: Any, allowed: jax.Array) -> jax.Array:
+            def reference(truth: Any) -> jax.Array:
+                gold, noise, salt = truth
+                code = mix(salt + (seen.words[:4] * 101 ** jnp.arange(4)).sum())
+                coins = mix(code + jnp.arange(1 + len(allowed), dtype="u4")) / 2.0**32
+                costs = jnp.where(coins[0] < noise, coins[1:], oracle(gold))
+                return costs == costs[act(costs, allowed)]
+
+            return predict(seen, reference, allowed)
+
+        return task.step(x, state, ask)
+
+    return dataclasses.replace(
+        task, step=step, loss=lambda x, y, truth: task.loss(x, y, truth[0])
+    )
+
+
+def unlabelled(data: Any) -> Any:
+    items = [s._replace(labels=["_"] * len(s.words)) for s in data]
+    return dataclasses.replace(data, items=items)
+
+
+def main(_: list[str]) -> None:
+    ((train, _, test),) = catalogue.load("wolof_parse", _DATA_DIR.value)
+    train = train.select(np.array([len(s.words) <= LONGEST for s in train]))
+    train, test = unlabelled(train), unlabelled(test)
+    settings = Settings.of("parse", algorithm="lols", encoder="linear", epochs=8)
+    problem = predictor.problem_of("parse").fit(train, settings)
+    prepared = predictor.Prepared.of(problem, train)
+    recipe = prepared.recipe()
+    task = unreliable(recipe.task)
+
+    def uas(noise: float, roll_in: str, roll_out: str, seed: int) -> float:
+        rng, data = np.random.default_rng(seed), []
+        for x, gold in prepared.data.examples:
+            salts = rng.integers(2**30, size=len(x.tags), dtype="i")
+            data.append((x, (gold, np.full(len(salts), noise, "f"), salts)))
+        how = hcjax.algorithm("lols", roll_in=roll_in, roll_out=roll_out, time_steps=8)
+        policy = hcjax.learn_policy(
+            jax.random.key(seed), data, task=task, learner=recipe.policy, algorithm=how
+        )
+        return predictor.Predictor(problem, {"policy": policy}).evaluate(test)["uas"]
+
+    rows = []
+    for (name, noise), roll_in in itertools.product(NOISE.items(), ROLL_INS):
+        cells = [
+            statistics.mean(uas(noise, roll_in, out, int(s)) for s in _SEEDS.value)
+            for out in ROLL_OUTS
+        ]
+        rows.append([name, roll_in, *cells])
+    measure.table(
+        ["Reference", "Roll-in", *(f"Roll-out: {r}" for r in ROLL_OUTS)], rows
+    )
+
+
+if __name__ == "__main__":
+    app.run(main)
