@@ -1,6 +1,7 @@
 """Sparse linear scores of features that depend on the decisions so far."""
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -52,7 +53,13 @@ class Residual(nn.Module):
         self.trust = self.param("trust", nn.initializers.zeros_init(), ())
 
     def weigh(self, surprise: Array) -> Array:
-        """The term for how unlikely the policy finds an output."""
+        """The term for how unlikely the policy finds an output.
+
+        Training hides it for half the examples, or the other terms would learn only
+        from the policy's few mistakes.
+        """
+        if self.has_rng("dropout"):
+            surprise *= jax.random.bernoulli(self.make_rng("dropout"))
         return jnp.exp(self.trust) * surprise
 
 

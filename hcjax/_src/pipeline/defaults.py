@@ -2,6 +2,9 @@
 
 from typing import Any
 
+_NEURAL = {"encoder": "bilstm", "dropout": 0.25}
+_RESIDUAL = {"ranker_learning_rate": 0.05, "ranker_epochs": 4, "patience": 0}
+
 DEFAULTS: dict[str, dict[str, Any]] = {
     "sequence": {},
     "grid": {
@@ -33,23 +36,13 @@ DEFAULTS: dict[str, dict[str, Any]] = {
         "dropout": 0.3,
         "patience": 0,
     },
-    "parse": {
-        "policy_algorithm": "aggrevate",
-        "encoder": "bilstm",
-        "dropout": 0.25,
-        "patience": 0,
-    },
-    "entity_relation": {"policy_algorithm": "dagger", "miss_cost": 2.0, "patience": 0},
+    "parse": {**_RESIDUAL, **_NEURAL, "policy_algorithm": "aggrevate"},
+    "entity_relation": {**_RESIDUAL, "policy_algorithm": "dagger", "miss_cost": 2.0},
     "matching": {
+        **_RESIDUAL,
         "policy_algorithm": "dagger",
         "hidden": 32,
         "learning_rate": 0.05,
-        "patience": 0,
     },
-    "transduce": {
-        "encoder": "bilstm",
-        "history": 3,
-        "dropout": 0.25,
-        "patience": 0,
-    },
+    "transduce": {**_RESIDUAL, **_NEURAL, "history": 3, "margin": 1.0},
 }
