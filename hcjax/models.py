@@ -1,5 +1,6 @@
 """The Flax modules of the built-in tasks."""
 
+from hcjax._src.models.encoders import BiLstm, Convolution, MessagePassing, Mlp
 from hcjax._src.models.entity_relation import EntityRelationPolicy, EntityRelationRanker
 from hcjax._src.models.graph import GraphPolicy, GraphRanker
 from hcjax._src.models.grid import GridPolicy, GridRanker
@@ -12,10 +13,13 @@ from hcjax._src.models.transduce import (
     TransducerPolicy,
     TransducerRanker,
 )
+from hcjax._src.models.whole import WholeRanker
 
 __all__ = [
+    "BiLstm",
     "BiLstmParserPolicy",
     "BiLstmTransducerPolicy",
+    "Convolution",
     "EasyFirstPolicy",
     "EntityRelationPolicy",
     "EntityRelationRanker",
@@ -25,6 +29,8 @@ __all__ = [
     "GridRanker",
     "MatchingPolicy",
     "MatchingRanker",
+    "MessagePassing",
+    "Mlp",
     "MultilabelPolicy",
     "MultilabelRanker",
     "ParserPolicy",
@@ -33,4 +39,5 @@ __all__ = [
     "TransducerPolicy",
     "TransducerRanker",
     "TreeRanker",
+    "WholeRanker",
 ]

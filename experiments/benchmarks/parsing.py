@@ -2,7 +2,7 @@
 
     python -m experiments.benchmarks.parsing --data_dir=DIR --workdir=DIR MODEL ...
 
-Each MODEL is a file that `hcjax train --dataset=ewt_parse` wrote. Vowpal Wabbit gets the
+Each MODEL is a file that `hcjax train --dataset=ewt_parse` wrote. The peer gets the
 words and gold UPOS, and relations without subtypes. Its settings are chosen on the
 development set, and its models are kept in `--workdir`. Loading them is not counted.
 """
@@ -36,11 +36,11 @@ class DepParser:
         if not self.model.exists():
             size, root = len(self.labels), 1 + self.labels.index("root")
             self._run(
-                f"-d {self.prepare(train, True)} -k -c --passes 3 --holdout_off {options}"
+                f"-d {self.prepare(train, True)} -k -c --passes 3 --holdout_off"
                 f" --search {size} --search_task dep_parser --num_label {size}"
                 f" --root_label {root} --search_rollin mix_per_roll --search_alpha 1e-5"
                 " --search_rollout none --search_history_length 3 --search_no_caching"
-                f" -f {self.model}"
+                f" {options} -f {self.model}"
             )
 
     def prepare(self, sentences: Any, labelled: bool = False) -> pathlib.Path:

@@ -86,6 +86,8 @@ def round_trip(run, folder, task, train, test, *flags):
     assert figures.items() <= json.loads(printed.out).items()
     assert figures["generation_loss"] <= figures["loss"]
     run("predict", model, f"--input={folder / 'test'}", f"--output={folder / 'out'}")
+    (folder / "empty").touch()
+    assert run("predict", model, f"--input={folder / 'empty'}").out == ""
     return figures, (folder / "out").read_text("utf-8")
 
 

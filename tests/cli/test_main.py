@@ -145,6 +145,8 @@ def test_an_unseen_label_is_wrong_and_warned_of_once(work, run, tmp_path):
         ("vw", "--algorithm=searn --rounds=2 --actions=3 --time_steps=4"),
         ("crfsuite", "--algorithm=aggrevate --window=1 --loss=hamming"),
         ("columns", "--algorithm=lols --easy_first"),
+        ("columns", "--algorithm=crf --encoder=conv --hidden=16 --layers=1"),
+        ("columns", "--algorithm=cascades --width=8"),
         ("columns", "--algorithm=independent --hidden=8 --noshared_hidden"),
         (
             "columns",
@@ -223,6 +225,12 @@ def test_dense_columns_stand_beside_words(run, tmp_path):
         ("train --workdir=T --train=W/train --grid=3", "does not apply to --task=seq"),
         ("train --workdir=T --dataset=cora --task=grid", "for --task=graph, not grid"),
         ("predict --input=W/test --epochs=2", "a flag of hcjax demo or train"),
+        ("train --workdir=T --dataset=cora --algorithm=crf", "needs a chain"),
+        ("train --workdir=T --dataset=cora --encoder=bilstm", "does not apply"),
+        ("train --train=W/train --algorithm=c_search --whole", "need H"),
+        ("diagnose --train=W/train --algorithm=lols", "has no H and C"),
+        ("diagnose --model=W/model.hcjax", "--dev is needed"),
+        ("diagnose --model=W/model.hcjax --dev=W/dev --l2=1", "cannot go with"),
         ("predict --input=W/test", "--model is needed"),
         ("predict --input=W/test --model=W/test", "not an hcjax model"),
         ("predict --input=T/bits --model=W/model.hcjax", "the model needs"),
@@ -248,6 +256,28 @@ def test_a_mistake_gets_a_message_and_status_2(arguments, message, work, run, tm
     assert printed.out == ""
     assert printed.err.count("error:") == 1
     assert message in printed.err
+
+
+def test_diagnose_names_the_part_that_adds_the_most_loss(work, run, tmp_path):
+    # No H or C can know of these labels, but the space holds them.
+    text = (work / "test").read_text("utf-8")
+    (tmp_path / "odd").write_text(text.replace("\tO\n", "\tB-LOC\n", 9), "utf-8")
+    flags = [
+        f"--model={work}/model.hcjax",
+        f"--test={tmp_path}/odd",
+        "--steps=2",
+        "--json",
+    ]
+    found, figures = (json.loads(run(c, *flags).out) for c in ("diagnose", "evaluate"))
+    assert found["HC"] == pytest.approx(figures["loss"])
+    assert found["HL"] == pytest.approx(figures["generation_loss"])
+    assert found["cost_share"] == pytest.approx(figures["selection_loss"])
+    assert found["LL"] == found["LL_lds_greedy_2"] < found["HC"]
+    assert found["LL_flipbit_beam_4"] == 0 < found["LL_flipbit_beam_1"]
+    assert found["improve"] == max(
+        ("heuristic", "cost"), key=lambda p: found[f"{p}_share"]
+    )
+    assert f"Improve the {found['improve']}" in run("diagnose", *flags[:-1]).out
 
 
 def test_later_flags_win(tmp_path):

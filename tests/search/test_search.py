@@ -102,3 +102,15 @@ def test_fingerprints_tell_outputs_apart():
 def test_a_strategy_needs_room():
     with pytest.raises(ValueError, match="width"):
         hcjax.beam(3, 0)
+
+
+@pytest.mark.parametrize(("shortlist", "answer"), [(1, 2), (2, 3), (None, 4)])
+def test_the_cost_sees_only_the_heuristic_s_shortlist(shortlist, answer):
+    result = hcjax.search(
+        0,
+        space=toys.graph_space({1: [4, 2, 2, 3]}),
+        heuristic=hcjax.Scorer(lambda x, y: y),
+        cost=hcjax.Scorer(lambda x, y: -y),
+        strategy=hcjax.greedy(1, shortlist=shortlist),
+    )
+    assert result.output == answer

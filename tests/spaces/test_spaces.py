@@ -221,3 +221,25 @@ def test_a_discrepancy_applies_only_while_its_action_is_allowed():
 def test_flipbit_needs_flips():
     with pytest.raises(ValueError, match="flips"):
         hcjax.flipbit(toys.sorting_task(), hcjax.Scorer(lambda x, free: x))
+
+
+def test_a_node_s_surprise_is_the_log_ratio_of_the_policy_s_chances():
+    x = toys.tokens([1, 1, 0, 1])
+    policy = toys.random_policy(x, K)
+    space = hcjax.lds(hcjax.tasks.sequence(K), policy, width=4)
+    logs = np.array(jax.nn.log_softmax(-policy_table(policy, x)))
+
+    def chance(y):
+        return sum(logs[t, 1 + [-1, *y][t], y[t]] for t in (0, 1, 3))
+
+    root = node = space.init(space.encode(x))
+    weighing = hcjax.Scorer(lambda x, y: 1.0, weigh=lambda surprise: 2 * surprise)
+    for i in range(3):
+        candidates = expand(space, x, node)
+        expected = [
+            chance(root.output) - chance(y) for y in np.array(candidates.nodes.output)
+        ]
+        np.testing.assert_allclose(
+            score_all(weighing, x, candidates), 1 + 2 * np.array(expected), atol=1e-4
+        )
+        node = candidates.node(i)

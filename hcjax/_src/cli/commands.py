@@ -1,4 +1,4 @@
-"""`hcjax train`, `hcjax evaluate` and `hcjax predict`."""
+"""`hcjax train`, `evaluate`, `diagnose` and `predict`."""
 
 import dataclasses
 import json
@@ -14,7 +14,7 @@ from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
 from hcjax._src.data.files import check_spared, folder, write_bytes
 from hcjax._src.data.graphs import edges_beside
-from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.pipeline import advice, catalogue, predictor
 from hcjax._src.pipeline.fields import check_applies
 from hcjax._src.pipeline.predictor import Predictor, Prepared
 from hcjax._src.pipeline.problem import Data, Problem
@@ -27,16 +27,8 @@ _log = logging.getLogger("hcjax")
 
 def train(files: Files, changes: dict[str, Any]) -> None:
     """Trains, saves, and then evaluates on whatever labelled data there is."""
-    if _is_named(files):
-        settings = Settings.of(catalogue.find(files.dataset).task).changed(**changes)
-    else:
-        settings = Settings.of(**changes)
+    settings = _settings(files, changes)
     _need(files, "workdir")
-    if not files.dataset and not files.train:
-        raise InputError("--train or --dataset is needed; see hcjax --help")
-    if not files.dataset and settings.split:
-        raise InputError("--split needs --dataset")
-    check_applies(files, _given(files), settings.task)
     rounds = _rounds(files, settings)
     workdir = folder(str(files.workdir))
 
@@ -64,6 +56,12 @@ def evaluate(files: Files, changes: dict[str, Any]) -> None:
     display.results(model.evaluate(test), files.json)
 
 
+def diagnose(files: Files, changes: dict[str, Any]) -> None:
+    """Says which part of a model to improve. Without `--model`, it first trains one."""
+    model, data = (_saved if files.model else _fresh)(files, changes)
+    display.findings(advice.examine(model, data), files.json)
+
+
 def predict(files: Files, changes: dict[str, Any]) -> None:
     """Writes the input back, with its predictions filled in."""
     _need(files, "input")
@@ -72,6 +70,56 @@ def predict(files: Files, changes: dict[str, Any]) -> None:
     check_spared(files.output, [str(files.model)])
     data.check_output(files.output)
     data.write(model.predict(data), files.output)
+
+
+def _saved(files: Files, changes: dict[str, Any]) -> tuple[Predictor, Data]:
+    """A model to diagnose, and its development data, or else its test data."""
+    for name in [*changes, *["train"] * bool(files.train)]:
+        if name not in ("task", *options.SEARCHING):
+            raise InputError(f"--{name} cannot go with --model")
+    model = _model(files, changes)
+    _check_searches(settings := model.problem.settings)
+    if _is_named(files):
+        _check_task(files, settings, catalogue.find(files.dataset).task)
+        _, dev, test = next(iter(_rounds(files, settings).values()))
+        return model, test if dev is None else dev
+    _need(files, "test" if files.test else "dev")
+    return model, _read(model.problem, files.dev or files.test, files)
+
+
+def _fresh(files: Files, changes: dict[str, Any]) -> tuple[Predictor, Data]:
+    """A model trained now, and data that it has not seen."""
+    _check_searches(settings := _settings(files, changes))
+    data, dev, _ = next(iter(_rounds(files, settings).values()))
+    data.check_labelled()
+    path = files.dev or files.test
+    if dev is None and not path:
+        if len(data) < 2:
+            raise InputError(f"{data.path}: too little to hold any out; give --dev")
+        data, dev = predictor.part(data, -(-len(data) // 5), settings.seed)
+    problem = predictor.problem_of(settings.task).fit(data, settings)
+    dev = _companion(problem, path, files) if path else dev
+    with display.training() as report:
+        return Prepared.of(problem, data).train(report), dev
+
+
+def _check_searches(settings: Settings) -> None:
+    if not settings.searches:
+        raise InputError(f"a {settings.algorithm} model has no H and C to diagnose")
+
+
+def _settings(files: Files, changes: dict[str, Any]) -> Settings:
+    """Those of a model to train."""
+    if _is_named(files):
+        settings = Settings.of(catalogue.find(files.dataset).task).changed(**changes)
+    else:
+        settings = Settings.of(**changes)
+    if not files.dataset and not files.train:
+        raise InputError("--train or --dataset is needed; see hcjax --help")
+    if not files.dataset and settings.split:
+        raise InputError("--split needs --dataset")
+    check_applies(files, _given(files), settings.task)
+    return settings
 
 
 def _train(

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from rich import box, console, progress, table, text
 
+from hcjax._src.pipeline.advice import Findings
 from hcjax._src.pipeline.assembly import Report
 
 _FIGURES = {
@@ -81,6 +82,28 @@ def results(metrics: dict[str, float], as_json: bool) -> None:
         show(["", *parts], rows, justify="right")
     if "train_seconds" in metrics:
         print(f"Trained in {metrics['train_seconds']:.1f} s.")
+
+
+def findings(found: Findings, as_json: bool) -> None:
+    """Prints a diagnosis, as tables or as one JSON object."""
+    if as_json:
+        flat = {"_".join(map(str, ("LL", *key))): v for key, v in found.oracle.items()}
+        shares = {f"{part}_share": loss for part, loss in found.shares.items()}
+        print(json.dumps({**flat, **found.roles, **shares, "improve": found.weakest}))
+        return
+    searches = dict.fromkeys(key[:2] for key in found.oracle)
+    bounds = dict.fromkeys(key[2] for key in found.oracle)
+    print("The loss of oracle search, by its steps:")
+    rows = [
+        [", ".join(search), *(f"{found.oracle[*search, n]:.2f}" for n in bounds)]
+        for search in searches
+    ]
+    show(["", *map(str, bounds)], rows, justify="right")
+    print("In the model's own search:")
+    pairs = zip(found.roles.items(), found.shares.items(), strict=True)
+    rows = [[f"{a}-Search", f"{b:.2f}", c, f"{d:.2f}"] for (a, b), (c, d) in pairs]
+    show(["", "loss", "the", "adds"], rows, justify="right")
+    print(found.advice)
 
 
 def show(

@@ -53,16 +53,21 @@ def tune_compiler() -> None:
         os.environ["XLA_FLAGS"] = f"{name}=xla_cpu_disable_loop_unrolling {given}"
 
 
-def _run(request: options.Request) -> None:
+def cache_compilations() -> None:
+    """Tunes the compiler, and keeps its work in the user's cache folder."""
     tune_compiler()
     import jax  # only now, so that help and wrong flags are answered at once
-
-    from hcjax._src.cli import commands, demo
 
     if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = platformdirs.user_cache_path("hcjax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(cache))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+
+
+def _run(request: options.Request) -> None:
+    cache_compilations()
+    from hcjax._src.cli import commands, demo
+
     module = demo if request.command == "demo" else commands
     getattr(module, request.command)(request.files, request.settings)
 

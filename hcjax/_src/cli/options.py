@@ -52,7 +52,7 @@ class Command(typing.NamedTuple):
 
 _SETTINGS = [field.name for field in dataclasses.fields(Settings)]
 _READING = [name for name in vars(Reading()) if name != "labels"]
-_SEARCHING = ["strategy", "steps", "beam_width", "top_k", "width"]
+SEARCHING = ["strategy", "steps", "beam_width", "top_k", "width", "shortlist"]
 _NAMED = ["dataset", "data_dir"]
 
 COMMANDS = {
@@ -79,12 +79,31 @@ COMMANDS = {
     "evaluate": Command(
         ("evaluate --model=FILE --test=FILE",),
         frozenset(
-            [*_READING, *_SEARCHING, *_NAMED, "model", "test", "task", "roles", "json"]
+            [*_READING, *SEARCHING, *_NAMED, "model", "test", "task", "roles", "json"]
+        ),
+    ),
+    "diagnose": Command(
+        (
+            "diagnose --model=FILE --dev=FILE",
+            "diagnose --task=TASK --train=FILE [--dev=FILE]",
+        ),
+        frozenset(
+            [
+                *_SETTINGS,
+                *_READING,
+                *_NAMED,
+                "labels",
+                "model",
+                "train",
+                "dev",
+                "test",
+                "json",
+            ]
         ),
     ),
     "predict": Command(
         ("predict --model=FILE --input=FILE [--output=FILE]",),
-        frozenset([*_READING, *_SEARCHING, "model", "input", "output", "task"]),
+        frozenset([*_READING, *SEARCHING, "model", "input", "output", "task"]),
     ),
 }
 

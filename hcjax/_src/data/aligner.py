@@ -24,7 +24,7 @@ def align(
         cells = max((len(sources[i]) + 1) * (len(targets[i]) + 1) for i in own)
         for chunk in np.array_split(own, min(-(-len(own) * cells // _CELLS), len(own))):
             sides = [[side[i] for i in chunk] for side in (sources, targets)]
-            chunks.append((chunk, *(_Strings(side) for side in sides)))
+            chunks.append((chunk, _Strings(sides[0]), _Strings(sides[1])))
 
     # Only the events that can occur get a parameter, since alphabets may be large.
     size = 1 + max(y.symbols.max() for _, _, y in chunks)

@@ -1,4 +1,4 @@
-"""Aligned sentence pairs: two tokenised sentences and their `i-j` links on each line."""
+"""Two tokenised sentences and their `i-j` links on each line."""
 
 import re
 from typing import NamedTuple

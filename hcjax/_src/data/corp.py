@@ -51,7 +51,7 @@ def fill(lines: list[Any], sentence: Annotated, prediction: Prediction) -> None:
 
 
 def _sentence(words: _Rows, relations: _Rows, labelled: bool) -> Annotated:
-    found = Annotated(words[0][0], [], [], [], [], [] if labelled else None)
+    found = Annotated(words[0][0], [], [], [], [], None)
     entities = []
     for i, cells in words:
         texts, tags = cells[_TEXT].split("/"), cells[_TAG].split("/")
@@ -67,10 +67,14 @@ def _sentence(words: _Rows, relations: _Rows, labelled: bool) -> Annotated:
         found.tags.extend(tags)
 
     numbers = {number: j for j, (_, number) in enumerate(entities)}
-    for i, (head, tail, name) in relations if found.relations is not None else []:
+    links = []
+    for i, (head, tail, name) in relations if labelled else []:
         for end in {head, tail} - set(numbers):
             raise LineError(i, f"{name} names row {end}, which is not an entity")
         if head == tail:
             raise LineError(i, f"{name} relates row {head} to itself")
-        found.relations.append((numbers[head], numbers[tail], name))
-    return found._replace(places=(entities, words[-1][0], [i for i, _ in relations]))
+        links.append((numbers[head], numbers[tail], name))
+    return found._replace(
+        relations=links if labelled else None,
+        places=(entities, words[-1][0], [i for i, _ in relations]),
+    )

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import unicodedata
 from collections.abc import Sequence
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import xxhash
@@ -38,7 +38,7 @@ class Lexicon:
         return cls(*_summed(np.concatenate(keys), np.concatenate(counts)), seen)
 
     def __call__(self, pair: Bitext, training: bool = False) -> np.ndarray:
-        """`[R, C, D]`. Training leaves out a pair's own counts, as new data has none."""
+        """`[R, C, D]`. Training leaves out a pair's own counts: new data has none."""
         keys = _keys(pair)
         counts = _find(self.keys, self.counts, keys)
         if training and _digest(pair) in self.seen:
@@ -71,7 +71,7 @@ class Lexicon:
 
 
 def _rivals(evidence: np.ndarray, nearness: np.ndarray) -> list[np.ndarray]:
-    """How a pair compares with its row and column, and the evidence for its neighbours."""
+    """How a pair compares with its row and column, and its neighbours' evidence."""
     rows, columns = evidence.max(axis=1, keepdims=True), evidence.max(axis=0)
     weighed = evidence * nearness + 1e-3
     shares = (
@@ -86,7 +86,7 @@ def _rivals(evidence: np.ndarray, nearness: np.ndarray) -> list[np.ndarray]:
 
     near = [(-1, -1), (1, 1), (-1, 1), (1, -1), (0, 1), (0, -1), (1, 0), (-1, 0)]
     near += [(-2, -2), (2, 2), (1, 2), (2, 1), (-1, -2), (-2, -1)]
-    blocks = [
+    blocks: list[Any] = [
         sum(moved(sign * a, sign * b) for a in (1, 2, 3) for b in (1, 2, 3)) / 2
         for sign in (-1, 1)
     ]
@@ -94,7 +94,7 @@ def _rivals(evidence: np.ndarray, nearness: np.ndarray) -> list[np.ndarray]:
 
 
 def _spellings(pair: Bitext) -> list[np.ndarray]:
-    """Shared letter pairs, a shared start, sameness, and each word's kind and length."""
+    """Shared letter pairs, a shared start, sameness, and the words' kinds."""
     sides = [list(map(_plain, words)) for words in (pair.source, pair.target)]
     grams = [[_grams(word) for word in words] for words in sides]
     shared = [[2 * len(a & b) / (len(a) + len(b)) for b in grams[1]] for a in grams[0]]

@@ -50,7 +50,7 @@ def parse(lines: list[str], labelled: bool) -> list[Annotated]:
 
 
 def checked(sentences: list[Annotated], labelled: bool) -> list[Annotated]:
-    """The sentences, if they are not too large, and some are labelled as they must be."""
+    """The sentences, if none is too large, and some have the labels that are needed."""
     for sentence in sentences:
         if (count := len(sentence.spans)) > MOST_ENTITIES:
             cause = f"{count} entities, and the most is {MOST_ENTITIES}; split the text"

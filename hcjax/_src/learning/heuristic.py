@@ -1,5 +1,6 @@
 """Learning the heuristic by imitating search under the true loss (HC-Search §3.2)."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 
 import jax
@@ -41,6 +42,7 @@ def learn_heuristic(
     Returns:
         The ranker's parameters.
     """
+    strategy = dataclasses.replace(strategy, shortlist=None)  # H sees every candidate
     objective = closure(imitation_loss, rank_loss=learner.loss, strategy=strategy)
 
     def ranking_examples(heuristic: Scorer | None) -> list[Trace]:

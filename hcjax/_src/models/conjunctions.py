@@ -28,8 +28,8 @@ class Conjunctions(nn.Module):
     @nn.compact
     def __call__(self, atoms: dict[str, Array]) -> Array:
         """`atoms` are integer arrays that broadcast, by name."""
-        shape = (2**self.bits, self.size)
-        table = self.param("table", nn.initializers.zeros_init(), shape)
+        zeros = nn.initializers.zeros_init()
+        table = self.param("table", zeros, (2**self.bits, self.size))
         templates = [template.split("+") for template in self.templates.split()]
         names = sorted({name for template in templates for name in template})
         values = jnp.stack(jnp.broadcast_arrays(*map(atoms.__getitem__, names)))
@@ -37,10 +37,8 @@ class Conjunctions(nn.Module):
         # Short templates repeat their atoms, and each place has its own multiplier.
         longest = max(map(len, templates))
         members = [np.resize([*map(names.index, t)], longest) for t in templates]
-        odd = np.random.RandomState(0).randint(
-            2**32, size=np.shape(members), dtype="u4"
-        )
-        odd = (odd | 1).reshape(odd.shape + (1,) * (values.ndim - 1))
+        shape = (len(templates), longest, *[1] * (values.ndim - 1))
+        odd = np.random.RandomState(0).randint(2**32, size=shape, dtype=np.uint32) | 1
         codes = (mix(values + 2)[np.array(members)] * odd).sum(axis=1)
         rows = (codes >> (32 - self.bits)).astype(jnp.int32)
         return jnp.take(table, rows, axis=0, mode="clip").sum(axis=0)

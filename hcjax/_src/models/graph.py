@@ -10,7 +10,7 @@ from hcjax._src.core.factors import Cliques, Terms, total
 from hcjax._src.core.inputs import Graph
 from hcjax._src.core.types import NONE, Array
 from hcjax._src.models import tables
-from hcjax._src.models.tokens import StackedLayer, token_layer
+from hcjax._src.models.tokens import StackedLayer, token_layer, tokens_of
 
 _zeros = nn.initializers.zeros_init()
 
@@ -27,6 +27,7 @@ class GraphPolicy(nn.Module):
         hidden: units of a hidden layer over the features, or 0 to be linear.
         shared: whether the labels share that layer, or each has its own.
         dropout: the share of the features that training hides.
+        encoder: optional. Maps the input to `[T, D]`, in place of its features.
     """
 
     num_labels: int
@@ -37,6 +38,7 @@ class GraphPolicy(nn.Module):
     hidden: int = 0
     shared: bool = True
     dropout: float = 0.0
+    encoder: nn.Module | None = None
 
     @nn.compact
     def encode(self, x: Graph) -> tuple[Array, Array]:
@@ -46,7 +48,7 @@ class GraphPolicy(nn.Module):
             size, self.num_features, self.hidden, self.dropout, self.shared
         )
         pairs = _pairs(self, (2, x.edge_features.shape[1]))
-        return _spread(x, layer(x.nodes), self.hops), pairs
+        return spread(x, layer(tokens_of(x, self.encoder)), self.hops), pairs
 
     def score(
         self, encoded: tuple[Array, Array], features: tuple[Array, Array]
@@ -69,6 +71,7 @@ class GraphRanker(nn.Module):
         hidden: units of a hidden layer over the features, or 0 to be linear.
         dropout: the share of the features that training hides.
         alone: whether the input's `prior` stands in for its features.
+        encoder: optional. Maps the input to `[T, D]`, in place of its features.
     """
 
     num_labels: int
@@ -77,6 +80,7 @@ class GraphRanker(nn.Module):
     hidden: int = 0
     dropout: float = 0.0
     alone: bool = False
+    encoder: nn.Module | None = None
 
     @nn.compact
     def encode(self, x: Graph) -> tuple[Array, Array, Array]:
@@ -88,7 +92,7 @@ class GraphRanker(nn.Module):
             -1, self.num_labels**2
         )
         pairs = (x.edge_features * jnp.sqrt(_shares(x))[:, None]) @ weights
-        return layer(x.nodes, x.prior), x.edges, pairs
+        return layer(tokens_of(x, self.encoder), x.prior), x.edges, pairs
 
     def factors(self, encoded: tuple[Array, Array, Array]) -> list[Terms]:
         """The score as a sum of terms."""
@@ -115,7 +119,7 @@ def _shares(x: Graph) -> Array:
     return jnp.where(x.edges[:, 0] == NONE, 0.0, sizes[x.edges].prod(axis=1) ** -0.5)
 
 
-def _spread(x: Graph, scores: Array, hops: int) -> Array:
+def spread(x: Graph, scores: Array, hops: int) -> Array:
     """The mean of the scores after 0 to `hops` steps of diffusion along the edges."""
     shares, own = _shares(x)[:, None, None], 1 / (1.0 + jnp.diff(x.offsets))[:, None]
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from hcjax._src.core.factors import Cliques, Terms, total
 from hcjax._src.core.inputs import Grid
-from hcjax._src.core.types import Array, Tokens
+from hcjax._src.core.types import Array
 from hcjax._src.models import tables
-from hcjax._src.models.tokens import StackedLayer, token_layer
+from hcjax._src.models.tokens import StackedLayer, token_layer, tokens_of
 
 _zeros = nn.initializers.zeros_init()
 
@@ -25,6 +25,7 @@ class GridPolicy(nn.Module):
         hidden: units of a hidden layer over the features, or 0 to be linear.
         shared: whether the labels share that layer, or each has its own.
         dropout: the share of the features that training hides.
+        encoder: optional. Maps the input to `[T, D]`, in place of its features.
     """
 
     num_labels: int
@@ -32,6 +33,7 @@ class GridPolicy(nn.Module):
     hidden: int = 0
     shared: bool = True
     dropout: float = 0.0
+    encoder: nn.Module | None = None
 
     def setup(self) -> None:
         size = self.num_labels
@@ -40,7 +42,7 @@ class GridPolicy(nn.Module):
 
     def encode(self, x: Grid) -> Array:
         """`[R C, K]`, what the patches alone say."""
-        return self.patches(_tokens(x))
+        return self.patches(tokens_of(x, self.encoder))
 
     def score(self, encoded: Array, features: tuple[Array, Array]) -> Array:
         """`[K]`, for a patch and the two labels beside it."""
@@ -60,6 +62,7 @@ class GridRanker(nn.Module):
         hidden: units of a hidden layer over a patch's features, or 0 to be linear.
         dropout: the share of a patch's features that training hides.
         alone: whether the input's `prior` stands in for its features.
+        encoder: optional. Maps the input to `[T, D]`, in place of its features.
     """
 
     num_labels: int
@@ -69,13 +72,14 @@ class GridRanker(nn.Module):
     hidden: int = 0
     dropout: float = 0.0
     alone: bool = False
+    encoder: nn.Module | None = None
 
     @nn.compact
     def encode(self, x: Grid) -> Any:
         """`[R, C, K]` terms of patches, and for each direction its tables."""
         size, shape = self.num_labels, x.patches.shape[:2]
         single = StackedLayer(size, 0, self.hidden, self.dropout, self.alone)(
-            _tokens(x), x.prior
+            tokens_of(x, self.encoder), x.prior
         )
         directions = []
         for axis, name in enumerate(("rows", "columns")):
@@ -109,11 +113,6 @@ class GridRanker(nn.Module):
     def score(self, encoded: Any, y: Array) -> Array:
         """The score of the labels `y` `[R C]`."""
         return total(self.factors(encoded), y)
-
-
-def _tokens(x: Grid) -> Tokens:
-    features = x.patches.reshape(-1, x.patches.shape[-1])
-    return Tokens(jnp.ones(len(features), bool), features)
 
 
 def _lines(shape: tuple[int, ...], axis: int, length: int) -> np.ndarray:

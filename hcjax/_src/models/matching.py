@@ -28,7 +28,7 @@ def _last_link(y: Array, row: Array) -> tuple[Array, Array]:
 
 
 class MatchingPolicy(nn.Module):
-    """Scores a link by its features, the jump from the last link, and later rows' claims.
+    """Scores a link by its features, its jump from the last, and later rows' claims.
 
     Attributes:
         structure: whether it sees the last two.
@@ -93,7 +93,7 @@ class MatchingRanker(Residual):
     def score(self, x: Pairs, y: Array) -> Array:
         """The score of a matching `[R]`."""
         rows, linked = jnp.arange(len(y)), y != NONE
-        kinds = []
+        kinds: list[Array] = []
         # The nearest links before and after each, by row and then by column.
         for along, across in [(rows, y), (y, rows)]:
             ahead = along - along[:, None]

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from hcjax._src.core.inputs import Configuration, Sentence, Tree
 from hcjax._src.core.types import NONE, Array
 from hcjax._src.models.conjunctions import Conjunctions, Residual, at
-from hcjax._src.models.encoders import BiLstm
+from hcjax._src.models.layers import LstmLayers
 from hcjax._src.models.tokens import TokenLinear
 
 _UNTAGGED = 0.05  # the share of sentences that training sees without their tags
@@ -41,9 +41,9 @@ _ARCS = """
     arc+dt+ht arc+dw+ht arc+dt+hw arc+dw+hw arc+de+he arc+dt+ht+gap arc+dw+gap
     side+dw+hw side+dt+hw side+dt+ht+gap arc+dt+ht+d-+h> arc+dt+ht+d>+h-
     arc+dt+ht+d-+h- arc+dt+ht+d>+h> arc+hl arc+hl+dt+ht+gt arc+dw+hl arc+dw+gw+hl
-    arc+dw+gt+hl arc+dw+gt+hw arc+sl arc+sl+ht arc+sl+hw arc+sl+dt+st arc+sl+dw arc+sl+sw
-    arc+sl+ssl+ht arc+cw+hw arc+cw+ht+dt arc+cl+dt+ht arc+cl+hcl+dt+ht arc+dt+count
-    dw+arc+count
+    arc+dw+gt+hl arc+dw+gt+hw arc+sl arc+sl+ht arc+sl+hw arc+sl+dt+st arc+sl+dw
+    arc+sl+sw arc+sl+ssl+ht arc+cw+hw arc+cw+ht+dt arc+cl+dt+ht arc+cl+hcl+dt+ht
+    arc+dt+count dw+arc+count
 """
 
 
@@ -73,7 +73,7 @@ class ParserPolicy(nn.Module):
 
     Attributes:
         num_labels: L.
-        bits: the moves' table has `2 ** bits` rows, and the labels' a sixteenth of that.
+        bits: the moves' table has `2 ** bits` rows, and the labels' a sixteenth.
         structure: whether it sees the arcs so far.
     """
 
@@ -92,7 +92,7 @@ class ParserPolicy(nn.Module):
     def score(self, views: dict[str, Array], seen: Configuration) -> Array:
         """`[1 + 2 L]`."""
         words, children, labels, valences = seen if self.structure else _bare(seen)
-        parents = ("s0", "s1", "b0")
+        parents = ["s0", "s1", "b0"]
         kin = [parent + side for parent in parents for side in ("l", "ll", "r", "rr")]
         places = ["s0", "s1", "s2", "b0", "b1", "b2", *kin]
         columns = [
@@ -147,7 +147,7 @@ class BiLstmParserPolicy(nn.Module):
         size, normal = self.hidden, nn.initializers.normal
         self.words = TokenLinear(size * 3 // 4, self.num_features, self.dropout, 0.05)
         self.tags = nn.Embed(1 + self.num_tags, 32, embedding_init=normal(1.0))
-        self.encoder = BiLstm(size, self.layers, self.dropout)
+        self.encoder = LstmLayers(size, self.layers, self.dropout)
         self.project, self.actions = (
             nn.Dense(4 * size),
             nn.Dense(1 + 2 * self.num_labels),

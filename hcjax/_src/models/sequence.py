@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from hcjax._src.core.factors import Factor, shift, total
 from hcjax._src.core.types import NONE, Array, Tokens
 from hcjax._src.models import tables
-from hcjax._src.models.tokens import token_layer
+from hcjax._src.models.tokens import token_layer, tokens_of
 
 _zeros = nn.initializers.zeros_init()
 
@@ -23,6 +23,7 @@ class SequencePolicy(nn.Module):
         hidden: units of a hidden layer over the features, or 0 to be linear.
         shared: whether the labels share that layer, or each has its own.
         dropout: the share of the features that training hides.
+        encoder: optional. Maps the input to `[T, D]`, in place of its features.
     """
 
     num_labels: int
@@ -31,6 +32,7 @@ class SequencePolicy(nn.Module):
     hidden: int = 0
     shared: bool = True
     dropout: float = 0.0
+    encoder: nn.Module | None = None
 
     def setup(self) -> None:
         size = self.num_labels
@@ -41,7 +43,7 @@ class SequencePolicy(nn.Module):
 
     def encode(self, x: Tokens) -> Array:
         """`[T, K]`, what the tokens alone say."""
-        return self.tokens(x)
+        return self.tokens(tokens_of(x, self.encoder))
 
     def score(self, encoded: Array, features: tuple[Array, Array]) -> Array:
         """`[K]`, for a position and the labels before it."""
@@ -62,6 +64,7 @@ class EasyFirstPolicy(nn.Module):
     hidden: int = 0
     shared: bool = True
     dropout: float = 0.0
+    encoder: nn.Module | None = None
 
     def setup(self) -> None:
         size = self.num_labels
@@ -72,7 +75,7 @@ class EasyFirstPolicy(nn.Module):
 
     def encode(self, x: Tokens) -> tuple[Array, Array]:
         """`[T, K]`, what the tokens alone say, and their mask."""
-        return self.tokens(x), x.mask
+        return self.tokens(tokens_of(x, self.encoder)), x.mask
 
     def score(self, encoded: tuple[Array, Array], y: Array) -> Array:
         """`[T K]`. A neighbour may be past the end, have no label yet, or have one."""
@@ -102,6 +105,7 @@ class SequenceRanker(nn.Module):
         hidden: units of a hidden layer over the input features, or 0 to be linear.
         dropout: the share of the input features that training hides.
         alone: whether the input's `prior` stands in for its features.
+        encoder: optional. Maps the input to `[T, D]`, in place of its features.
     """
 
     num_labels: int
@@ -112,6 +116,7 @@ class SequenceRanker(nn.Module):
     hidden: int = 0
     dropout: float = 0.0
     alone: bool = False
+    encoder: nn.Module | None = None
 
     def setup(self) -> None:
         base, sizes = 1 + self.num_labels, range(1, self.input_order + 2)
@@ -135,7 +140,8 @@ class SequenceRanker(nn.Module):
         if exact:
             tiled = [jnp.resize(table, exact[-1].shape) for table in exact]
             ngrams[: len(exact)] = [functools.reduce(jnp.add, tiled)]
-        inputs = [layer(Tokens(x.mask) if self.alone else x) for layer in self.tokens]
+        seen = Tokens(x.mask) if self.alone else tokens_of(x, self.encoder)
+        inputs = [layer(seen) for layer in self.tokens]
         if x.prior is not None:
             inputs[0] += (1 + self.trust) * jnp.pad(x.prior, ((0, 0), (1, 0)))
         return inputs, ngrams

@@ -4,7 +4,18 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core.inputs import Graph, Grid
 from hcjax._src.core.types import Array, Sparse, Tokens
+
+
+def tokens_of(x: Tokens | Grid | Graph, encoder: nn.Module | None = None) -> Tokens:
+    """The tokens, patches or nodes of an input. An encoder replaces their features."""
+    if isinstance(x, Grid):
+        features = x.patches.reshape(-1, x.patches.shape[-1])
+        tokens = Tokens(jnp.ones(len(features), bool), features)
+    else:
+        tokens = x.nodes if isinstance(x, Graph) else x
+    return tokens if encoder is None else Tokens(tokens.mask, encoder(x))
 
 
 def token_layer(

@@ -8,7 +8,7 @@ from hcjax._src.core.factors import shift
 from hcjax._src.core.inputs import String
 from hcjax._src.core.types import NONE, Array
 from hcjax._src.models.conjunctions import Conjunctions, Residual, at
-from hcjax._src.models.encoders import BiLstm
+from hcjax._src.models.layers import LstmLayers
 
 _REACH = 5  # symbols of the input, on each side
 _FAR = 4  # positions back in the input, beyond which all are alike
@@ -76,7 +76,7 @@ class BiLstmTransducerPolicy(nn.Module):
         self.embed = nn.Embed(
             self.num_inputs, 64, embedding_init=nn.initializers.normal(1.0)
         )
-        self.encoder = BiLstm(self.hidden, self.layers, self.dropout)
+        self.encoder = LstmLayers(self.hidden, self.layers, self.dropout)
         self.project, self.actions = nn.Dense(size), nn.Dense(1 + 2 * self.num_symbols)
         rows = 1 + self.num_symbols + _FAR + 2
         self.recent = self.param("recent", initial, (self.history * rows, size))

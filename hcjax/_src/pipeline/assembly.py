@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import optax
 
+from hcjax._src.baselines.chains import Chains
 from hcjax._src.core.task import with_prior
 from hcjax._src.learning import rank_losses
 from hcjax._src.learning.algorithms import Algorithm, algorithm
 from hcjax._src.learning.fit import Learner
 from hcjax._src.learning.passive_aggressive import passive_aggressive
+from hcjax._src.pipeline.defaults import BASELINES
 from hcjax._src.pipeline.problem import Parts, Problem
 from hcjax._src.pipeline.recipe import Recipe
 from hcjax._src.pipeline.settings import Settings
@@ -24,6 +26,7 @@ from hcjax._src.spaces.lds import lds
 # Called with the name of what is being trained, the fraction done and the mean loss.
 Report = Callable[[str, float, float], None]
 
+_SHORTLIST = 8
 _OPTIMIZERS: dict[
     str, tuple[Callable[[float], optax.GradientTransformation], float]
 ] = {
@@ -58,25 +61,45 @@ def assemble(
     problem: Problem,
     workload: Workload = Workload(),  # noqa: B008
     report: Report | None = None,
-) -> Recipe:
-    """Gives a problem's modules their learners, and its task a search."""
+) -> Any:
+    """Gives a problem's modules their learners, in a `Recipe` or in `Chains`."""
     s, parts = problem.settings, problem.parts()
 
     def learner(role: str, module: Module) -> Learner:
+        own = _for_role(s, role)
+        module, neural = _encoded(problem, module, own.encoder), own.encoder != "linear"
+        if role == "cost" and s.whole and parts.whole:
+            module, neural = parts.whole(module), True
         loss = s.cost_loss if role == "cost" else None
         progress = report and functools.partial(report, role)
-        return _learner(_for_role(s, role), module, loss, workload, progress)
+        return _learner(own, module, neural, loss, workload, progress)
 
-    heuristic = cost = None
+    if s.algorithm in BASELINES:
+        cascades = s.algorithm == "cascades"
+        orders = range(1, 1 + (s.order if cascades else 1))
+        return Chains(
+            task=parts.task,
+            levels=tuple(
+                learner("chain", parts.ranker(order, min(order, s.input_order)))
+                for order in orders
+            ),
+            objective="ssvm" if cascades else s.algorithm,
+            margin=s.margin,
+            alpha=s.alpha,
+            width=s.width or Chains.width,
+        )
+
+    heuristic = cost = shortlist = None
     if s.searches:
         cost = learner("cost", parts.ranker(s.order, s.input_order))
     if s.algorithm == "hc_search":
         order = s.order if s.heuristic_order is None else s.heuristic_order
         heuristic = learner("heuristic", parts.ranker(order, s.heuristic_input_order))
+        shortlist = s.shortlist or (_SHORTLIST if s.whole else None)
     space: Any = functools.partial(lds, top_k=s.top_k, width=s.width or parts.width)
     if s.space == "flipbit":
         space = functools.partial(flipbit, top_k=s.top_k, start=parts.start)
-    widths = () if s.strategy == "greedy" else (s.beam_width,)
+    sizes = (s.steps or parts.steps, *[s.beam_width] * (s.strategy != "greedy"))
     return Recipe(
         task=parts.task,
         policy=learner("policy", parts.policy),
@@ -84,13 +107,23 @@ def assemble(
         heuristic=heuristic,
         cost=cost,
         space=space,
-        strategy=getattr(strategies, s.strategy)(s.steps or parts.steps, *widths),
+        strategy=getattr(strategies, s.strategy)(*sizes, shortlist=shortlist),
         folds=s.folds,
         split=parts.split,
         stack=with_prior if s.stack != "off" else None,
         dagger_rounds=s.dagger_rounds,
         relaxed=s.relaxed,
         oracle_heuristic=s.roles == "LC",
+    )
+
+
+def _encoded(problem: Problem, module: Module, kind: str) -> Module:
+    """An encoder takes the place of a module's own layer over the features."""
+    if kind == "linear" or (encoder := problem.encoder(kind)) is None:
+        return module
+    plain = {"hidden": 0, "dropout": 0.0, "alone": False}
+    return module.clone(
+        encoder=encoder, **{k: plain[k] for k in plain if hasattr(module, k)}
     )
 
 
@@ -107,11 +140,11 @@ def _algorithm(settings: Settings, parts: Parts) -> Algorithm:
 
 def _for_role(s: Settings, role: str) -> Settings:
     """The settings, with a ranker's own in place of the policy's."""
-    if role == "policy":
+    if role in ("policy", "chain"):
         return s
     return dataclasses.replace(
         s,
-        encoder="linear",
+        encoder=getattr(s, f"{role}_encoder"),
         learning_rate=s.ranker_learning_rate or s.learning_rate,
         epochs=s.ranker_epochs or s.epochs,
     )
@@ -120,12 +153,12 @@ def _for_role(s: Settings, role: str) -> Settings:
 def _learner(
     settings: Settings,
     module: Module,
+    neural: bool,
     loss: str | None,
     workload: Workload,
     report: Callable[[float, float], None] | None,
 ) -> Learner:
     # Little data gets small batches and many epochs, so that it gets enough updates.
-    neural = settings.encoder != "linear"
     budget = _NEURAL if neural else _SHALLOW
     units = settings.batch_tokens or min(
         workload.units / 16, max(workload.units / 200, 128), budget.batch

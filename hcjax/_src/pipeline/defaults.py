@@ -1,4 +1,4 @@
-"""The tasks, and where their defaults are not those of `Settings`."""
+"""The tasks: where their defaults are not those of `Settings`, and what they offer."""
 
 from typing import Any
 
@@ -37,7 +37,13 @@ DEFAULTS: dict[str, dict[str, Any]] = {
         "patience": 0,
     },
     "parse": {**_RESIDUAL, **_NEURAL, "policy_algorithm": "aggrevate"},
-    "entity_relation": {**_RESIDUAL, "policy_algorithm": "dagger", "miss_cost": 2.0},
+    "entity_relation": {
+        **_RESIDUAL,
+        "policy_algorithm": "dagger",
+        "miss_cost": 2.0,
+        "learning_rate": 0.1,
+        "dropout": 0.3,
+    },
     "matching": {
         **_RESIDUAL,
         "policy_algorithm": "dagger",
@@ -45,4 +51,18 @@ DEFAULTS: dict[str, dict[str, Any]] = {
         "learning_rate": 0.05,
     },
     "transduce": {**_RESIDUAL, **_NEURAL, "history": 3, "margin": 1.0},
+}
+
+# What only some tasks offer.
+BASELINES = ("crf", "ssvm", "perceptron", "cascades")  # for sequences
+LOSSES = {
+    "sequence": ("hamming", "vowel_consonant", "span_errors", "span_f1"),
+    "multilabel": ("hamming", "example_f1", "intersection_over_union", "exact_match"),
+}
+ENCODERS = {
+    "sequence": ("mlp", "conv", "bilstm"),
+    "grid": ("mlp", "conv"),
+    "graph": ("mlp", "messages"),
+    "parse": ("bilstm",),
+    "transduce": ("bilstm",),
 }

@@ -51,7 +51,7 @@ class Predictor:
 
     def decode(self, arrays: Arrays) -> Any:
         """The second half of `predict`."""
-        run = closure(Recipe.predict, self.recipe, self.params)
+        run = closure(type(self.recipe).predict, self.recipe, self.params)
         return arrays.collect(batches.apply(run, arrays.inputs))
 
     def evaluate(self, data: Data) -> dict[str, float]:
@@ -60,7 +60,7 @@ class Predictor:
         if "L" in roles:
             logging.getLogger("hcjax").info("%s-Search sees the gold labels", roles)
         arrays = self.problem.arrays(data, "evaluate")
-        run = closure(Recipe.diagnose, self.recipe, self.params, roles=roles)
+        run = closure(type(self.recipe).diagnose, self.recipe, self.params, roles=roles)
         outputs, initials, *losses = zip(
             *batches.apply(run, arrays.examples), strict=True
         )
@@ -104,7 +104,12 @@ def hold_out(data: Data, settings: Settings) -> tuple[Any, Any]:
     size = round(settings.holdout * len(data))
     if size < _LEAST_DEV or not settings.patience:
         return data, None
-    held = np.random.default_rng(settings.seed).permutation(len(data)) < size
+    return part(data, size, settings.seed)
+
+
+def part(data: Data, size: int, seed: int) -> tuple[Any, Any]:
+    """The rest of the data, and `size` parts of it chosen at random."""
+    held = np.random.default_rng(seed).permutation(len(data)) < size
     return data.select(~held), data.select(held)
 
 

@@ -76,6 +76,7 @@ class Parts(NamedTuple):
         start: of flipbit, if that is not the policy's output.
         limits: settings of `Algorithm` that keep any roll-outs affordable.
         closed_form: whether the reference gives costs, so that it needs no roll-outs.
+        whole: adds to a ranker a term that reads the whole output.
         split: deals the training data into folds.
     """
 
@@ -87,6 +88,7 @@ class Parts(NamedTuple):
     start: Callable[[Input], Array] | None = None
     limits: dict[str, int] = {}  # noqa: RUF012
     closed_form: bool = False
+    whole: Callable[[Module], Module] | None = None
     split: Split = split_examples
 
 
@@ -138,6 +140,10 @@ class Problem(abc.ABC):
         """The attributes that every module with a neural encoder has."""
         s = self.settings
         return {"hidden": s.hidden or 128, "layers": s.layers, "dropout": s.dropout}
+
+    def encoder(self, kind: str) -> Module:
+        """A neural encoder for the modules of `parts`, or None if they need none."""
+        return None
 
     @property
     def ranker_options(self) -> dict[str, Any]:

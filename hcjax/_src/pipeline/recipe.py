@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 
 from hcjax._src.core.closure import closure
 from hcjax._src.core.scorer import Scorer
@@ -72,6 +73,8 @@ class Recipe:
     def __post_init__(self) -> None:
         if self.heuristic is not None and self.cost is None:
             raise ValueError("a heuristic needs a cost to pick among its outputs")
+        if self.heuristic is None and self.strategy.shortlist is not None:
+            raise ValueError("a shortlist needs a heuristic to pick it")
         if self.folds < 1:
             raise ValueError(f"folds must be 1 or more, not {self.folds}")
 
@@ -172,6 +175,16 @@ class Recipe:
         )
         found = diagnose(x, gold, loss=self.task.loss, **settings)
         return found._replace(initial=y, policy_loss=loss)
+
+    def anytime(self, params: Params, example: Any, roles: str = "HC") -> Array:
+        """`[1 + S]`, the loss of the answer at the start and after each step."""
+        x, gold = self._stacked(params["policy"], example[0]), example[1]
+        found = search(
+            x,
+            **self._search(params, roles, gold),
+            record=lambda step: self.task.loss(x, step.output, gold),
+        )
+        return jnp.append(self.task.loss(x, found.initial, gold), found.records)
 
     def evaluate(
         self, params: Params, data: batches.Data, roles: str = "HC"

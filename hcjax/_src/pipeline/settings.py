@@ -1,23 +1,20 @@
 """The settings of a model. The command line has a flag for each. No JAX is imported."""
 
 import dataclasses
-import re
 from typing import Any
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.pipeline.defaults import DEFAULTS
+from hcjax._src.pipeline.conflicts import check_together
+from hcjax._src.pipeline.defaults import BASELINES, DEFAULTS, ENCODERS, LOSSES
 from hcjax._src.pipeline.fields import applies, check, check_applies, option
 
 POLICY_ALGORITHMS = ("independent", "recurrent", "dagger", "searn", "aggrevate", "lols")
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
 _WHO = ("reference", "learned", "mixed")
+_ENCODERS = ("linear", "mlp", "conv", "bilstm", "messages")
 _UNITS = ("character", "word")
 _LABELLING = "sequence grid graph multilabel"
 _ORDERED = "sequence grid multilabel"
-_LOSSES = {
-    "sequence": ("hamming", "vowel_consonant", "span_errors", "span_f1"),
-    "multilabel": ("hamming", "example_f1", "intersection_over_union", "exact_match"),
-}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -26,7 +23,12 @@ class Settings:
 
     task: str = option("sequence", "What is predicted.", *DEFAULTS)
     algorithm: str = option(
-        "hc_search", "The method.", "hc_search", "c_search", *POLICY_ALGORITHMS
+        "hc_search",
+        "The method.",
+        "hc_search",
+        "c_search",
+        *POLICY_ALGORITHMS,
+        *BASELINES,
     )
     policy_algorithm: str = option(
         "recurrent",
@@ -37,8 +39,8 @@ class Settings:
         None,
         "What training minimises. By default span_errors for span labels, else"
         " hamming.",
-        *dict.fromkeys(name for names in _LOSSES.values() for name in names),
-        only=" ".join(_LOSSES),
+        *dict.fromkeys(name for names in LOSSES.values() for name in names),
+        only=" ".join(LOSSES),
     )
     miss_cost: float = option(
         4.0,
@@ -95,12 +97,13 @@ class Settings:
     # The policy.
     encoder: str = option(
         "linear",
-        "How the policy reads its input.",
-        "linear",
-        "bilstm",
-        only="parse transduce",
+        "How the policy, or a baseline, reads its input.",
+        *_ENCODERS,
+        only=" ".join(ENCODERS),
     )
-    layers: int = option(2, "Of a neural encoder.", least=1, only="parse transduce")
+    layers: int = option(
+        2, "Of a neural encoder.", least=1, most=10, only=" ".join(ENCODERS)
+    )
     history: int = option(
         1, "Earlier labels that the policy sees.", most=20, only="sequence transduce"
     )
@@ -161,7 +164,8 @@ class Settings:
     width: int | None = option(
         None,
         "Offer only so many discrepancies, where the policy was least sure. By"
-        " default all on a chain with a history of 1, and else 8 to 32.",
+        " default all on a chain with a history of 1, and else 8 to 32. Of cascades,"
+        " the most states at a position, by default 48.",
         least=1,
     )
     strategy: str = option(
@@ -174,6 +178,12 @@ class Settings:
         least=1,
     )
     beam_width: int = option(4, "Open nodes kept by beam and best_first.", least=1)
+    shortlist: int | None = option(
+        None,
+        "C sees only so many outputs a step, the best by H. By default all, or 8 with"
+        " --whole.",
+        least=1,
+    )
     roles: str = option(
         "HC",
         "What guides and what selects in evaluation, of H, C and the true loss L."
@@ -200,6 +210,15 @@ class Settings:
     heuristic_input_order: int = option(
         0, "As --input_order, for H.", most=4, only="sequence grid"
     )
+    heuristic_encoder: str = option(
+        "linear", "How H reads its input.", *_ENCODERS, only="sequence grid graph"
+    )
+    cost_encoder: str = option(
+        "linear", "How C reads its input.", *_ENCODERS, only="sequence grid graph"
+    )
+    whole: bool = option(
+        False, "C also has a BiLSTM that reads all the labels.", only="sequence"
+    )
     stack: str = option(
         "off",
         "Whether they see the policy's scores: beside the input's features, or alone.",
@@ -215,6 +234,13 @@ class Settings:
     dagger_rounds: int = option(0, "Rounds of DAgger for the heuristic.")
     relaxed: bool = option(
         True, "Whether C need only rank one of the best outputs first."
+    )
+
+    alpha: float = option(
+        0.0,
+        "Cascades prune between the mean max-marginal, at 0, and the best score, at 1.",
+        most=1,
+        only="sequence",
     )
 
     # Training.
@@ -282,27 +308,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         check(self)
-        if self.loss is not None and self.loss not in _LOSSES.get(self.task, ()):
-            raise InputError(f"--loss={self.loss} does not apply to --task={self.task}")
-        if not re.fullmatch(r"[1-9]\d{0,2}(x[1-9]\d{0,2})?", self.grid):
-            raise InputError(f"--grid must be like 10x10, not {self.grid}")
-        if (
-            self.task != "sequence"
-            and max(self.input_order, self.heuristic_input_order) > 1
-        ):
-            raise InputError(f"--input_order must be 0 or 1 for --task={self.task}")
-        if self.easy_first and self.top_k and self.space == "flipbit":
-            raise InputError("--top_k with --space=flipbit cannot go with --easy_first")
-        if self.easy_first and self.stack != "off":
-            raise InputError("--stack cannot go with --easy_first")
-        if self.width is not None and self.space != "lds":
-            raise InputError("--width applies only to --space=lds")
-        if not self.searches and self.roles not in ("HC", "LL"):
-            raise InputError(
-                f"--roles={self.roles} needs rankers, and {self.algorithm} has none"
-            )
-        if self.optimizer == "passive_aggressive" and self.rank_loss == "softmax":
-            raise InputError("--optimizer=passive_aggressive needs a hinge --rank_loss")
+        check_together(self)
 
     @classmethod
     def of(cls, task: str = "sequence", **given: Any) -> "Settings":
@@ -340,4 +346,4 @@ class Settings:
     @property
     def searches(self) -> bool:
         """Whether the model has rankers, or is a policy alone."""
-        return self.algorithm not in POLICY_ALGORITHMS
+        return self.algorithm in ("hc_search", "c_search")

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 
 from hcjax._src.core.scorer import Scorer, best, score_all, score_node
-from hcjax._src.core.space import Candidates, Node, Space, take, where
+from hcjax._src.core.space import Candidates, Node, Nodes, Space, take, where
 from hcjax._src.core.types import Array, Input, Output
 from hcjax._src.search.fingerprint import fingerprint, fingerprint_all
 from hcjax._src.search.strategies import Strategy
@@ -42,12 +42,17 @@ class Pool(NamedTuple):
             where(index < waiting, take(self.waiting, index), new) if waiting else new
         )
 
+    def only(self, indices: Array, valid: Array) -> "Pool":
+        """Some of the nodes, built."""
+        built = Nodes(jax.vmap(self.node)(indices), valid)
+        return Pool(take(self.waiting, slice(0)), take(built, None), valid)
+
 
 class Step(NamedTuple):
     """What one step of search saw.
 
     Attributes:
-        pool: the P nodes that it ranked.
+        pool: the P nodes that it ranked; or the shortlist, if there is one.
         keys: `[P]`, equal for equal outputs.
         expanded: the outputs that it expanded, stacked.
         output: the least-cost output so far: the answer, had time run out here.
@@ -128,8 +133,12 @@ def search(
         pool = Pool(take(memory.nodes, later), successors, valid)
 
         # Prune.
-        kept, exist = strategy.prune(pool.score(heuristic, for_heuristic), keys, valid)
+        scores = pool.score(heuristic, for_heuristic)
+        kept, exist = strategy.prune(scores, keys, valid)
         nodes = jax.vmap(pool.node)(kept)
+        if strategy.shortlist is not None:
+            listed, valid = strategy.prune(scores, keys, valid, strategy.shortlist)
+            pool, keys = pool.only(listed, valid), keys[listed]
 
         # Update the answer.
         costs = pool.score(cost, for_cost)

@@ -68,7 +68,7 @@ def entity_relation_task(signatures: np.ndarray, *, miss_cost: float = 1.0) -> T
         return t + 1, y.at[head, tail].set(label)
 
     def ruled_out(types: Array, entity: Array, gold: Gold) -> Array:
-        """`[A]`, the cost of the gold relations that each type would make impossible."""
+        """`[A]`, the cost of the gold relations that each type would rule out."""
         others = jnp.where(types == NONE, jnp.diagonal(gold.labels), types)
         costs = jnp.zeros(num_types)
         for table, labels, weights in [

@@ -23,7 +23,7 @@ class _State(NamedTuple):
 def parse_task(num_labels: int, *, labels: np.ndarray | None = None) -> Task:
     """Builds a projective `Tree` with one root, from a `Sentence`.
 
-    The gold output is `Gold`, whose labels are a `Tree`; a label of -1 there is unknown.
+    The gold output is `Gold`, whose labels are a `Tree`, with -1 for unknown.
     Action 0 shifts. The others pop the top of the stack, and give it the label l and a
     head: `1 + l` the first word of the buffer, and `1 + L + l` the word below it.
     A decision's features are a `Configuration`.

@@ -16,7 +16,8 @@ class _State(NamedTuple):
     read: Array  # symbols of the input
     stayed: Array  # steps that wrote and did not move on
     written: Array
-    y: String
+    symbols: Array
+    sources: Array
 
 
 def transduce_task(num_symbols: int, *, growth: float = 0.5, history: int = 3) -> Task:
@@ -46,35 +47,35 @@ def transduce_task(num_symbols: int, *, growth: float = 0.5, history: int = 3) -
 
     def init(x: Array) -> _State:
         zero, empty = jnp.int32(0), jnp.full(horizon(x), NONE, jnp.int32)
-        return _State(zero, zero, zero, String(empty, empty))
+        return _State(zero, zero, zero, empty, empty)
 
     def step(x: Array, state: _State, predict: Predict) -> _State:
-        read, stayed, written, y = state
+        read, stayed, written, symbols, sources = state
         length = (x != NONE).sum()
         spare = jnp.asarray(stays(x))[length] - stayed
 
         def reference(gold: String) -> Array:
             room = length - read + spare
             moved = jnp.where(read + 1 < length, room - 1, 0)
-            return _costs(y.symbols, gold, read, (room, moved), num_symbols)
+            return _costs(symbols, gold, read, (room, moved), num_symbols)
 
         last = written - 1 - jnp.arange(history)
-        recent = jnp.where(last >= 0, y.symbols[last], NONE)
-        ago = jnp.where(last >= 0, read - y.sources[last], NONE)
+        recent = jnp.where(last >= 0, symbols[last], NONE)
+        ago = jnp.where(last >= 0, read - sources[last], NONE)
         allowed = (jnp.arange(1 + 2 * num_symbols) <= num_symbols) | (spare > 0)
         action = predict((read, recent, ago), reference, allowed)
 
         writes, stay = action > 0, action > num_symbols
         here = writes & (jnp.arange(horizon(x)) == written)
-        symbol = (action - 1) % num_symbols
-        y = String(jnp.where(here, symbol, y.symbols), jnp.where(here, read, y.sources))
-        return _State(read + ~stay, stayed + stay, written + writes, y)
+        symbols = jnp.where(here, (action - 1) % num_symbols, symbols)
+        sources = jnp.where(here, read, sources)
+        return _State(read + ~stay, stayed + stay, written + writes, symbols, sources)
 
     return Task(
         horizon=horizon,
         init=init,
         step=step,
-        output=lambda x, state: state.y,
+        output=lambda x, state: String(state.symbols, state.sources),
         loss=edit_distance,
         done=lambda x, state: state.read >= (x != NONE).sum(),
     )

@@ -104,8 +104,10 @@ class Extraction(Problem):
             ]
             warn_of_unseen(len(unseen), "entities and relations", unseen)
         labels = list(map(self._number, texts, data))
-        stacked = [padding.stack([labels[i] for i in own], [n, n]) for n, own in groups]
-        golds = [Gold(each, np.float32(each != NONE)) for each in stacked]
+        stacked: Any = [
+            padding.stack([labels[i] for i in own], [n, n]) for n, own in groups
+        ]
+        golds = [Gold(each, (each != NONE).astype("f")) for each in stacked]
         return Arrays(inputs, golds, sum(len(text.order) for text in texts), collect)
 
     def figures(self, data: Records[Annotated], predictions: Any) -> dict[str, float]:
@@ -134,7 +136,10 @@ class Extraction(Problem):
         return take(self._inputs([text], 1), 0)
 
     def _inputs(self, texts: list[Text], size: int) -> Mentions:
-        features = (None, *self.featurizer(_corpus(texts)))
+        ids = self.featurizer(_corpus(texts))[0]
+        assert ids is not None
+        wider = np.pad(ids, ((0, 0), (0, -ids.shape[1] % 32)))  # few shapes to compile
+        features = (None, wider, None)
         counts = [len(text.order) for text in texts]
         cells = itertools.count()
         grids = [np.fromiter(cells, int, n * n).reshape(n, n) for n in counts]

@@ -18,6 +18,7 @@ from hcjax._src.data import graphs, padding
 from hcjax._src.data.graphs import Graphs, Scalers
 from hcjax._src.data.matrices import Scaler
 from hcjax._src.learning.folds import split_examples, split_variables
+from hcjax._src.models.encoders import KINDS
 from hcjax._src.models.graph import GraphPolicy, GraphRanker
 from hcjax._src.pipeline.problem import (
     Arrays,
@@ -90,6 +91,9 @@ class Nodes(Problem):
             limits={"horizon": 8, "time_steps": 512},
             split=by_node if self.known else split_examples,
         )
+
+    def encoder(self, kind: str) -> Any:
+        return KINDS[kind](self.nodes.num_features, **self.encoder_options)
 
     def arrays(self, data: Graphs, use: Use) -> Arrays:
         known, truth = self._known(data), np.full(len(data.ids), NONE)

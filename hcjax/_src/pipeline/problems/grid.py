@@ -15,6 +15,7 @@ from hcjax._src.core.space import take
 from hcjax._src.core.types import NONE, Gold
 from hcjax._src.data import patches, pictures, surroundings
 from hcjax._src.data.pictures import Picture, Pictures
+from hcjax._src.models.encoders import KINDS
 from hcjax._src.models.grid import GridPolicy, GridRanker
 from hcjax._src.pipeline.problem import (
     Arrays,
@@ -82,6 +83,9 @@ class Grids(Problem):
             steps=20,
             limits={"horizon": s.grid_shape[1] + 1, "time_steps": 32},
         )
+
+    def encoder(self, kind: str) -> Any:
+        return KINDS[kind](**self.encoder_options)
 
     def arrays(self, data: Pictures, use: Use) -> Arrays:
         shape = self.settings.grid_shape

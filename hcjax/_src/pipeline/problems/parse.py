@@ -110,15 +110,19 @@ class Parsing(Problem):
         inputs = self._inputs(sentences, buckets)
         if use == "predict":
             return Arrays(inputs, None, 0, collect)
-        names, heads = _all(sentences, "labels"), np.int32(_all(sentences, "heads"))
+        names, heads = (
+            _all(sentences, "labels"),
+            np.array(_all(sentences, "heads"), "i"),
+        )
         labels = _number(names, {"_": NONE} | _index(self.labels), len(self.labels))
         if use == "evaluate":
             unseen = list(itertools.compress(names, labels == len(self.labels)))
             warn_of_unseen(len(unseen), "words", unseen)
             if missing := (heads == NONE).sum():
                 _log.warning("%d words have no head, and are not scored", missing)
-        trees: Any = [(r.gather(heads, NONE), r.gather(labels, NONE)) for r in buckets]
-        golds = [Gold(Tree(*tree), np.float32(tree[0] != NONE)) for tree in trees]
+        arcs: Any = [(r.gather(heads, NONE), r.gather(labels, NONE)) for r in buckets]
+        trees: Any = [Tree(*each) for each in arcs]
+        golds = [Gold(tree, (tree.heads != NONE).astype("f")) for tree in trees]
         return Arrays(inputs, golds, int((heads != NONE).sum()), collect)
 
     def figures(self, data: Records[Parsed], predictions: Any) -> dict[str, float]:
@@ -167,7 +171,7 @@ def _corpus(sentences: list[Parsed]) -> Corpus:
 
 
 def _codes(word: str) -> tuple[int, int]:
-    """Of the word in lower case, and of its ending with the case of its first letter."""
+    """Of the word in lower case, and of its ending with its first letter's case."""
     word = unicodedata.normalize("NFC", word)
     texts = (word.lower(), f"{word[0].isupper():d}{word[-3:].lower()}")
     form, ending = (xxhash.xxh32_intdigest(text.encode()) >> 1 for text in texts)

@@ -1,6 +1,7 @@
 """`--task=sequence`."""
 
 import dataclasses
+import functools
 import logging
 from typing import Any, Self
 
@@ -13,7 +14,9 @@ from hcjax._src.data import files, formats, padding, spans
 from hcjax._src.data.columns import Layout
 from hcjax._src.data.corpus import Corpus
 from hcjax._src.data.formats import Document
+from hcjax._src.models.encoders import KINDS
 from hcjax._src.models.sequence import EasyFirstPolicy, SequencePolicy, SequenceRanker
+from hcjax._src.models.whole import WholeRanker
 from hcjax._src.pipeline.problem import (
     Arrays,
     Parts,
@@ -90,18 +93,28 @@ class Sequences(Problem):
             check(s.hidden or (1 + len(labels)) ** (1 + input_order))
             return SequenceRanker(*sizes, order, input_order, **self.ranker_options)
 
+        if {s.encoder, s.heuristic_encoder, s.cost_encoder} != {"linear"}:
+            check(self.encoder_options["hidden"])
         check(s.hidden * (1 if s.shared_hidden else len(labels)) or len(labels))
         module = EasyFirstPolicy if s.easy_first else SequencePolicy
         policy = module(*sizes, history, **self.policy_options)
+        whole = functools.partial(WholeRanker, num_labels=len(labels))
         rules: Any = {"loss": self._loss(), "transitions": follows}
         if s.easy_first:
             task, limits = (
                 easy_first_task(len(labels), **rules),
                 {"time_steps": 4, "actions": 8},
             )
-            return Parts(task, policy, ranker, limits=limits)
+            return Parts(task, policy, ranker, limits=limits, whole=whole)
         task = sequence_task(len(labels), history=history, **rules)
-        return Parts(task, policy, ranker, width=None if task.chain else 32)
+        return Parts(
+            task, policy, ranker, width=None if task.chain else 32, whole=whole
+        )
+
+    def encoder(self, kind: str) -> Any:
+        return KINDS[kind](
+            len(self.vocabulary.featurizer.hashes), **self.encoder_options
+        )
 
     def arrays(self, data: Document, use: Use) -> Arrays:
         corpus, vocabulary = data.corpus, self.vocabulary
@@ -164,9 +177,10 @@ class Sequences(Problem):
         s = self.settings
         if use == "train":  # no n-gram spans a gap
             orders = (s.order, s.heuristic_order or 0, s.input_order)
-            return padding.for_training(lengths, max(*orders, 1) if s.searches else 1)
+            spans_gaps = s.searches or s.algorithm == "cascades"
+            return padding.for_training(lengths, max(*orders, 1) if spans_gaps else 1)
         # Sequences share a row only where that changes neither results nor the time.
-        if s.searches or s.roles == "LL" or s.easy_first:
+        if s.searches or s.roles == "LL" or s.easy_first or s.algorithm == "cascades":
             return padding.for_search(lengths)
         return padding.pack(lengths, gap=1, cut=False)
 

@@ -1,0 +1,1 @@
+"""The experiments of the HC-Search article, each from one command."""

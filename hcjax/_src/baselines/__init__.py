@@ -1,0 +1,1 @@
+"""Layer 4: the methods that the papers compare against."""

@@ -1,0 +1,48 @@
+"""Settings that can't go together."""
+
+import re
+from typing import Any
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.pipeline.defaults import BASELINES, ENCODERS, LOSSES
+
+
+def check_together(s: Any) -> None:
+    """Raises at the first conflict among some `Settings`."""
+    if s.loss is not None and s.loss not in LOSSES.get(s.task, ()):
+        raise InputError(f"--loss={s.loss} does not apply to --task={s.task}")
+    if not re.fullmatch(r"[1-9]\d{0,2}(x[1-9]\d{0,2})?", s.grid):
+        raise InputError(f"--grid must be like 10x10, not {s.grid}")
+    if s.task != "sequence" and max(s.input_order, s.heuristic_input_order) > 1:
+        raise InputError(f"--input_order must be 0 or 1 for --task={s.task}")
+    if s.easy_first and s.top_k and s.space == "flipbit":
+        raise InputError("--top_k with --space=flipbit cannot go with --easy_first")
+    if s.easy_first and s.stack != "off":
+        raise InputError("--stack cannot go with --easy_first")
+    if s.width is not None and s.space != "lds":
+        raise InputError("--width applies only to --space=lds")
+    if not s.searches and s.roles not in ("HC", "LL"):
+        raise InputError(f"--roles={s.roles} needs rankers, and {s.algorithm} has none")
+    if s.optimizer == "passive_aggressive" and s.rank_loss == "softmax":
+        raise InputError("--optimizer=passive_aggressive needs a hinge --rank_loss")
+    for name in ("encoder", "heuristic_encoder", "cost_encoder"):
+        if (kind := getattr(s, name)) not in ("linear", *ENCODERS.get(s.task, ())):
+            raise InputError(f"--{name}={kind} does not apply to --task={s.task}")
+    if s.algorithm == "c_search" and (s.whole or s.shortlist):
+        raise InputError("--whole and --shortlist need H to pick a shortlist")
+    if s.algorithm in BASELINES:
+        _check_baseline(s)
+
+
+def _check_baseline(s: Any) -> None:
+    name = f"--algorithm={s.algorithm}"
+    if s.task != "sequence":
+        raise InputError(f"{name} needs a chain, and so --task=sequence")
+    if s.easy_first or s.history > 1 or s.roles != "HC" or s.stack != "off":
+        raise InputError(
+            f"{name} has no policy for --easy_first, --history, --roles or --stack"
+        )
+    if s.algorithm == "cascades" and not s.order:
+        raise InputError(f"{name} needs an --order of 1 or more")
+    if s.input_order > (order := s.order if s.algorithm == "cascades" else 1):
+        raise InputError(f"--input_order must be {order} at most for {name}")
