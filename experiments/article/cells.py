@@ -1,19 +1,24 @@
-"""One trained model is a cell. Its figures are kept, so that none is trained twice."""
+"""One trained model is a cell. It is kept with its figures, and never trained twice."""
 
 import dataclasses
 import json
 import pathlib
 import statistics
+import sys
 import time
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from experiments.accuracy import CONFIGS
+from experiments.benchmarks import measure
 from hcjax._src.cli import options
 from hcjax._src.data import bitmaps, files
 from hcjax._src.pipeline import advice, catalogue, predictor
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.pipeline.defaults import BASELINES
+from hcjax._src.pipeline.predictor import Predictor
+from hcjax._src.pipeline.settings import ROLES, Settings
 
 QUICK = {"epochs": 1, "folds": 1, "steps": 2}
 _QUICK_SIZE = 24  # examples on each side
@@ -22,7 +27,7 @@ _QUICK_SIZE = 24  # examples on each side
 @dataclasses.dataclass(frozen=True)
 class Cells:
     """Attributes:
-    workdir: keeps the figures.
+    workdir: keeps the cells.
     data_dir: as for `hcjax train`.
     seeds: a run for each.
     folds: of handwriting, a run for each; the other sets have one split.
@@ -39,26 +44,34 @@ class Cells:
         """A figure of each run of the flag file `name`, with some settings changed."""
         folds = self.folds if name.startswith("hw_") else (0,)
         return [
-            self._run(name, fold, {**changes, "seed": seed})[key]
+            self._figure(name, fold, {**changes, "seed": seed}, key)
             for fold in folds
             for seed in self.seeds
         ]
 
-    def _run(self, name: str, fold: int, changes: dict[str, Any]) -> dict[str, Any]:
+    def _figure(self, name: str, fold: int, changes: dict[str, Any], key: str) -> float:
         split = changes.pop("split", "usual")
         request = options.parse(["train", f"--flagfile={CONFIGS / name}.flags"])
         dataset = str(request.files.dataset)
-        plain = Settings.of(catalogue.find(dataset).task, **request.settings)
-        settings = plain.changed(**changes | (QUICK if self.quick else {}))
-        words = [
-            f"{k}={v}" for k, v in vars(settings).items() if v != getattr(plain, k)
-        ]
-        words += [split, f"fold={fold}", *["quick"] * self.quick]
-        path = files.folder(self.workdir / name) / f"{','.join(words)}.json"
-        if not path.is_file():
-            figures = _measure(settings, *self._data(dataset, split, fold))
+        plain = Settings.of(catalogue.find(dataset).task)
+        given = request.settings | changes | (QUICK if self.quick else {})
+        if given.get("algorithm") in BASELINES:  # n-grams up to the chain's own order
+            most = given["order"] if given["algorithm"] == "cascades" else 1
+            given["input_order"] = min(given.get("input_order", 0), most)
+        settings = plain.changed(**given)
+        cell = {k: v for k, v in vars(settings).items() if v != getattr(plain, k)}
+        cell |= {"split": split, "fold": fold, "quick": self.quick}
+        digest = xxhash.xxh64_hexdigest(json.dumps(cell, sort_keys=True).encode())
+        path = files.folder(self.workdir / dataset) / f"{digest}.json"
+        figures = json.loads(path.read_text()) if path.is_file() else {"cell": cell}
+        if key not in figures:
+            train, dev, test = self._data(dataset, split, fold)
+            if "train_seconds" not in figures:
+                print(f"Training on {dataset}: {cell}", file=sys.stderr, flush=True)
+                figures |= _train(settings, train, dev, path.with_suffix(".hcjax"))
+            figures |= _measure(predictor.load(path.with_suffix(".hcjax")), test, key)
             files.write_text(path, json.dumps(figures))
-        return json.loads(path.read_text())
+        return figures[key]
 
     def _data(self, dataset: str, split: str, fold: int) -> tuple[Any, Any, Any]:
         train, dev, test = catalogue.load(dataset, self.data_dir)[0]
@@ -88,40 +101,35 @@ def _handwriting(part: Any, small: bool, split: str, fold: int) -> tuple[Any, An
     return whole.select(trains & ~unseen), whole.select(~trains & unseen)
 
 
-def _measure(settings: Settings, train: Any, dev: Any, test: Any) -> dict[str, Any]:
-    """The test figures under each of the roles that the experiments ask for."""
+def _train(settings: Settings, train: Any, dev: Any, path: Any) -> dict[str, float]:
     if dev is None:
         train, dev = predictor.hold_out(train, settings)
     start = time.perf_counter()
-    model = predictor.train(settings, train, dev)
-    figures = {"train_seconds": time.perf_counter() - start, **model.evaluate(test)}
-    if (
-        settings.task == "sequence"
-        and "e" in model.problem.vocabulary.labels
-        and settings.roles == "HC"
-    ):
-        wrong = np.not_equal(model.predict(test), test.corpus.labels)
-        vowels = np.isin(test.corpus.labels, [*"aeiou"])
-        figures |= {
-            "hamming_total": int(wrong.sum()),
-            "vowel_consonant_total": int(wrong @ (2 + 2 * vowels)),
-        }
-    if settings.algorithm != "hc_search" or settings.roles != "HC":
-        return figures
+    predictor.train(settings, train, dev).save(path)
+    return {"train_seconds": time.perf_counter() - start}
 
-    arrays = model.problem.arrays(test, "predict")
-    model.decode(arrays)
-    start = time.perf_counter()
-    model.decode(arrays)
-    figures["milliseconds"] = 1000 * (time.perf_counter() - start) / len(test)
-    for roles in ("HH", "CC"):
+
+def _measure(model: Predictor, test: Any, key: str) -> dict[str, float]:
+    """The test figure `key`, and those that come with it."""
+    if key == "milliseconds":
+        timed = measure.warm(
+            model.decode, model.problem.arrays(test, "predict"), repeats=3
+        )
+        return {key: 1000 * timed.seconds / len(test)}
+    if key == "target_depth":  # the steps that oracle search takes to a loss of 0
+        arrays = model.problem.arrays(test, "evaluate")
+        longest = max(gold.labels.shape[1] for gold in arrays.golds)
+        losses = advice.anytime(model, arrays, "LL", strategy="greedy", steps=longest)
+        return {key: float((losses > 1e-5).sum(axis=1).mean())}
+    if key.endswith("_total"):
+        wrong = np.not_equal(model.predict(test), test.corpus.labels)
+        charges = 2 + 2 * np.isin(test.corpus.labels, [*"aeiou"])
+        totals = {"hamming": wrong.sum(), "vowel_consonant": wrong @ charges}
+        return {f"{loss}_total": int(total) for loss, total in totals.items()}
+    if (roles := key[:2]) in ROLES:
         found = model.changed(roles=roles).evaluate(test)
-        figures |= {f"{roles}_{key}": value for key, value in found.items()}
-    # The steps that search under the true loss takes to an output of none.
-    arrays = model.problem.arrays(test, "evaluate")
-    longest = max(gold.labels.shape[1] for gold in arrays.golds)
-    losses = advice.anytime(model, arrays, "LL", strategy="greedy", steps=longest)
-    return figures | {"target_depth": float((losses > 1e-5).sum(axis=1).mean())}
+        return {f"{roles}_{name}": value for name, value in found.items()}
+    return model.evaluate(test)
 
 
 def spread(values: list[float]) -> float:

@@ -28,7 +28,6 @@ class Entry(NamedTuple):
 Experiment = Callable[[Cells, str], Iterator[Entry]]
 
 _CHAIN: dict[str, Any] = {
-    "input_order": 0,
     "optimizer": None,
     "learning_rate": None,
     "l2": 1.0,

@@ -83,6 +83,11 @@ def test_the_objective_and_the_prediction_equal_enumeration(objective):
         }
         assert loss == pytest.approx(expected[objective], abs=1e-4)
 
+    # A span that was cut opens with I-X, which no path does. That label is unknown.
+    x, labels = toys.tokens(MASKS[0]), np.array([1, 2, 0, 1, 2])
+    cut, unknown = (hcjax.Gold(labels, np.array([w, 1, 1, 1, 1.0])) for w in (1, 0))
+    assert 0 < run(params, x, cut)[0] == run(params, x, unknown)[0]
+
 
 @pytest.mark.parametrize("alpha", [0.0, 0.7])
 def test_a_cascade_prunes_by_min_marginals_and_picks_the_best_that_is_left(alpha):
@@ -100,7 +105,8 @@ def test_a_cascade_prunes_by_min_marginals_and_picks_the_best_that_is_left(alpha
             for i in left:
                 for gram in grams[i]:
                     best[gram] = min(best.get(gram, np.inf), scores[i])
-            bar = alpha * min(best.values()) + (1 - alpha) * np.mean([*best.values()])
+            mean = np.mean([best[gram] for gram in best if max(gram[1:]) >= 0])
+            bar = alpha * min(best.values()) + (1 - alpha) * mean
             left = [i for i in left if all(best[g] <= bar + 1e-5 for g in grams[i])]
         assert (
             predict(params, x).tolist()

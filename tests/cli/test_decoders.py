@@ -128,6 +128,12 @@ def test_relations_keep_to_the_types_seen_and_score_as_in_scikit_learn(run, tmp_
         for r in s["relations"]
     } == {("works", "Org"), ("was_in", "Loc")}
 
+    (tmp_path / "test").write_text(test.replace('"relations"', '"other"'))
+    printed = run(
+        "evaluate", f"--model={tmp_path}/model.hcjax", f"--test={tmp_path}/test"
+    )
+    assert "60 sentences have no" in printed.err and "relation F1" not in printed.out
+
 
 def test_words_are_aligned(run, tmp_path):
     figures, out = round_trip(run, tmp_path, "matching", bitext(80, 0), bitext(20, 1))

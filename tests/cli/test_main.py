@@ -280,6 +280,12 @@ def test_diagnose_names_the_part_that_adds_the_most_loss(work, run, tmp_path):
     assert f"Improve the {found['improve']}" in run("diagnose", *flags[:-1]).out
 
 
+def test_a_flag_with_no_effect_is_named(run, tmp_path):
+    flags = ["--algorithm=crf", "--order=3", "--whole", "--l2=2", "--train=missing"]
+    printed = run("train", *flags, f"--workdir={tmp_path}", status=2)
+    assert "settings, --order or --whole has no effect" in printed.err
+
+
 def test_later_flags_win(tmp_path):
     (tmp_path / "f").write_text("# a comment\n--steps=3\n--order=1\n")
     request = options.parse(

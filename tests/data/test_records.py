@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import unicodedata
 
 import numpy as np
 import pytest
@@ -34,15 +35,17 @@ def jsonl(**changes):
         {"start": 0, "end": 2, "type": "A"},
     ]
     links = [{"head": 1, "tail": 0, "type": "r"}]
-    record = {"id": "é", "tokens": ["x", "y", "z"], "entities": entities}
+    record = {"id": "é", "tokens": ["x", "é", "z"], "entities": entities}
     return (
         json.dumps(record | {"relations": links} | changes, ensure_ascii=False) + "\n"
     )
 
 
-CORP = row(0, "A", "x/y", "NN/NN") + row(1) + row(2, "B", "COMMA") + "\n0\t2\tr\n\n"
+CORP = (
+    row(0, "A", "é/COMMAND", "NN/NN") + row(1) + row(2, "B", "COMMA") + "\n0\t2\tr\n\n"
+)
 TREE = (
-    "# sent_id\n1-2\tab\t_\t_\t_\t_\t_\t_\t_\t_\n1\ta b\t_\tX\t_\t_\t2\tdet\t_\t_\n"
+    "# sent_id\n1-2\tab\t_\t_\t_\t_\t_\t_\t_\t_\n1\ta é\t_\tX\t_\t_\t2\tdet\t_\t_\n"
     "2\tb\t_\t_\t_\t_\t0\troot\t0:root\tM\n2.1\tc\t_\t_\t_\t_\t_\t_\t2:x\t_\n\n"
 )
 # A clean file, and the prediction that leaves it as it is.
@@ -69,7 +72,7 @@ def test_ordinary_forms_read_alike_and_are_written_back(format, tmp_path):
     for content in [
         (text * 2).replace("\n", "\r\n").encode("utf-8-sig"),
         gzip.compress((text * 2).rstrip("\n").encode("utf-16")),
-        text * 2 + "\n \n\n",
+        unicodedata.normalize("NFD", text * 2 + "\n \n\n"),
     ]:
         assert read(tmp_path, format, content).items == clean
     read(tmp_path, format, text * 2, False).write([prediction] * 2, tmp_path / "out")
@@ -100,6 +103,7 @@ def test_a_damaged_file_is_read_or_gets_its_line(format, tmp_path):
         (treebanks, conllu(1, 0), "2: .* cycle", True),
         (treebanks, conllu(0, 1, 0), "4: .* one root", True),
         (treebanks, conllu("_", "_"), "2: no word has a head", True),
+        pytest.param(treebanks, conllu(*"_" * 1001), "2: .* 1001", False, id="long"),
         (corp, CORP + row(0, "A") + row(1) + "\n0\t1\tr\n", "10: r names row 1", True),
         (corp, row(0, "A") + "\n5\t0\tr\n", "3: r names row 5, which is not", True),
         (corp, row(0, "A") + "\n0\t0\tr\n", "3: .* to itself", True),
@@ -140,7 +144,7 @@ def test_a_fault_gets_its_line_and_prediction_ignores_labels(
 
 def test_rows_of_several_words_are_entities(tmp_path):
     (sentence,) = read(tmp_path, corp, CORP)
-    assert sentence.words == ["x", "y", "w", ","]
+    assert sentence.words == ["é", "COMMAND", "w", ","]
     assert (sentence.spans, sentence.relations) == ([(0, 2), (3, 4)], [(0, 1, "r")])
 
 

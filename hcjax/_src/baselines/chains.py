@@ -11,12 +11,11 @@ from hcjax._src.baselines.lattice import FAR, Lattice
 from hcjax._src.core.closure import closure
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.task import Task, observe
-from hcjax._src.core.types import NONE, Array, Gold, Input, Params
+from hcjax._src.core.types import NONE, Array, Input, Params
 from hcjax._src.learning import batches
 from hcjax._src.learning.diagnosis import Diagnosis
 from hcjax._src.learning.fit import Learner, fit
 from hcjax._src.scoring.scorers import bind, init
-from hcjax._src.tasks.losses import hamming
 
 
 @jax.tree_util.register_static
@@ -118,26 +117,15 @@ class Chains:
         states = self._lattice({}, x, 0) if states is None else states
         edges = states.edges(_factors(scorer, x))
         reduce = lattice.soft_min if last and self.objective == "crf" else jnp.min
-        truth = lattice.total(states.agreeing(edges, gold), reduce)
+        wrong = states.wrong(states.attainable(gold))
+        truth = lattice.total(jnp.where(wrong > 0, FAR, edges), reduce)
         if not last:  # the truth must stay under the threshold
-            bar = lattice.threshold(lattice.min_marginals(edges), self.alpha)
-            loss = jax.nn.relu(truth + self.margin * gold.weights.sum() - bar)
-        elif self.objective == "ssvm":
-            loss = truth - lattice.total(
-                edges - self.margin * _wrong(states, gold), reduce
-            )
-        else:
-            loss = truth - lattice.total(edges, reduce)
-        return jnp.where(truth < FAR / 2, loss, 0.0)  # or else it has been pruned
+            bar = states.threshold(lattice.min_marginals(edges), self.alpha)
+            return jax.nn.relu(truth + self.margin * gold.weights.sum() - bar)
+        margin = self.margin if self.objective == "ssvm" else 0
+        return truth - lattice.total(edges - margin * wrong, reduce)
 
 
 def _factors(scorer: Scorer, x: Input) -> Any:
     assert scorer.factors is not None
     return scorer.factors(scorer.encode(x))
-
-
-def _wrong(states: Lattice, gold: Gold) -> Array:
-    """`[T, 1, N]`, the Hamming loss of each state's last label."""
-    positions = jnp.arange(len(states.valid))[:, None]
-    losses = hamming.terms(gold, positions, states.states[..., -1])
-    return (losses * (positions < len(gold.labels)))[:, None]

@@ -61,14 +61,16 @@ class Lattice(NamedTuple):
             scores += jnp.where(inside, score(ends + 1 - size, window), 0.0)
         return jnp.where(real, scores, FAR)
 
-    def agreeing(self, edges: Array, gold: Gold) -> Array:
-        """Only the edges that keep to the gold labels that are known."""
-        extra = (0, len(edges) - len(gold.labels))
-        labels, known = (
-            jnp.pad(a, extra)[:, None] for a in (gold.labels, gold.weights > 0)
-        )
-        fits = (self.states[..., -1] == labels) | ~known
-        return jnp.where(fits[:, None], edges, FAR)
+    def wrong(self, gold: Gold) -> Array:
+        """`[T, 1, N]`, the Hamming loss of each state's last label."""
+        extra = (0, len(self.valid) - len(gold.labels))
+        labels, weights = (jnp.pad(array, extra)[:, None] for array in gold)
+        return (weights * (self.states[..., -1] != labels))[:, None]
+
+    def attainable(self, gold: Gold) -> Gold:
+        """The gold labels that the nearest path has. Pruning or a cut loses others."""
+        y = self.decode(self.edges([]) + self.wrong(gold))[: len(gold.labels)]
+        return Gold(gold.labels, gold.weights * (y == gold.labels))
 
     def decode(self, edges: Array) -> Array:
         """`[T]`, the labels of the best path."""
@@ -97,7 +99,13 @@ class Lattice(NamedTuple):
         flat = jnp.where(best, -FAR, flat)
         scores, chosen = jax.lax.top_k(-flat, min(width, flat.shape[1]))
         states = jnp.take_along_axis(labels, chosen[..., None], axis=1)
-        return Lattice(states, -scores <= threshold(marginals, alpha), self.allowed)
+        valid = -scores <= self.threshold(marginals, alpha)
+        return Lattice(states, valid, self.allowed)
+
+    def threshold(self, marginals: Array, alpha: float) -> Array:
+        """A mix of the best score and the mean min-marginal (Weiss and Taskar 2010)."""
+        real = (marginals < FAR / 2) & overlaps(jnp.broadcast_arrays(*self.grams()))
+        return alpha * marginals.min() + (1 - alpha) * marginals.mean(where=real)
 
 
 def first_order(allowed: Array, room: int) -> Lattice:
@@ -122,12 +130,6 @@ def min_marginals(edges: Array) -> Array:
     before = _prefixes(edges, jnp.min)[:-1]
     after = _prefixes(edges[::-1].swapaxes(1, 2), jnp.min)[-2::-1]
     return before[:, :, None] + edges + after[:, None]
-
-
-def threshold(marginals: Array, alpha: float) -> Array:
-    """A mix of the best score and the mean min-marginal (Weiss and Taskar 2010)."""
-    mean = marginals.mean(where=marginals < FAR / 2)
-    return alpha * marginals.min() + (1 - alpha) * mean
 
 
 def _prefixes(edges: Array, reduce: Reduce) -> Array:

@@ -15,6 +15,7 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.data.files import check_spared, folder, write_bytes
 from hcjax._src.data.graphs import edges_beside
 from hcjax._src.pipeline import advice, catalogue, predictor
+from hcjax._src.pipeline.conflicts import unused
 from hcjax._src.pipeline.fields import check_applies
 from hcjax._src.pipeline.predictor import Predictor, Prepared
 from hcjax._src.pipeline.problem import Data, Problem
@@ -119,6 +120,13 @@ def _settings(files: Files, changes: dict[str, Any]) -> Settings:
     if not files.dataset and settings.split:
         raise InputError("--split needs --dataset")
     check_applies(files, _given(files), settings.task)
+    usual = Settings.of(settings.task)
+    if idle := [
+        n for n in unused(settings) if getattr(settings, n) != getattr(usual, n)
+    ]:
+        _log.warning(
+            "with these settings, --%s has no effect", " or --".join(sorted(idle))
+        )
     return settings
 
 

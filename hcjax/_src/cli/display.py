@@ -74,7 +74,7 @@ def results(metrics: dict[str, float], as_json: bool) -> None:
         if prefix + "loss" in metrics
     }
     rows = [
-        [title, *(f"{metrics[prefix + key]:.2f}" for prefix in parts.values())]
+        [title, *(_cell(metrics.get(prefix + key)) for prefix in parts.values())]
         for key, title in _TITLES.items()
         if any(prefix + key in metrics for prefix in parts.values())
     ]
@@ -82,6 +82,10 @@ def results(metrics: dict[str, float], as_json: bool) -> None:
         show(["", *parts], rows, justify="right")
     if "train_seconds" in metrics:
         print(f"Trained in {metrics['train_seconds']:.1f} s.")
+
+
+def _cell(figure: float | None) -> str:
+    return "" if figure is None else f"{figure:.2f}"
 
 
 def findings(found: Findings, as_json: bool) -> None:

@@ -28,9 +28,8 @@ def align(
 
     # Only the events that can occur get a parameter, since alphabets may be large.
     size = 1 + max(y.symbols.max() for _, _, y in chunks)
-    codes = [_codes(x, y, size) for _, x, y in chunks]
-    events = np.unique(np.concatenate([np.unique(code) for code in codes]))
-    codes = [np.searchsorted(events, code).astype(np.int32) for code in codes]
+    events = np.unique(np.hstack([np.unique(_codes(*c[1:], size)) for c in chunks]))
+    codes = [events.searchsorted(_codes(*c[1:], size)).astype("i") for c in chunks]
     given = events // (3 * size)
     logs = np.where(events % 3 == _WRITE, 0.0, -2.0)
     for _ in range(_ROUNDS):

@@ -4,6 +4,7 @@ A sentence has a row of nine columns for each word or entity. After a blank line
 its relations: the numbers of two rows, and a type.
 """
 
+import re
 from typing import Any
 
 from hcjax._src.data.corpus import LineError
@@ -63,7 +64,7 @@ def _sentence(words: _Rows, relations: _Rows, labelled: bool) -> Annotated:
             found.types.append(
                 cells[_TYPE] if labelled and cells[_TYPE] != "_" else None
             )
-        found.words.extend(text.replace("COMMA", ",") for text in texts)
+        found.words.extend(re.sub(r"\bCOMMA\b", ",", text) for text in texts)
         found.tags.extend(tags)
 
     numbers = {number: j for j, (_, number) in enumerate(entities)}

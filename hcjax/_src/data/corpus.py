@@ -1,6 +1,7 @@
 """Sequences of tokens as a reader gives them, before any is made into numbers."""
 
 import dataclasses
+import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -71,6 +72,11 @@ class Corpus:
 def lengths_of(breaks: Sequence[int], tokens: int) -> np.ndarray:
     """The lengths of sequences, from the number of tokens read before each break."""
     return np.diff(np.unique(np.array([0, *breaks, tokens], np.int64)))
+
+
+def composed(text: str) -> str:
+    """The text with its accents composed, so that both ways to type it are one."""
+    return unicodedata.normalize("NFC", text)
 
 
 def finite(text: str) -> float | None:

@@ -5,14 +5,13 @@ import functools
 import itertools
 import operator
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
 
-from hcjax._src.data.corpus import Cell, Corpus
+from hcjax._src.data.corpus import Cell, Corpus, composed
 
 _ANY_LENGTH = 2**30
 _REPEAT = re.compile(r"(.)(?=\1)")
@@ -161,8 +160,7 @@ def _types(
         slots, values = np.zeros(filled.shape, int), np.zeros(filled.shape, np.float32)
         slots[filled] = [*flat, len(names)]
         values[filled] = [*(value for bag in bags for _, value in bag), 1.0]
-    composed = map(functools.partial(unicodedata.normalize, "NFC"), names)
-    return list(composed), slots, values, types
+    return list(map(composed, names)), slots, values, types
 
 
 def _view(view: str, names: list[str], lowered: list[str]) -> tuple[Iterable[str], int]:

@@ -5,7 +5,6 @@ import logging
 import pathlib
 import re
 import statistics
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +12,7 @@ import numpy as np
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.data import columns, files, matrices, tables
+from hcjax._src.data.corpus import composed
 from hcjax._src.data.matrices import Matrix, Scaler
 from hcjax._src.data.tables import MISSING, Column, Table
 
@@ -178,10 +178,7 @@ def _read_one(path: str, edge_path: str | None, encoding: str, like: Scalers) ->
         [nodes.path, edges.path],
         [name for _, name in index],
         np.array([numbers[graph] for graph, _ in index], int),
-        [
-            None if cell in MISSING else unicodedata.normalize("NFC", cell)
-            for cell in cells
-        ],
+        [None if cell in MISSING else composed(cell) for cell in cells],
         _features(nodes, [_LABEL, ["prediction"]], like.nodes),
         pairs[kept],
         links.select(kept),
@@ -196,7 +193,7 @@ def _names(
     def cells(choices: Sequence[str]) -> list[str]:
         if (column := table.find(*choices)) is None and table.columns:
             raise InputError(f"{table.path}: the header needs a column `{choices[0]}`")
-        return [unicodedata.normalize("NFC", c) for c in column.cells] if column else []
+        return [composed(c) for c in column.cells] if column else []
 
     nodes = cells(choices)
     return list(

@@ -130,7 +130,7 @@ def _grams(word: str) -> frozenset[str]:
 
 @functools.lru_cache(2**16)
 def _hashes(word: str) -> list[int]:
-    word = unicodedata.normalize("NFC", word).casefold()
+    word = word.casefold()
     return [xxhash.xxh32_intdigest(word[:size].encode(), size) for size in _STEMS]
 
 

@@ -3,7 +3,6 @@
 import collections
 import dataclasses
 import re
-import unicodedata
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from hcjax._src.core.errors import InputError
+from hcjax._src.data.corpus import composed
 from hcjax._src.data.tables import MISSING, Column, Table
 
 _NARROW = 256  # so few features are made dense, however many are 0
@@ -69,7 +69,7 @@ def from_table(
             places = np.full(len(values), len(names))
             names.append(name)
         else:
-            cells = [unicodedata.normalize("NFC", cell) for cell in column.cells]
+            cells = [composed(cell) for cell in column.cells]
             codes = {
                 cell: len(names) + i for i, cell in enumerate(dict.fromkeys(cells))
             }

@@ -9,7 +9,7 @@ import numpy as np
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.data import files
-from hcjax._src.data.corpus import LineError
+from hcjax._src.data.corpus import LineError, composed
 
 _Item = TypeVar("_Item")
 
@@ -95,4 +95,4 @@ def rows(lines: list[str]) -> Iterator[tuple[int, list[str]]]:
     """The index and the tab-separated cells of each line that is not blank."""
     for i, line in enumerate(lines):
         if line.strip():
-            yield i, [cell.strip(" ") for cell in line.split("\t")]
+            yield i, [cell.strip(" ") for cell in composed(line).split("\t")]

@@ -3,7 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
-from hcjax._src.data.corpus import LineError
+from hcjax._src.data.corpus import LineError, composed
 
 NOUN = "sentences"
 MOST_ENTITIES = 64  # each pair has features, and is a step
@@ -111,10 +111,10 @@ def _get(record: Any, key: str, kind: type) -> Any:
         or record[key] == ""
     ):
         raise ValueError(f'an object needs "{key}", which is {_KINDS[kind]}')
-    return record[key]
+    return composed(record[key]) if kind is str else record[key]
 
 
 def _list(record: Any, key: str, kind: type) -> list[Any]:
     if any(type(entry) is not kind for entry in _get(record, key, list)):
         raise ValueError(f'each of "{key}" must be {_KINDS[kind]}')
-    return record[key]
+    return [*map(composed, record[key])] if kind is str else record[key]

@@ -1,6 +1,5 @@
 """Pairs of strings: a source, a tab and a target on each line."""
 
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -42,6 +41,5 @@ def unit_of(strings: Sequence[str]) -> str:
 
 
 def split(string: str, unit: str) -> list[str]:
-    """The symbols of a string, with their accents composed."""
-    string = unicodedata.normalize("NFC", string)
+    """The symbols of a string."""
     return [*filter(None, string.split(" "))] if unit == "word" else list(string)

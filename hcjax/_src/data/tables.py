@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import io
 import re
-import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ import numpy as np
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.data import files
-from hcjax._src.data.corpus import finite
+from hcjax._src.data.corpus import composed, finite
 
 MISSING = ("", "?")
 BITS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
@@ -88,7 +87,7 @@ def finder(names: Sequence[str]) -> Callable[[str], int | None]:
     """Finds a name as it is spelled or, if only one fits, in any case and spacing."""
 
     def key(name: str) -> str:
-        return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFC", name).casefold())
+        return re.sub(r"[\s_-]+", "_", composed(name).casefold())
 
     counts = collections.Counter(map(key, names))
     loose = {key(name): j for j, name in enumerate(names) if counts[key(name)] == 1}

@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 from hcjax._src.data import columns
-from hcjax._src.data.corpus import LineError
+from hcjax._src.data.corpus import LineError, composed
 
 NOUN = "sentences"
+MOST_WORDS = 1000  # the time of a sentence grows with the square of its length
 _FORM, _UPOS, _HEAD, _DEPREL = 1, 3, 6, 7
 
 
@@ -49,8 +50,12 @@ def parse(lines: list[str], labelled: bool) -> list[Parsed]:
     sentences = []
     for sentence in columns.conllu_sentences(lines):
         places, rows = map(list, zip(*sentence, strict=True))
+        if len(rows) > MOST_WORDS:
+            cause = f"{len(rows)} words, and the most is {MOST_WORDS}"
+            raise LineError(places[0], f"a sentence of {cause}; split it")
         words, tags, heads, labels = (
-            [row[j] or "_" for row in rows] for j in (_FORM, _UPOS, _HEAD, _DEPREL)
+            [composed(row[j]) or "_" for row in rows]
+            for j in (_FORM, _UPOS, _HEAD, _DEPREL)
         )
         if not labelled:
             heads = labels = ["_"] * len(rows)

@@ -47,22 +47,24 @@ class EntityRelationPolicy(nn.Module):
         relations = self.pairs(x.pairs).reshape(len(types), *types.shape)
         return jnp.where(jnp.eye(len(types), dtype=bool)[..., None], types, relations)
 
-    def score(self, encoded: Array, features: tuple[Array, Array, Array]) -> Array:
+    def score(self, encoded: Array, features: tuple[Array, ...]) -> Array:
         """`[A]`."""
-        head, tail, y = features
+        ends, types, *lines = features
+        head, tail = ends
         if not self.structure:
             return encoded[head, tail]
-        types, relations = _parts(y)
+        own = ends[:, None] == jnp.arange(len(types))
+        rows, columns = (jnp.where(own, 0, jnp.maximum(line, 0)) for line in lines)
         atoms = {
             "way": jnp.clip(tail - head, -2, 2),
             "before": at(types, head - 1),
             "h": types[head],
             "t": types[tail],
-            "back": relations[tail, head],
-            "out": relations[head].max(),
-            "in": relations[:, tail].max(),
-            "up": relations[:, head].max(),
-            "down": relations[tail].max(),
+            "back": rows[1, head],
+            "out": rows[0].max(),
+            "in": columns[1].max(),
+            "up": columns[0].max(),
+            "down": rows[1].max(),
         }
         return encoded[head, tail] + self.around(atoms)
 
@@ -84,7 +86,8 @@ class EntityRelationRanker(Residual):
 
     def score(self, mask: Array, y: Array) -> Array:
         """The score of the labels `[E, E]`."""
-        types, relations = _parts(y)
+        types = jnp.diagonal(y)
+        relations = jnp.where(jnp.eye(len(y), dtype=bool), 0, jnp.maximum(y, 0))
         places, related = jnp.arange(len(y)), relations > 0
         same = relations[:, :, None] == relations[:, None, :]
         out, into = relations.max(axis=1), relations.max(axis=0)
@@ -106,8 +109,3 @@ class EntityRelationRanker(Residual):
             + self.entities(entities)[..., 0].sum(where=types != NONE)
             + self.whole({"count": count, "size": jnp.minimum(mask.sum(), 6)})[0]
         )
-
-
-def _parts(y: Array) -> tuple[Array, Array]:
-    """The types `[E]`, and the relations `[E, E]`, with 0 for any not yet decided."""
-    return jnp.diagonal(y), jnp.where(jnp.eye(len(y), dtype=bool), 0, jnp.maximum(y, 0))

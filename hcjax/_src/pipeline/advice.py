@@ -71,7 +71,7 @@ def examine(model: Predictor, data: Data) -> Findings:
         return (100 * losses / arrays.units).tolist()
 
     spaces: dict[str, dict[str, Any]] = {"lds": {}}
-    if model.recipe.task.flips is not None:
+    if model.recipe.task.flips and not (settings.easy_first and settings.top_k):
         spaces = {
             "lds": {"space": "lds"},
             "flipbit": {"space": "flipbit", "width": None},

@@ -1,10 +1,38 @@
-"""Settings that can't go together."""
+"""Settings that can't go together, or that leave others with no effect."""
 
 import re
 from typing import Any
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.pipeline.defaults import BASELINES, ENCODERS, LOSSES
+
+_ROLL_OUTS = (
+    "roll_in roll_out mixing beta rounds roll_out_horizon time_steps actions"
+    " action_choice"
+)
+_HEURISTIC = "heuristic_order heuristic_input_order heuristic_encoder"
+_RANKERS = (
+    f"{_HEURISTIC} cost_encoder whole shortlist policy_algorithm folds dagger_rounds"
+    " relaxed cost_loss ranker_learning_rate ranker_epochs"
+)
+
+
+def unused(s: Any) -> set[str]:
+    """The names of the settings that the others make idle."""
+    baseline, cascades = s.algorithm in BASELINES, s.algorithm == "cascades"
+    linear = {s.encoder, s.heuristic_encoder, s.cost_encoder} == {"linear"}
+    rules = {
+        _RANKERS: not s.searches,
+        _HEURISTIC: s.algorithm == "c_search",
+        f"{_ROLL_OUTS} rank_loss space top_k strategy steps beam_width": baseline,
+        "order": not s.searches and not cascades,
+        "input_order": not s.searches and not baseline,
+        "alpha": not cascades,
+        "layers": linear,
+        "hidden dropout": linear and s.task in ("parse", "transduce"),
+        "dropout": s.task == "matching",
+    }
+    return {name for names, idle in rules.items() if idle for name in names.split()}
 
 
 def check_together(s: Any) -> None:

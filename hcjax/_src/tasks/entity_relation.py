@@ -30,7 +30,8 @@ def entity_relation_task(signatures: np.ndarray, *, miss_cost: float = 1.0) -> T
 
     The input is `Mentions`, and the gold output is `Gold`. Relation 0 is none, and the
     output is -1 at padding. An action is a type or a relation. A decision's features
-    are its row, its column and the output so far.
+    are its head and tail `[2]`, and from the output so far its diagonal `[E]`, and
+    those two rows and those two columns, each `[2, E]`.
 
     The reference gives what each action adds to the loss. That is exact if each
     relation's head and tail are constrained apart, as when it has one signature.
@@ -64,7 +65,8 @@ def entity_relation_task(signatures: np.ndarray, *, miss_cost: float = 1.0) -> T
         allowed = jnp.asarray(fits)[types[head], types[tail], :-1]
         allowed = jnp.where(typing, actions < num_types, allowed)
         allowed &= x.entities.mask[head] & x.entities.mask[tail]
-        label = predict((head, tail, y), reference, allowed)
+        ends = jnp.stack([head, tail])
+        label = predict((ends, types, y[ends], y.T[ends]), reference, allowed)
         return t + 1, y.at[head, tail].set(label)
 
     def ruled_out(types: Array, entity: Array, gold: Gold) -> Array:

@@ -56,7 +56,9 @@ class Extraction(Problem):
         }
         names = sorted({name for *_, name in seen})
         signatures = np.zeros((len(types), len(types), len(names)), bool)
-        for *ends, name in sorted(seen, key=lambda triple: None in triple):
+        for *ends, name in sorted(
+            seen, key=lambda triple: (triple.count(None), str(triple))
+        ):
             places = [types.index(end) if end else slice(None) for end in ends]
             table = signatures[..., names.index(name)]
             table[tuple(places)] |= not table[tuple(places)].any()
@@ -103,6 +105,11 @@ class Extraction(Problem):
                 if r not in self.relations
             ]
             warn_of_unseen(len(unseen), "entities and relations", unseen)
+            if unknown := sum(s.relations is None for s in data):
+                logging.getLogger("hcjax").warning(
+                    '%d sentences have no "relations", so theirs are not scored',
+                    unknown,
+                )
         labels = list(map(self._number, texts, data))
         stacked: Any = [
             padding.stack([labels[i] for i in own], [n, n]) for n, own in groups
@@ -125,10 +132,11 @@ class Extraction(Problem):
         ]
         true = {(i, r) for i, (s, _) in pairs for r in s.relations or []}
         found = {(i, r) for i, (s, y) in pairs if s.relations is not None for r in y[1]}
+        related = any(s.relations is not None for s in data)
         return {
             "entity_f1": f1(*named),
             "entity_accuracy": 100 * float(np.mean([a == b for a, b in types])),
-            "relation_f1": f1(true, found),
+            **({"relation_f1": f1(true, found)} if related else {}),
         }
 
     def sample(self) -> Mentions:

@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import itertools
 import logging
-import unicodedata
 from typing import Any, Self
 
 import numpy as np
@@ -98,6 +97,9 @@ class Parsing(Problem):
                 "%s: %d sentences have no UPOS tags, and are parsed from their words",
                 *(data.path, bare),
             )
+        if new := sorted(set(_all(sentences, "tags")) - {"_", *self.tags}):
+            text = "%s: training never saw these UPOS tags, so they are not read: %s"
+            _log.warning(text, data.path, ", ".join(new[:10]))
 
         def collect(outputs: list[Any]) -> list[list[tuple[int, str]]]:
             heads, labels = (
@@ -172,7 +174,6 @@ def _corpus(sentences: list[Parsed]) -> Corpus:
 
 def _codes(word: str) -> tuple[int, int]:
     """Of the word in lower case, and of its ending with its first letter's case."""
-    word = unicodedata.normalize("NFC", word)
     texts = (word.lower(), f"{word[0].isupper():d}{word[-3:].lower()}")
     form, ending = (xxhash.xxh32_intdigest(text.encode()) >> 1 for text in texts)
     return form, ending

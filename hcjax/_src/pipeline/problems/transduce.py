@@ -22,6 +22,10 @@ from hcjax._src.pipeline.settings import Settings
 from hcjax._src.tasks.transduce import transduce_task
 
 _LEAST_GROWTH = 0.25
+_MOST_SYMBOLS = 1000  # the time of a pair grows with the product of its lengths
+_MOST_BITS = 26  # of the linear policy's weights
+
+_log = logging.getLogger("hcjax")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,13 +85,17 @@ class Transduction(Problem):
             raise data.error(0, "every target is empty")
         n = np.array([*map(len, source.number(sources))])
         m = np.array([*map(len, target.number(targets))])
-        growth = max(float(((m - n) / (n + 4)).max()), _LEAST_GROWTH)
-        return cls(settings, source, target, growth, table_bits(n.sum()))
+        growths = np.maximum((m - n) / (n + 4), _LEAST_GROWTH)
+        if growths.max() > 1 + 3 * np.quantile(growths, 0.99, method="lower"):
+            cause = "this target is far longer than others, which slows every row"
+            _log.warning("%s", data.error(int(growths.argmax()), cause))
+        return cls(settings, source, target, float(growths.max()), table_bits(n.sum()))
 
     def parts(self) -> Parts:
         s, size = self.settings, len(self.target.symbols)
         history = s.history if s.sees_labels else 0
-        policy: Any = TransducerPolicy(size, history, self.bits - 4)
+        bits = min(self.bits - 4, _MOST_BITS - (2 * size).bit_length())
+        policy: Any = TransducerPolicy(size, history, bits)
         if s.encoder == "bilstm":
             sizes = (1 + len(self.source.symbols), size, history)
             policy = BiLstmTransducerPolicy(*sizes, **self.encoder_options)
@@ -102,17 +110,11 @@ class Transduction(Problem):
         )
 
     def arrays(self, data: Records[Pair], use: Use) -> Arrays:
-        sources = self.source.number([pair.source for pair in data])
+        sources = _numbered(data, "source", self.source)
         groups = padding.group(
             np.array([*map(len, sources)], int), padding.SLOW_COMPILING
         )
         inputs = [padding.stack([sources[i] for i in own], [n]) for n, own in groups]
-        if unseen := sum(len(self.source.symbols) in x for x in sources):
-            logging.getLogger("hcjax").warning(
-                "%s: %d sources hold a symbol that training never saw",
-                data.path,
-                unseen,
-            )
 
         def collect(outputs: list[String]) -> list[str]:
             found = padding.ungroup(groups, [y.symbols for y in outputs])
@@ -120,7 +122,7 @@ class Transduction(Problem):
 
         if use == "predict":
             return Arrays(inputs, None, 0, collect)
-        targets = self.target.number([pair.target for pair in data])
+        targets = _numbered(data, "target", self.target)
         sides = [
             targets,
             *([aligner.align(sources, targets)] if use == "train" else []),
@@ -144,6 +146,18 @@ class Transduction(Problem):
 
     def sample(self) -> np.ndarray:
         return np.zeros(1, np.int32)
+
+
+def _numbered(data: Records[Pair], side: str, alphabet: Alphabet) -> list[np.ndarray]:
+    numbers = alphabet.number([getattr(pair, side) for pair in data])
+    for i, size in enumerate(map(len, numbers)):
+        if size > _MOST_SYMBOLS:
+            cause = f"a {side} of {size} symbols, and the most is {_MOST_SYMBOLS}"
+            raise data.error(i, cause)
+    if unseen := sum(len(alphabet.symbols) in each for each in numbers):
+        text = "%s: %d %ss hold a symbol that training never saw"
+        _log.warning(text, data.path, unseen, side)
+    return numbers
 
 
 PROBLEM = Transduction

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import unicodedata
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 
 from hcjax._src.core.types import NONE, Gold, Tokens
 from hcjax._src.data import spans
-from hcjax._src.data.corpus import Corpus
+from hcjax._src.data.corpus import Corpus, composed
 from hcjax._src.data.features import Featurizer, templates
 from hcjax._src.data.padding import Rows
 from hcjax._src.pipeline.problems.rows import tokens
@@ -44,7 +43,7 @@ class Vocabulary:
         chosen = templates(corpus, settings.window, settings.affixes, settings.shape)
         featurizer = Featurizer.fit(corpus, chosen, settings.hash_bits)
         scales = None if corpus.dense is None else np.abs(corpus.dense).max(axis=0)
-        labels = sorted({_composed(name): name for name in sorted(names)}.values())
+        labels = sorted({composed(name): name for name in sorted(names)}.values())
         return cls(tuple(labels), scheme, featurizer, scales)
 
     @property
@@ -55,7 +54,7 @@ class Vocabulary:
 
     @functools.cached_property
     def _index(self) -> dict[str, int]:
-        return {_composed(label): i for i, label in enumerate(self.labels)}
+        return {composed(label): i for i, label in enumerate(self.labels)}
 
     def inputs(self, corpus: Corpus, buckets: Sequence[Rows]) -> list[Tokens]:
         """The input arrays of each bucket. The labels are not read."""
@@ -80,9 +79,7 @@ class Vocabulary:
     def number(self, labels: Sequence[str | None]) -> np.ndarray:
         """The index of each label: K for one that is not known, and -1 for None."""
         index = {
-            label: self._index.get(_composed(label), len(self.labels))
-            if label
-            else NONE
+            label: self._index.get(composed(label), len(self.labels)) if label else NONE
             for label in set(labels)
         }
         return np.fromiter(map(index.__getitem__, labels), np.int32, len(labels))
@@ -101,10 +98,6 @@ class Vocabulary:
         """The inverse of `to_dict`."""
         featurizer = Featurizer.from_dict(saved)
         return cls(tuple(saved["labels"]), saved["scheme"], featurizer, saved["scales"])
-
-
-def _composed(label: str) -> str:
-    return unicodedata.normalize("NFC", label)
 
 
 def _spelled(corpus: Corpus, scheme: str | None) -> Sequence[str | None]:
