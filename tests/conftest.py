@@ -1,13 +1,13 @@
-import os
 import pathlib
 
 import jax
 import pytest
 
+from hcjax._src.cli.main import tune_compiler
+
 # The tests' time goes into compiling small programs.
 jax.config.update("jax_disable_most_optimizations", True)
-if jax.__version_info__ < (0, 11):  # an unknown flag would end the process
-    os.environ.setdefault("XLA_FLAGS", "--xla_cpu_use_fusion_emitters=false")
+tune_compiler()
 
 
 @pytest.fixture(scope="session")

@@ -15,7 +15,7 @@ _DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
 
 
 def row(workdir: str) -> list[object]:
-    """Patches, nodes, tokens or label sets a second, in thousands."""
+    """Patches, nodes, tokens, or else whole examples a second, in thousands."""
     name = str(
         options.parse(["train", f"--flagfile={workdir}/flags.txt"]).files.dataset
     )

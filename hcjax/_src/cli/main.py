@@ -47,10 +47,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def tune_compiler() -> None:
-    """Halves XLA's compile times on a CPU, if JAX has yet to start its backend."""
-    given, name = os.environ.get("XLA_FLAGS", ""), "--xla_backend_extra_options"
-    if name not in given:
-        os.environ["XLA_FLAGS"] = f"{name}=xla_cpu_disable_loop_unrolling {given}"
+    """Cuts XLA's compile times on a CPU, if JAX has yet to start its backend."""
+    wanted = {"--xla_backend_extra_options": "xla_cpu_disable_loop_unrolling"}
+    if importlib.metadata.version("jaxlib").startswith("0.10."):
+        wanted["--xla_cpu_use_fusion_emitters"] = "false"  # an unknown flag is fatal
+    given = os.environ.get("XLA_FLAGS", "")
+    added = [f"{name}={value}" for name, value in wanted.items() if name not in given]
+    os.environ["XLA_FLAGS"] = " ".join([*added, given]).strip()
 
 
 def cache_compilations() -> None:
