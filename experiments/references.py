@@ -73,7 +73,7 @@ def main(_: list[str]) -> None:
 
     def uas(noise: float, roll_in: str, roll_out: str, seed: int) -> float:
         rng, data = np.random.default_rng(seed), []
-        for x, gold in prepared.data.examples:
+        for x, gold in prepared.data:
             salts = rng.integers(2**30, size=len(x.tags), dtype="i")
             data.append((x, (gold, np.full(len(salts), noise, "f"), salts)))
         how = hcjax.algorithm("lols", roll_in=roll_in, roll_out=roll_out, time_steps=8)

@@ -14,6 +14,7 @@ from hcjax._src.learning.diagnosis import diagnose
 from hcjax._src.learning.fit import Learner
 from hcjax._src.learning.folds import split_variables
 from hcjax._src.learning.heuristic import learn_heuristic
+from hcjax._src.learning.hosts import across_hosts
 from hcjax._src.learning.passive_aggressive import passive_aggressive
 from hcjax._src.learning.policy import learn_policy
 from hcjax._src.learning.rank_losses import (
@@ -23,6 +24,7 @@ from hcjax._src.learning.rank_losses import (
     softmax_loss,
 )
 from hcjax._src.learning.traces import Fold
+from hcjax._src.pipeline.checkpoints import Checkpoints
 from hcjax._src.pipeline.model_file import load, save
 from hcjax._src.pipeline.recipe import Recipe
 from hcjax._src.scoring.scorers import bind, oracle
@@ -32,6 +34,7 @@ from hcjax._src.spaces.flipbit import flipbit
 from hcjax._src.spaces.lds import lds
 
 __all__ = [
+    "Checkpoints",
     "Factor",
     "Fold",
     "Gold",
@@ -45,6 +48,7 @@ __all__ = [
     "Sparse",
     "Task",
     "Tokens",
+    "across_hosts",
     "algorithm",
     "beam",
     "best_first",

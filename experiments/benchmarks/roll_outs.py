@@ -27,9 +27,7 @@ def ours(train: Document, test: Document, **changes: Any) -> list[Any]:
     settings = Settings(algorithm="lols", epochs=PASSES, patience=0, **changes)
     problem = predictor.problem_of("sequence").fit(train, settings)
     prepared, key = predictor.Prepared.of(problem, train), jax.random.key(settings.seed)
-    timed = measure.warm(
-        prepared.recipe().train, key, prepared.data.examples, repeats=3
-    )
+    timed = measure.warm(prepared.recipe().train, key, prepared.data, repeats=3)
     labels = predictor.Predictor(problem, timed.value).predict(test)
     name = " ".join(f"--{name}={value}" for name, value in changes.items())
     error = measure.error(labels, test.corpus.labels)

@@ -40,7 +40,7 @@ def test_early_stopping_keeps_the_best_epoch():
         return abs(len(seen) - 3)
 
     learner = mean_learner(
-        epochs=20, patience=2, report=lambda done, _: reports.append(done)
+        epochs=20, patience=2, report=lambda m: reports.append(m["fraction"])
     )
     params = fit(KEY, learner, START, squared, np.ones(32), validate)
     assert len(set(seen)) == 5

@@ -1,20 +1,23 @@
 """`hcjax train`, `evaluate`, `diagnose` and `predict`."""
 
 import dataclasses
-import json
 import logging
-import os
 import pathlib
 import statistics
 import time
 from typing import Any
 
+import jax
+
 from hcjax._src.cli import display, options
 from hcjax._src.cli.options import Files
+from hcjax._src.cli.workdir import Workdir
 from hcjax._src.core.errors import InputError
-from hcjax._src.data.files import check_spared, folder, write_bytes
+from hcjax._src.data.files import check_spared
 from hcjax._src.data.graphs import edges_beside
-from hcjax._src.pipeline import advice, catalogue, predictor
+from hcjax._src.learning import hosts
+from hcjax._src.pipeline import advice, catalogue, predictor, streaming
+from hcjax._src.pipeline.checkpoints import Checkpoints
 from hcjax._src.pipeline.conflicts import unused
 from hcjax._src.pipeline.fields import check_applies
 from hcjax._src.pipeline.predictor import Predictor, Prepared
@@ -31,16 +34,18 @@ def train(files: Files, changes: dict[str, Any]) -> None:
     settings = _settings(files, changes)
     _need(files, "workdir")
     rounds = _rounds(files, settings)
-    workdir = folder(str(files.workdir))
-
-    results = []
-    for i, (number, splits) in enumerate(rounds.items()):
-        path = workdir / (f"model.{number}.hcjax" if i else "model.hcjax")
-        results.append(_train(files, settings.changed(split=number), splits, path))
-    write_bytes(workdir / "flags.txt", os.fsencode(options.flag_file(files, settings)))
+    workdir = Workdir(files, settings)
+    models, results = zip(
+        *(
+            _train(files, settings.changed(split=number), splits, workdir)
+            for number, splits in rounds.items()
+        ),
+        strict=True,
+    )
     metrics = {name: statistics.mean(r[name] for r in results) for name in results[0]}
     metrics["train_seconds"] *= len(results)
-    write_bytes(workdir / "metrics.json", (json.dumps(metrics) + "\n").encode())
+    workdir.finish(models, metrics)
+    _log.info("saved %s", workdir.path / "model.hcjax")
     display.results(metrics, files.json)
 
 
@@ -66,11 +71,12 @@ def diagnose(files: Files, changes: dict[str, Any]) -> None:
 def predict(files: Files, changes: dict[str, Any]) -> None:
     """Writes the input back, with its predictions filled in."""
     _need(files, "input")
+    if files.input == "-" and jax.process_count() > 1:
+        raise InputError("--input must be a file that every host can read")
     model = _model(files, changes)
-    data = model.problem.read(str(files.input), files, model.problem, labelled=False)
     check_spared(files.output, [str(files.model)])
-    data.check_output(files.output)
-    data.write(model.predict(data), files.output)
+    writes = jax.process_index() == 0
+    streaming.predict(model, str(files.input), files, files.output, writes)
 
 
 def _saved(files: Files, changes: dict[str, Any]) -> tuple[Predictor, Data]:
@@ -131,8 +137,8 @@ def _settings(files: Files, changes: dict[str, Any]) -> Settings:
 
 
 def _train(
-    files: Files, settings: Settings, splits: Splits, path: pathlib.Path
-) -> dict[str, float]:
+    files: Files, settings: Settings, splits: Splits, workdir: Workdir
+) -> tuple[pathlib.Path, dict[str, float]]:
     """Trains and saves one model. Every file is read before training starts."""
     data, dev, test = splits
     data.check_labelled()
@@ -146,15 +152,23 @@ def _train(
     _log.info("%s: training on %s", data.path, data)
 
     start = time.perf_counter()
-    with display.training() as report:
-        model = Prepared.of(problem, data, dev).train(report)
+    prepared = Prepared.of(problem, data, dev)
+    path = workdir.begin(prepared.digest) / "model.hcjax"
+    checkpoints = Checkpoints(path.parent, files.checkpoint_seconds)
+    finished = path.is_file()
+    hosts.meet()
+    split = {"split": settings.split} if settings.split else {}
+    with display.training(lambda line: workdir.log(split | line)) as report:
+        model = (
+            predictor.load(path) if finished else prepared.train(report, checkpoints)
+        )
     seconds += time.perf_counter() - start
-    model.save(path)
-    _log.info("saved %s", path)
+    if not finished and jax.process_index() == 0:
+        model.save(path)
     metrics = {} if test is None else model.evaluate(test)
     if dev is not None:
         metrics |= {f"dev_{name}": value for name, value in model.evaluate(dev).items()}
-    return metrics | {"train_seconds": seconds}
+    return path, metrics | {"train_seconds": seconds}
 
 
 def _rounds(files: Files, settings: Settings) -> dict[int | None, Splits]:

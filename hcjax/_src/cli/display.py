@@ -2,7 +2,8 @@
 
 import contextlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from rich import box, console, progress, table, text
 
@@ -34,8 +35,8 @@ _TITLES = {
 
 
 @contextlib.contextmanager
-def training() -> Iterator[Report]:
-    """Shows a bar for each model that is trained. A log gets a line for each."""
+def training(log: Callable[[dict[str, Any]], None] | None = None) -> Iterator[Report]:
+    """Shows a bar for each module, or off a terminal a line. `log` gets each epoch."""
     screen = console.Console(stderr=True)
     columns = (
         progress.SpinnerColumn(),
@@ -49,9 +50,12 @@ def training() -> Iterator[Report]:
     with bars:
         bar = bars.add_task("preparing", total=1, loss="")
 
-        def report(role: str, fraction: float, loss: float) -> None:
+        def report(role: str, metrics: dict[str, float]) -> None:
             nonlocal bar
-            name, value = f"{role} {finished.count(role) + 1}", f"rank loss {loss:.3f}"
+            name, fraction = f"{role} {finished.count(role) + 1}", metrics["fraction"]
+            value = f"rank loss {metrics['loss']:.3f}"
+            if log is not None:
+                log({"module": name, **metrics})
             bars.update(bar, description=name, completed=fraction, loss=value)
             if fraction == 1:
                 finished.append(role)

@@ -69,10 +69,11 @@ def cache_compilations() -> None:
 
 def _run(request: options.Request) -> None:
     cache_compilations()
-    from hcjax._src.cli import commands, demo
+    from hcjax._src.cli import cluster, commands, demo
 
     module = demo if request.command == "demo" else commands
-    getattr(module, request.command)(request.files, request.settings)
+    with cluster.joined(request.files):
+        getattr(module, request.command)(request.files, request.settings)
 
 
 class _Handler(logging.Handler):

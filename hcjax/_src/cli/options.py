@@ -34,13 +34,26 @@ class Files(Reading):
     train: str | None = option(None, "The training file.")
     dev: str | None = option(None, "The development file, for early stopping.")
     test: str | None = option(None, "The file to evaluate on.")
-    workdir: str | None = option(None, "Gets model.hcjax, metrics.json and flags.txt.")
+    workdir: str | None = option(
+        None, "Gets the model, its figures, its flags, a log and the checkpoints."
+    )
+    overwrite: bool = option(False, "Take a --workdir that holds another run.")
+    checkpoint_seconds: float = option(30.0, "The time between checkpoints.")
     model: str | None = option(None, "A model file.")
-    input: str | None = option(None, "The file to predict for.")
+    input: str | None = option(
+        None, "The file to predict for, or - for standard input."
+    )
     output: str | None = option(
         None, "Where predictions go, if not to standard output; for grids, a folder."
     )
     json: bool = option(False, "Print the results as one JSON object.")
+    coordinator: str | None = option(
+        None,
+        "To run on several hosts: the first one's ADDRESS:PORT, or auto on a cluster"
+        " that JAX detects.",
+    )
+    hosts: int | None = option(None, "How many there are.", least=1)
+    host: int | None = option(None, "This one's number, from 0.")
 
 
 class Command(typing.NamedTuple):
@@ -54,6 +67,10 @@ _SETTINGS = [field.name for field in dataclasses.fields(Settings)]
 _READING = [name for name in vars(Reading()) if name != "labels"]
 SEARCHING = ["strategy", "steps", "beam_width", "top_k", "width", "shortlist"]
 _NAMED = ["dataset", "data_dir"]
+_HOSTS = ["coordinator", "hosts", "host"]
+_TRAINING = [*_SETTINGS, *_READING, *_NAMED, "labels", "train", "dev", "test", "json"]
+_USING = [*_READING, *SEARCHING, *_HOSTS, "model", "task"]
+_RUNNING = ["overwrite", "checkpoint_seconds", *_HOSTS]  # these change no result
 
 COMMANDS = {
     "demo": Command(("[demo]",), frozenset([*_SETTINGS, "json"])),
@@ -62,48 +79,22 @@ COMMANDS = {
             "train --dataset=NAME [--data_dir=DIR] --workdir=DIR",
             "train --task=TASK --train=FILE [--dev=FILE] [--test=FILE] --workdir=DIR",
         ),
-        frozenset(
-            [
-                *_SETTINGS,
-                *_READING,
-                *_NAMED,
-                "labels",
-                "train",
-                "dev",
-                "test",
-                "workdir",
-                "json",
-            ]
-        ),
+        frozenset([*_TRAINING, *_RUNNING, "workdir"]),
     ),
     "evaluate": Command(
         ("evaluate --model=FILE --test=FILE",),
-        frozenset(
-            [*_READING, *SEARCHING, *_NAMED, "model", "test", "task", "roles", "json"]
-        ),
+        frozenset([*_USING, *_NAMED, "test", "roles", "json"]),
     ),
     "diagnose": Command(
         (
             "diagnose --model=FILE --dev=FILE",
             "diagnose --task=TASK --train=FILE [--dev=FILE]",
         ),
-        frozenset(
-            [
-                *_SETTINGS,
-                *_READING,
-                *_NAMED,
-                "labels",
-                "model",
-                "train",
-                "dev",
-                "test",
-                "json",
-            ]
-        ),
+        frozenset([*_TRAINING, "model"]),
     ),
     "predict": Command(
         ("predict --model=FILE --input=FILE [--output=FILE]",),
-        frozenset([*_READING, *SEARCHING, "model", "input", "output", "task"]),
+        frozenset([*_USING, "input", "output"]),
     ),
 }
 
@@ -144,10 +135,16 @@ def parse(arguments: Sequence[str]) -> Request:
 
 def flag_file(files: Files, settings: Settings) -> str:
     """The flags that repeat a training run."""
-    values = {**vars(files), **settings.applicable(), "json": None}
+    values = vars(files) | settings.applicable() | dict.fromkeys([*_RUNNING, "json"])
     return "".join(
         f"--{name}={value}\n" for name, value in values.items() if value is not None
     )
+
+
+def resolved(arguments: Sequence[str]) -> dict[str, Any]:
+    """Everything that tells one training run from another."""
+    _, files, given = parse(["train", *arguments])
+    return vars(files) | vars(Settings.of(**given)) | {"workdir": None}
 
 
 def usage(command: str | None) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core.chunks import tabulate
 from hcjax._src.core.closure import bundle, identity
 from hcjax._src.core.factors import Terms
 from hcjax._src.core.space import Candidates, Node
@@ -53,7 +54,7 @@ def score_all(scorer: Scorer, encoded: Any, candidates: Candidates) -> Array:
     def score(index: Array) -> Array:
         return score_node(scorer, encoded, candidates.node(index))
 
-    return jax.vmap(score)(jnp.arange(len(candidates.valid)))
+    return tabulate(score, len(candidates.valid))
 
 
 def best(scores: Array, valid: Array) -> Array:

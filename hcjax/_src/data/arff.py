@@ -6,8 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcjax._src.core.errors import InputError
-from hcjax._src.data.corpus import LineError
+from hcjax._src.core.errors import LineError
 from hcjax._src.data.tables import BITS, Column, Table, finder
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -43,6 +42,14 @@ def relation(lines: list[str]) -> str:
     return next(filter(None, map(_bare, lines)))
 
 
+def rows_in(lines: list[str]) -> tuple[int, int]:
+    """Where the rows start and end."""
+    starts = (
+        i + 1 for i, line in enumerate(lines) if _bare(line).lower()[:5] == "@data"
+    )
+    return next(starts, len(lines)), len(lines)
+
+
 def read_arff(path: str, lines: list[str]) -> Table:
     """Reads a file. Attributes of type `string` or `date` are not among its columns."""
     try:
@@ -51,7 +58,7 @@ def read_arff(path: str, lines: list[str]) -> Table:
         records = [_record(i, _bare(lines[i]), len(attributes)) for i in rows]
         columns = _columns(attributes, records, rows)
     except LineError as error:
-        raise InputError(f"{path}:{error}") from None
+        raise LineError(error.index, error.cause, path) from None
 
     def filled(changes: dict[str, Sequence[str]]) -> str:
         out, place = list(lines), finder([attribute.name for attribute in attributes])

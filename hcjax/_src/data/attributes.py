@@ -5,8 +5,9 @@ import re
 
 import numpy as np
 
+from hcjax._src.core.errors import LineError
 from hcjax._src.data.columns import Layout
-from hcjax._src.data.corpus import Cell, Corpus, LineError, finite, lengths_of
+from hcjax._src.data.corpus import Cell, Corpus, finite, lengths_of
 
 _SPACES = re.compile("[ \t]+")
 _NUMBER = re.compile(r"[-+]?(nan|inf|infinity|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)", re.I)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from hcjax._src.data.corpus import LineError
+from hcjax._src.core.errors import LineError
 from hcjax._src.data.records import rows
 
 NOUN = "sentence pairs"

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from hcjax._src.core.errors import LineError
 from hcjax._src.data.columns import Layout
-from hcjax._src.data.corpus import Corpus, LineError, lengths_of
+from hcjax._src.data.corpus import Corpus, lengths_of
 
 _PIXELS = 128
 
@@ -31,6 +32,16 @@ def read_ocr(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
         if row[2] == "-1":
             breaks.append(len(kept))
     return _corpus(labels, bits, _PIXELS, kept, breaks), layout
+
+
+def begins_ocr(before: str, line: str) -> bool:
+    """Whether the letter before has no next one."""
+    return before.split()[-_PIXELS - 4 :][:1] == ["-1"]
+
+
+def begins_nettalk(before: str, line: str) -> bool:
+    """Whether a line is at the first position."""
+    return line.split()[:1] == ["1"]
 
 
 def ocr_folds(lines: list[str], corpus: Corpus) -> np.ndarray:

@@ -6,7 +6,8 @@ import re
 
 import numpy as np
 
-from hcjax._src.data.corpus import Cell, Corpus, LineError, finite, lengths_of
+from hcjax._src.core.errors import LineError
+from hcjax._src.data.corpus import Cell, Corpus, finite, lengths_of
 
 _SPACES = re.compile("[ \t]+")  # not `str.split`: a token may hold a no-break space
 _CONLLU_WORD = re.compile(r"\d+")
@@ -116,6 +117,11 @@ def read_protein(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
     marks = [line.strip() in _CHAIN_MARKS or line.startswith("#") for line in lines]
     blanked = ["" if mark else line for line, mark in zip(lines, marks, strict=True)]
     return read_columns(blanked, layout)
+
+
+def begins_protein(before: str, line: str) -> bool:
+    """Whether a line is the mark between two chains."""
+    return line.strip() in _CHAIN_MARKS
 
 
 def read_conllu(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:

@@ -7,7 +7,7 @@ its relations: the numbers of two rows, and a type.
 import re
 from typing import Any
 
-from hcjax._src.data.corpus import LineError
+from hcjax._src.core.errors import LineError
 from hcjax._src.data.records import rows
 from hcjax._src.data.relations import Annotated, Prediction, checked
 
@@ -34,6 +34,12 @@ def parse(lines: list[str], labelled: bool) -> list[Annotated]:
             raise LineError(i, f"row {cells[_NUMBER]}, where {expected} should be")
         (words if len(cells) == 9 else relations).append((i, cells))
     return checked([_sentence(*block, labelled) for block in blocks], labelled)
+
+
+def begins(before: str, line: str) -> bool:
+    """Whether a line is row 0 of a sentence."""
+    cells = line.split("\t")
+    return len(cells) == 9 and cells[_NUMBER] == "0"
 
 
 def fill(lines: list[Any], sentence: Annotated, prediction: Prediction) -> None:

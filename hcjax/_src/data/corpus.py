@@ -7,17 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hcjax._src.core.errors import InputError
-
 # What a token has in one field: a word, or a bag of features with their values.
 Cell = str | tuple[tuple[str, float], ...]
-
-
-class LineError(InputError):
-    """A fault in a line, counted from 0. Whoever knows the file adds its name."""
-
-    def __init__(self, index: int, cause: str) -> None:
-        super().__init__(f"{index + 1}: {cause}")
 
 
 @dataclasses.dataclass(frozen=True)

@@ -2,20 +2,28 @@
 
 import codecs
 import contextlib
+import functools
 import gzip
 import io
+import itertools
 import os
 import pathlib
 import sys
 import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from hcjax._src.core.errors import InputError
+from hcjax._src.core.errors import InputError, LineError
 
 Path = str | os.PathLike[str]
+
+_BLOCK = 2**22
+# Bytes that can't be decoded become a character that no text holds, to find their line.
+_MARKING, _BAD = "hcjax.mark", "\udfff"
+codecs.register_error(_MARKING, lambda error: (_BAD, error.end))
 
 _MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
@@ -28,34 +36,57 @@ _MARKS = {
 
 def read_bytes(path: Path) -> bytes:
     """The content of a file, unpacked if it is gzip."""
-    try:
-        content = pathlib.Path(path).read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
-    try:
-        return gzip.decompress(content) if content[:2] == b"\x1f\x8b" else content
-    except (OSError, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: the gzip data is damaged: {error}") from None
+    return b"".join(_blocks(path, _BLOCK))
 
 
 def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
     """The lines of a text file, without their ends. A byte-order mark has its way."""
-    content = read_bytes(path)
-    encoding = next((e for m, e in _MARKS.items() if content.startswith(m)), encoding)
-    advice = "name the file's encoding with --encoding"
+    return list(itertools.chain.from_iterable(stream_lines(path, encoding, _BLOCK)))
+
+
+def stream_lines(path: Path, encoding: str, size: int) -> Iterator[list[str]]:
+    """The same lines, in lists that hold about `size` bytes."""
+    blocks = _blocks(path, size)
+    start = next(blocks, b"")
+    encoding = next((e for m, e in _MARKS.items() if start.startswith(m)), encoding)
     try:
-        text = content.decode(encoding)
+        b" ".decode(encoding, "ignore")  # only the encodings of text pass this
     except LookupError:
         raise InputError(f"--encoding={encoding} is not a known encoding") from None
-    except UnicodeDecodeError as error:
-        line = content[: error.start].decode(encoding, "replace").count("\n") + 1
-        raise InputError(f"{path}:{line}: not {encoding} text; {advice}") from None
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise InputError(f"{path}:{line}: a NUL character; if this is text, {advice}")
+    causes = {_BAD: f"not {encoding} text;", "\0": "a NUL character; if this is text,"}
     # `splitlines` would also cut at characters that tokens may hold, such as U+2028.
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    return lines if lines[-1] else lines[:-1]
+    decoder = codecs.getincrementaldecoder(encoding)(_MARKING)
+    newlines, count, rest = io.IncrementalNewlineDecoder(decoder, True), 0, ""
+    for block in itertools.chain([start], blocks, [b""]):
+        try:
+            text = rest + newlines.decode(block, final=not block)
+        except UnicodeError:  # UTF-16 with no mark
+            text = _BAD
+        for mark, cause in causes.items():
+            if mark in text:
+                line = count + text.count("\n", 0, text.index(mark))
+                raise LineError(
+                    line, f"{cause} name its encoding with --encoding", path
+                )
+        *lines, rest = text.split("\n")
+        count += len(lines)
+        if lines := lines + [rest] * bool(rest and not block):
+            yield lines
+
+
+def _blocks(path: Path, size: int) -> Iterator[bytes]:
+    """The content of a file, or for `-` of standard input, unpacked if it is gzip."""
+    try:
+        with contextlib.ExitStack() as stack:
+            file: Any = sys.stdin.buffer if path == "-" else None
+            file = file or stack.enter_context(pathlib.Path(path).open("rb"))
+            if file.peek(2)[:2] == b"\x1f\x8b":
+                file = gzip.GzipFile(fileobj=file)
+            yield from iter(functools.partial(file.read, size), b"")
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{path}: the gzip data is damaged: {error}") from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
 
 
 def is_archive(path: Path) -> bool:
@@ -77,30 +108,30 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 def write_bytes(path: Path, content: bytes) -> None:
     """Writes a whole file, or else leaves what was there."""
-    target = pathlib.Path(path)
-    try:
-        if target.exists() and not target.is_file():  # a device or a pipe
-            target.write_bytes(content)
-        else:
-            _replace(target.resolve(), content)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
+    with _writing(path) as file:
+        file.write(content)
 
 
 def write_text(path: Path | None, text: str) -> None:
     """Writes UTF-8 to a file, gzipped if its name says so, or to standard output."""
-    content = text.encode()
-    if not path:
-        sys.stdout.buffer.write(content)
-    else:
-        packed = str(path).endswith(".gz")
-        write_bytes(path, gzip.compress(content, mtime=0) if packed else content)
+    write_texts(path, [text])
+
+
+def write_texts(path: Path | None, texts: Iterable[str]) -> None:
+    """The same for a text that comes in pieces."""
+    with contextlib.ExitStack() as stack:
+        file: Any = stack.enter_context(_writing(path)) if path else sys.stdout.buffer
+        if str(path).endswith(".gz"):
+            file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+        for text in texts:
+            file.write(text.encode())
+            file.flush()
 
 
 def check_spared(output: Path | None, inputs: Iterable[Path]) -> None:
     """Raises if writing `output` would replace one of the inputs."""
     if output and (target := pathlib.Path(output)).is_file():
-        for source in filter(target.samefile, inputs):
+        for source in filter(target.samefile, filter(os.path.exists, inputs)):
             raise InputError(f"--output would replace {source}")
 
 
@@ -115,14 +146,22 @@ def folder(path: Path) -> pathlib.Path:
     return pathlib.Path(path)
 
 
-def _replace(target: pathlib.Path, content: bytes) -> None:
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[BinaryIO]:
+    """A temporary file, which takes the place of `path` once it is whole."""
+    target = pathlib.Path(path)
+    direct = target.exists() and not target.is_file()  # a device or a pipe
+    target = target if direct else target.resolve()
     temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
     try:
-        with temporary.open("wb") as file:
-            file.write(content)
+        with (target if direct else temporary).open("wb") as file:
+            yield file
             file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
+            if not direct:
+                os.fsync(file.fileno())
+                temporary.replace(target)
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()

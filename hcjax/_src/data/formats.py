@@ -9,30 +9,41 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcjax._src.core.errors import InputError
-from hcjax._src.data import attributes, bitmaps, columns, files
+from hcjax._src.core.errors import InputError, LineError
+from hcjax._src.data import attributes, bitmaps, columns, files, records
 from hcjax._src.data.columns import Layout
-from hcjax._src.data.corpus import Corpus, LineError
+from hcjax._src.data.corpus import Corpus
 
 
 class _Format(NamedTuple):
     read: Callable[[list[str], Layout], tuple[Corpus, Layout]]
     fill: Callable[[str, str, Layout], str]
     row: str | None  # a pattern that its rows match, and those of later formats don't
+    begins: Callable[[str, str], bool] = records.after_blank  # given the line before
 
 
 FORMATS = {
     "ocr": _Format(
-        bitmaps.read_ocr, columns.append, r"(\S+\s+){5,6}([01]\s+){127}[01]"
+        bitmaps.read_ocr,
+        columns.append,
+        r"(\S+\s+){5,6}([01]\s+){127}[01]",
+        bitmaps.begins_ocr,
     ),
-    "nettalk": _Format(bitmaps.read_nettalk, columns.append, r"\d+\s+im[01]+(\s.*)?"),
+    "nettalk": _Format(
+        bitmaps.read_nettalk,
+        columns.append,
+        r"\d+\s+im[01]+(\s.*)?",
+        bitmaps.begins_nettalk,
+    ),
     "conllu": _Format(
         columns.read_conllu,
         columns.fill_conllu,
         r"[-.\d]+(\t[^\t]+){5}\t(\d+|_)\t[^\t]+\t(_|\d[^\t]*:[^\t]+)\t[^\t]+",
     ),
     "vw": _Format(attributes.read_vw, attributes.fill_vw, r"([^|\t]* \S*)?\|.*\S.*"),
-    "protein": _Format(columns.read_protein, columns.append, None),
+    "protein": _Format(
+        columns.read_protein, columns.append, None, columns.begins_protein
+    ),
     "crfsuite": _Format(attributes.read_crfsuite, attributes.fill_crfsuite, None),
     "columns": _Format(columns.read_columns, columns.append, None),
 }
@@ -71,9 +82,7 @@ class Document:
         if not len(self.corpus.lengths):
             raise InputError(f"{self.path}: the file holds no tokens")
         if not any(self.corpus.labels):
-            raise InputError(
-                f"{self._start} no labels were found (read as --format={self.format})"
-            )
+            raise self._error(f"no labels were found (read as --format={self.format})")
 
     def check_features(self, columns: tuple[tuple[str, ...], int]) -> None:
         """Raises unless the tokens have the fields and dense features of a model."""
@@ -83,16 +92,15 @@ class Document:
         if len(self.corpus.lengths) and (
             size != own or (wanted and not enough(f in found for f in wanted))
         ):
-            raise InputError(
-                f"{self._start} read as --format={self.format}, the tokens have the"
+            raise self._error(
+                f"read as --format={self.format}, the tokens have the"
                 f" fields {list(found)} and {own} dense features, but the model needs"
                 f" {list(wanted)} and {size}"
             )
 
-    @property
-    def _start(self) -> str:
+    def _error(self, cause: str) -> LineError:
         assert self.corpus.lines is not None
-        return f"{self.path}:{self.corpus.lines[0] + 1}:"
+        return LineError(self.corpus.lines[0], cause, self.path)
 
     def filled(self, labels: Sequence[str]) -> str:
         """The text, with a label filled in for each token."""
@@ -109,7 +117,8 @@ def parse(path: str, lines: list[str], format: str | None, layout: Layout) -> Do
     try:
         corpus, layout = FORMATS[format].read(lines, layout)
     except LineError as error:
-        raise InputError(f"{path}:{error} (read as --format={format})") from None
+        cause = f"{error.cause} (read as --format={format})"
+        raise LineError(error.index, cause, path) from None
     return Document(path, lines, format, layout, corpus)
 
 
@@ -132,7 +141,7 @@ def detect(lines: list[str], expected: str | None = None) -> str:
     """
     data = (line.rstrip() for line in lines if line.strip() and line[0] != "#")
     rows = list(itertools.islice(data, 200))
-    for name, (_, _, row) in FORMATS.items():
+    for name, (_, _, row, _) in FORMATS.items():
         if row and 2 * sum(bool(re.fullmatch(row, r)) for r in rows) > len(rows):
             return name
     if rows[:1] == ["<>"]:

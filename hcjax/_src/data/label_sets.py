@@ -5,6 +5,7 @@ import fnmatch
 import pathlib
 import re
 from collections.abc import Sequence
+from typing import Any
 from xml.etree import ElementTree
 
 import numpy as np
@@ -58,27 +59,35 @@ class LabelSets:
         files.check_spared(path, [self.path])
 
     def write(self, sets: np.ndarray, path: str | None) -> None:
-        cells = dict(zip(self.names, sets.T.astype(str).tolist(), strict=True))
-        files.write_text(path, self.table.filled(cells))
+        files.write_text(path, self.filled(sets))
+
+    def filled(self, sets: np.ndarray) -> str:
+        """The text, with the labels' columns filled in."""
+        columns = sets.T.astype(str).tolist()
+        return self.table.filled(dict(zip(self.names, columns, strict=True)))
 
 
-def read(
+def read(path: str, encoding: str, *choices: Any) -> LabelSets:
+    """As `parse`, from a file."""
+    return parse(path, files.read_lines(path, encoding), *choices)
+
+
+def parse(
     path: str,
-    encoding: str,
+    lines: list[str],
     labels: str | Sequence[str] | None,
     scaler: Scaler | None = None,
     labelled: bool = True,
 ) -> LabelSets:
-    """Reads a file.
+    """Finds the labels and the features in a file's lines.
 
     Args:
         path: of an ARFF or a CSV file.
-        encoding: of its text.
+        lines: its text.
         labels: the value of `--labels`, or a model's own labels.
         scaler: a model's, whose columns are the ones to read.
         labelled: whether the labels are read at all.
     """
-    lines = files.read_lines(path, encoding)
     is_arff = arff.is_arff(lines)
     table = arff.read_arff(path, lines) if is_arff else tables.read_csv(path, lines)
     if labels is None and table.lines:

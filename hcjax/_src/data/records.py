@@ -7,9 +7,9 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from hcjax._src.core.errors import InputError
+from hcjax._src.core.errors import InputError, LineError
 from hcjax._src.data import files
-from hcjax._src.data.corpus import LineError, composed
+from hcjax._src.data.corpus import composed
 
 _Item = TypeVar("_Item")
 
@@ -44,7 +44,7 @@ class Records(Generic[_Item]):
                 path, lines, format.parse(lines, labelled), format.NOUN, format.fill
             )
         except LineError as error:
-            raise InputError(f"{path}:{error}") from None
+            raise LineError(error.index, error.cause, path) from None
 
     def __len__(self) -> int:
         return len(self.items)
@@ -63,7 +63,7 @@ class Records(Generic[_Item]):
     def error(self, index: int, cause: str) -> InputError:
         """An error that names the line of an example."""
         item: Any = self.items[index]
-        return InputError(f"{self.path}:{item.line + 1}: {cause}")
+        return LineError(item.line, cause, self.path)
 
     def check_labelled(self) -> None:
         """Raises if the file is empty. The formats check the labels as they read."""
@@ -74,14 +74,15 @@ class Records(Generic[_Item]):
         files.check_spared(path, [self.path])
 
     def write(self, predictions: Sequence[Any], path: str | None) -> None:
-        """Writes the text back, with the predictions filled in. None drops a line."""
+        files.write_text(path, self.filled(predictions))
+
+    def filled(self, predictions: Sequence[Any]) -> str:
+        """The text, with the predictions filled in. A line set to None is dropped."""
         assert self.fill is not None
         lines = list(self.lines)
         for item, prediction in zip(self.items, predictions, strict=True):
             self.fill(lines, item, prediction)
-        files.write_text(
-            path, "".join(f"{line}\n" for line in lines if line is not None)
-        )
+        return "".join(f"{line}\n" for line in lines if line is not None)
 
 
 def read(
@@ -89,6 +90,17 @@ def read(
 ) -> Records[Any]:
     """Reads a file of a known format."""
     return Records.of(path, files.read_lines(path, encoding), format, labelled)
+
+
+def last_start(lines: list[str], begins: Callable[[str, str], object]) -> int:
+    """The last line that `begins` an example, given the one before it; or 0."""
+    backwards = range(len(lines) - 1, 0, -1)
+    return next((i for i in backwards if begins(lines[i - 1], lines[i])), 0)
+
+
+def after_blank(before: str, line: str) -> bool:
+    """Where examples are parted by blank lines."""
+    return not before.strip(" \t")
 
 
 def rows(lines: list[str]) -> Iterator[tuple[int, list[str]]]:

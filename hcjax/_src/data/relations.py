@@ -3,7 +3,8 @@
 import json
 from typing import Any, NamedTuple
 
-from hcjax._src.data.corpus import LineError, composed
+from hcjax._src.core.errors import LineError
+from hcjax._src.data.corpus import composed
 
 NOUN = "sentences"
 MOST_ENTITIES = 64  # each pair has features, and is a step

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from hcjax._src.data.corpus import LineError
+from hcjax._src.core.errors import LineError
 from hcjax._src.data.records import rows
 
 NOUN = "pairs of strings"

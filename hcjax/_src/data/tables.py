@@ -1,6 +1,7 @@
 """Tables with named columns, and CSV files as spreadsheets save them."""
 
 import collections
+import contextlib
 import csv
 import dataclasses
 import functools
@@ -11,13 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcjax._src.core.errors import InputError
+from hcjax._src.core.errors import InputError, LineError
 from hcjax._src.data import files
 from hcjax._src.data.corpus import composed, finite
 
 MISSING = ("", "?")
 BITS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 _DELIMITERS = ",;\t|"
+_SAMPLE = 200  # rows, by which the delimiter and the header are found
 
 
 class Column(NamedTuple):
@@ -61,7 +63,7 @@ class Table:
 
     def error(self, row: int, cause: str) -> InputError:
         """An error that names a row's line."""
-        return InputError(f"{self.path}:{self.lines[row] + 1}: {cause}")
+        return LineError(self.lines[row], cause, self.path)
 
     def parse(self, column: Column) -> np.ndarray:
         """A number for each cell: NaN if missing, and infinite if it is no number."""
@@ -100,24 +102,24 @@ def read_csv(path: str, lines: list[str]) -> Table:
 
     A title above the header, comments there, and empty rows are passed over.
     """
-    delimiter = max(_DELIMITERS, key=lambda mark: _fitness(lines[:200], mark))
+    delimiter = _delimiter(lines)
     try:
         starts, records = (
             zip(*_records(lines, delimiter), strict=True) if lines else ((), ())
         )
-    except csv.Error as error:
-        raise InputError(f"{path}:{error}") from None
+    except LineError as error:
+        raise LineError(error.index, error.cause, path) from None
     real = [i for i, record in enumerate(records) if any(map(str.strip, record))]
     if not real:
         return Table(path, [], [], lambda _: "")
     top = _header(records, real)
     names, rows = _trimmed(records[top]), [i for i in real if i > top]
     if cause := _fault_of_header(names):
-        raise InputError(f"{path}:{starts[top] + 1}: {cause}")
+        raise LineError(starts[top], cause, path)
     for i in rows:
         if not len(_trimmed(records[i])) <= len(names) <= len(records[i]):
             cause = f"{len(records[i])} columns, where the header has {len(names)}"
-            raise InputError(f"{path}:{starts[i] + 1}: {cause}")
+            raise LineError(starts[i], cause, path)
     columns = [
         Column(name, [records[i][j].strip() for i in rows])
         for j, name in enumerate(names)
@@ -147,6 +149,22 @@ def read(path: str, encoding: str) -> Table:
     return read_csv(path, files.read_lines(path, encoding))
 
 
+def rows_in(lines: list[str]) -> tuple[int, int]:
+    """Where the first row starts, and the last that is whole, if there are enough."""
+    found: list[tuple[int, list[str]]] = []
+    with contextlib.suppress(LineError):  # the lines may end inside a quote
+        for record in _records(lines, _delimiter(lines)):
+            found += [record] * any(map(str.strip, record[1]))
+    if len(found) < _SAMPLE:
+        return 0, 0
+    starts, records = zip(*found, strict=True)
+    return starts[1 + _header(records, list(range(_SAMPLE)))], starts[-1]
+
+
+def _delimiter(lines: list[str]) -> str:
+    return max(_DELIMITERS, key=lambda mark: _fitness(lines[:_SAMPLE], mark))
+
+
 def _records(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
     """Each record, with the index of its first line."""
     text = (line + "\n" for line in lines)
@@ -165,7 +183,7 @@ def _records(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]
             yield start, record
             start = reader.line_num
     except csv.Error as error:
-        raise csv.Error(f"{start + 1}: {error}") from None
+        raise LineError(start, str(error)) from None
 
 
 def _fitness(lines: list[str], delimiter: str) -> tuple[int, int]:
@@ -187,7 +205,7 @@ def _trimmed(record: list[str]) -> list[str]:
 
 def _header(records: Sequence[list[str]], real: list[int]) -> int:
     """The first record that is about as wide as the rows, and no title or comment."""
-    widths = [len(_trimmed(records[i])) for i in real[:200]]
+    widths = [len(_trimmed(records[i])) for i in real[:_SAMPLE]]
     least = max(float(np.median(widths)), min(max(widths), 2))
     return next(i for i, width in zip(real, widths, strict=False) if width >= least)
 

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from hcjax._src.core.errors import LineError
 from hcjax._src.data import columns
-from hcjax._src.data.corpus import LineError, composed
+from hcjax._src.data.corpus import composed
 
 NOUN = "sentences"
 MOST_WORDS = 1000  # the time of a sentence grows with the square of its length

@@ -3,8 +3,8 @@
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -15,15 +15,23 @@ from hcjax._src.core.closure import as_closure
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import take
 from hcjax._src.core.types import Array, Params
-from hcjax._src.learning import batches, sparse
+from hcjax._src.learning import batches, devices, epochs, sparse
 from hcjax._src.learning.rank_losses import RankLoss, softmax_loss
 from hcjax._src.scoring.scorers import Module, bind
 
-_RUN, _RUN_BYTES = 8, 2**24  # the most batches, and data, in one compiled call
 _ADAM = optax.adam(0.03)
 
 # Maps the scorer being trained, a random key and one example to a scalar.
 Objective = Callable[[Scorer, Array, Any], Array]
+Metrics = dict[str, float]
+
+
+class Keeper(Protocol):
+    """What training needs of `Checkpoints`."""
+
+    def begin(self) -> dict[str, Any] | None: ...
+
+    def keep(self, snapshot: Callable[[], dict[str, Any]]) -> None: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,7 +50,9 @@ class Learner:
         patience: with development data, training stops after so many epochs that are
             no better there than an earlier one, and keeps the best. Training of no
             more epochs than this can't stop early, and is not watched.
-        report: called after each epoch with the fraction done and the mean loss.
+        report: called after each epoch with a dict: the `epoch` from 1, the `fraction`
+            done, the mean `loss`, and if it is watched the `dev_loss` in all.
+        checkpoints: a `Checkpoints`, from which interrupted training goes on.
     """
 
     module: Module
@@ -53,20 +63,34 @@ class Learner:
     l2: float = 0.0
     decay: bool = True
     patience: int = 5
-    report: Callable[[float, float], None] | None = dataclasses.field(
+    report: Callable[[Metrics], None] | None = dataclasses.field(
         default=None, compare=False
     )
+    checkpoints: Keeper | None = dataclasses.field(default=None, compare=False)
 
 
-class _Run(NamedTuple):
-    examples: Any  # [batches, batch size, ...]
-    weights: np.ndarray  # [batches, batch size], 0 at padding
-    length: int  # the number of real batches
-    rows: np.ndarray | None  # [batches, R] of the sparse tables
+@dataclasses.dataclass
+class _Progress:
+    """How far training has come. A checkpoint holds this."""
+
+    params: Params  # the best so far
+    state: Any  # the latest parameters, the optimiser's state and the epoch's loss
+    done: int = 0  # batches
+    epochs: list[Metrics] = dataclasses.field(default_factory=list)
+    starts: list[Params] = dataclasses.field(default_factory=list)  # of those epochs
+
+    def snapshot(self) -> dict[str, Any]:
+        return {**vars(self), "state": devices.fetch(jax.tree.leaves(self.state))}
+
+    def restore(self, saved: dict[str, Any]) -> None:
+        tree, state = jax.tree.structure(self.state), saved["state"]
+        vars(self).update(
+            saved, state=state and devices.put(jax.tree.unflatten(tree, state))
+        )
 
 
 class _Clock(NamedTuple):
-    key: Array
+    seed: Array  # the data of a key
     done: int  # batches
     total: int
     l2: float  # for one example
@@ -90,96 +114,135 @@ def fit(
         data: the examples, or a function from the parameters to an epoch's examples.
         validate: maps parameters to their loss on development data.
     """
-    rng = batches.generator(key)
-    validate = validate if learner.epochs > learner.patience else None
-    fixed = None if callable(data) else batches.merge(data)
-    code = (learner.module, learner.optimizer, learner.decay)
-    state = _start(learner.optimizer, params)
-    renumber = sparse.Renumberer(params)
-    done, waited, least = 0, 0, math.inf
+    state = _start(learner.optimizer, devices.put(params))
+    progress, keeper = _Progress(params, state), learner.checkpoints
+    if saved := keeper and keeper.begin():
+        progress.restore(saved)
+    if learner.report is not None:
+        for metrics in progress.epochs:
+            learner.report(metrics)
+    if progress.state:
+        validate = validate if learner.epochs > learner.patience else None
+        _run_epochs(key, learner, as_closure(objective), data, validate, progress)
+        progress.state, progress.starts = (), []
+        if keeper:
+            keeper.keep(progress.snapshot)
+    return jax.device_put(progress.params)
+
+
+def _run_epochs(
+    key: Array,
+    learner: Learner,
+    objective: Objective,
+    data: Any,
+    validate: Callable[[Params], float] | None,
+    progress: _Progress,
+) -> None:
+    """After a checkpoint, the batches that are done are dealt again, and skipped."""
+    shuffle = epochs.Shuffler(
+        batches.generator(key), learner.batch_size, progress.params
+    )
+    code = (learner.module, learner.optimizer, learner.decay, learner.batch_size)
+    examples = None if callable(data) else batches.merge(data)
+    seed, seen, latest = (
+        jax.device_get(jax.random.key_data(key))[-2:],
+        0,
+        progress.params,
+    )
     for epoch in range(learner.epochs):
-        examples = batches.merge(data(state[0])) if callable(data) else fixed
+        if callable(data):
+            if epoch < len(progress.starts):
+                latest = progress.starts[epoch]
+            elif learner.checkpoints:
+                progress.starts.append(latest)
+            examples = batches.merge(data(latest))
         if not examples:
-            break
-        size, losses = batches.count(examples), []
+            return
+        size = batches.count(examples)
         steps = sum(math.ceil(batches.size(b) / learner.batch_size) for b in examples)
-        for run in _shuffle(rng, examples, learner.batch_size, renumber):
-            clock = _Clock(key, done, learner.epochs * steps, learner.l2 / size)
-            state, loss = _train(*code, as_closure(objective), state, run, clock)
-            done += run.length
-            losses.append(loss)
-
-        mean = float(np.sum(jax.device_get(losses))) / size
-        if not math.isfinite(mean):
-            raise FloatingPointError("the training loss is not finite")
-        held_out = math.inf if validate is None else validate(state[0])
-        waited = 0 if held_out <= least else waited + 1
-        if not waited:  # a copy, since the next step reuses the state's memory
-            params, least = jax.tree.map(np.array, state[0]), held_out
-        stop = waited > 0 and waited >= learner.patience
-        if learner.report is not None:
-            learner.report(1.0 if stop else (epoch + 1) / learner.epochs, mean)
-        if stop:
-            break
-    return jax.device_put(params)
+        for run in shuffle(examples):
+            clock = _Clock(seed, seen, learner.epochs * steps, learner.l2 / size)
+            if (seen := seen + run.length) > progress.done:
+                sent = (*devices.put(run[:2], 1), *devices.put((*run[2:], clock)))
+                progress.state = _train(*code, objective, progress.state, *sent)
+                progress.done = seen
+                if learner.checkpoints:
+                    learner.checkpoints.keep(progress.snapshot)
+        if epoch == len(progress.epochs):
+            latest = _finish_epoch(learner, validate, progress, size)
+            if progress.epochs[-1]["fraction"] == 1:
+                return
 
 
-def _shuffle(
-    rng: np.random.Generator, data: list[Any], batch: int, renumber: sparse.Renumberer
-) -> Iterator[_Run]:
-    """One epoch. The shapes of a run don't depend on the amount of data."""
-    runs = []
-    for bucket in data:
-        order = rng.permutation(batches.size(bucket))
-        length = min(
-            max(_RUN_BYTES // (batch * batches.example_bytes(bucket)), 1), _RUN
-        )
-        starts = range(0, len(order), length * batch)
-        runs += [(bucket, length, order[i : i + length * batch]) for i in starts]
-    for i in rng.permutation(len(runs)):
-        bucket, length, rows = runs[i]
-        real = np.arange(length * batch).reshape(length, batch) < len(rows)
-        examples, named = renumber(take(bucket, np.resize(rows, real.shape)))
-        yield _Run(examples, real.astype("f"), math.ceil(len(rows) / batch), named)
+def _finish_epoch(
+    learner: Learner,
+    validate: Callable[[Params], float] | None,
+    progress: _Progress,
+    size: int,
+) -> Params:
+    """Reports, and keeps the parameters if they are the best. Returns them."""
+    params, moments, loss = progress.state
+    progress.state = (params, moments, devices.put(np.float32(0)))
+    params, loss = devices.fetch((params, loss))
+    if not math.isfinite(loss):
+        raise FloatingPointError("the training loss is not finite")
+    epoch = len(progress.epochs) + 1
+    metrics = {"epoch": epoch, "fraction": epoch / learner.epochs}
+    metrics["loss"] = float(loss) / size
+    if validate is not None:
+        metrics["dev_loss"] = validate(params)
+    progress.epochs.append(metrics)
+
+    waited = np.argmin([each.get("dev_loss", 0) for each in progress.epochs[::-1]])
+    if not waited:
+        progress.params = params
+    elif waited >= learner.patience:
+        metrics["fraction"] = 1.0
+    if learner.report is not None:
+        learner.report(metrics)
+    return params
 
 
 @functools.partial(jax.jit, static_argnums=0)
 def _start(optimizer: optax.GradientTransformation, params: Params) -> Any:
-    params = jax.tree.map(jnp.copy, params)
-    return params, optimizer.init(params)
+    state = (jax.tree.map(jnp.copy, params), optimizer.init(params), jnp.float32(0))
+    return jax.lax.with_sharding_constraint(state, devices.sharding())
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2), donate_argnames="state")
+@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3), donate_argnames="state")
 def _train(
     module: Module,
     optimizer: optax.GradientTransformation,
     decay: bool,
+    size: int,
     objective: Objective,
     state: Any,
-    run: _Run,
-    clock: _Clock,
-) -> tuple[Any, Array]:
-    """Takes a step for each batch of a run. Returns the sum of the losses too."""
+    *sent: Any,
+) -> Any:
+    """Takes a step for each batch of an `epochs.Run`, which is sent with a clock."""
+    *run, length, clock = sent
     update = optax.with_extra_args_support(optimizer).update
 
-    def step(i: Array, carry: Any) -> Any:
-        state, losses = carry
-        batch, weights, rows = take((run.examples, run.weights, run.rows), i)
-        (params, moments), widen = sparse.narrow(state, rows)
-        key = jax.random.fold_in(clock.key, clock.done + i)
-        keys = jax.random.split(key, (len(weights), 2))
+    def step(i: Array, state: Any) -> Any:
+        batch, places, rows = take(run, i)
+        (params, moments), widen = sparse.narrow(state[:2], rows)
+        key = jax.random.fold_in(
+            jax.random.wrap_key_data(clock.seed, impl="threefry2x32"), clock.done + i
+        )
+        keys, weights = jax.random.split(key, (size, 2))[places], (places >= 0) / size
 
         def mean_loss(params: Params) -> Array:
             def loss(keys: Array, example: Any) -> Array:
                 return objective(bind(module, params, keys[0]), keys[1], example)
 
-            return jnp.mean(weights * jax.vmap(loss)(keys, batch))
+            return jnp.sum(weights * jax.vmap(loss)(keys, batch))
 
         value, gradient = jax.value_and_grad(mean_loss)(params)
-        gradient = optax.tree.add_scale(gradient, clock.l2 * weights.mean(), params)
+        gradient = optax.tree.add_scale(gradient, clock.l2 * weights.sum(), params)
         updates, moments = update(gradient, moments, params, value=value)
         rate = 1 - (clock.done + i) / clock.total if decay else 1
-        state = widen((optax.tree.add_scale(params, rate, updates), moments))
-        return state, losses + value * len(weights)
+        params = optax.tree.add_scale(params, rate, updates)
+        return *widen((params, moments)), state[2] + value * size
 
-    return jax.lax.fori_loop(0, run.length, step, (state, jnp.float32(0)))
+    state = jax.lax.fori_loop(0, length, step, state)
+    return jax.lax.with_sharding_constraint(state, devices.sharding())

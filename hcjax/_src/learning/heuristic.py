@@ -101,8 +101,9 @@ def _pieces(traces: Trace) -> Trace:
     whole, stacked, steps = traces[:3], traces[3:], traces.searching.shape[1]
     step_bytes = max(example_bytes(stacked) // steps, _SMALL)
     length = min(max(example_bytes(whole) // step_bytes, 1), steps)
-    example, piece = np.nonzero(traces.searching[:, ::length])
+    searching = np.asarray(traces.searching)  # every host's, so that all cut alike
+    example, piece = np.nonzero(searching[:, ::length])
     rows = piece[:, None] * length + np.arange(length)
     places = (example[:, None], np.minimum(rows, steps - 1))
     cut = Trace(*take(whole, example), *take(stacked, places))
-    return cut._replace(searching=cut.searching & (rows < steps))
+    return cut._replace(searching=searching[places] & (rows < steps))

@@ -11,6 +11,7 @@ import jax
 import numpy as np
 
 from hcjax._src.core.types import Array, Params, Sparse
+from hcjax._src.learning import hosts
 
 _COLLECTION = jax.tree_util.DictKey("sparse")
 
@@ -26,15 +27,17 @@ class Renumberer:
 
     def __call__(self, batches: Any) -> tuple[Any, np.ndarray | None]:
         """Takes stacked batches, and gives them back with each one's rows `[N, R]`."""
-        leaves, tree = jax.tree.flatten(batches, lambda node: isinstance(node, Sparse))
-        features = {
-            i: leaf for i, leaf in enumerate(leaves) if isinstance(leaf, Sparse)
-        }
+        leaves, tree = jax.tree.flatten(batches, _is_sparse)
+        features = {i: leaf for i, leaf in enumerate(leaves) if _is_sparse(leaf)}
         places = self._places
         if not features or not len(places):
             return batches, None
 
-        local = {i: np.array(leaf.ids, np.int32) for i, leaf in features.items()}
+        # Every host needs the rows of the whole batch, numbered alike.
+        local = {
+            i: np.array(hosts.from_each(leaf.ids).swapaxes(0, 1), np.int32)
+            for i, leaf in features.items()
+        }
         distinct = []
         for views in zip(*local.values(), strict=True):
             ids = np.concatenate([view.ravel() for view in views]).astype(np.intp)
@@ -57,8 +60,21 @@ class Renumberer:
         for into, rows in zip(padded, distinct, strict=True):
             into[: len(rows)] = rows
         for i, leaf in features.items():
-            leaves[i] = Sparse(local[i], leaf.values)  # type: ignore[arg-type]
+            leaves[i] = leaf._replace(ids=local[i][:, jax.process_index()])
         return jax.tree.unflatten(tree, leaves), padded
+
+
+def blank(bucket: Any) -> Any:
+    """The same examples, naming no rows."""
+
+    def cleared(node: Any) -> Any:
+        return node._replace(ids=0 * node.ids) if _is_sparse(node) else node
+
+    return jax.tree.map(cleared, bucket, is_leaf=_is_sparse)
+
+
+def _is_sparse(node: Any) -> bool:
+    return isinstance(node, Sparse)
 
 
 def narrow(state: Any, rows: Array | None) -> tuple[Any, Callable[[Any], Any]]:

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hcjax._src.core.closure import closure
-from hcjax._src.learning import batches
-from hcjax._src.pipeline.predictor import Predictor
+from hcjax._src.pipeline.predictor import Predictor, everywhere
 from hcjax._src.pipeline.problem import Data
 from hcjax._src.pipeline.recipe import Recipe
 
@@ -57,7 +56,7 @@ def anytime(model: Predictor, arrays: Any, roles: str, **changes: Any) -> np.nda
     """`[N, 1 + S]`, each example's loss at the start and after each step."""
     recipe = model.changed(**changes).recipe
     run = closure(Recipe.anytime, recipe, model.params, roles=roles)
-    return np.concatenate(batches.apply(run, arrays.examples))
+    return np.concatenate(everywhere(run, arrays.examples))
 
 
 def examine(model: Predictor, data: Data) -> Findings:

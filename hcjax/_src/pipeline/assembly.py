@@ -12,7 +12,7 @@ from hcjax._src.baselines.chains import Chains
 from hcjax._src.core.task import with_prior
 from hcjax._src.learning import rank_losses
 from hcjax._src.learning.algorithms import Algorithm, algorithm
-from hcjax._src.learning.fit import Learner
+from hcjax._src.learning.fit import Keeper, Learner, Metrics
 from hcjax._src.learning.passive_aggressive import passive_aggressive
 from hcjax._src.pipeline.defaults import BASELINES
 from hcjax._src.pipeline.problem import Parts, Problem
@@ -23,8 +23,8 @@ from hcjax._src.search import strategies
 from hcjax._src.spaces.flipbit import flipbit
 from hcjax._src.spaces.lds import lds
 
-# Called with the name of what is being trained, the fraction done and the mean loss.
-Report = Callable[[str, float, float], None]
+# Called with the role of what is being trained, and what its `Learner` reports.
+Report = Callable[[str, Metrics], None]
 
 _SHORTLIST = 8
 _OPTIMIZERS: dict[
@@ -61,6 +61,7 @@ def assemble(
     problem: Problem,
     workload: Workload = Workload(),  # noqa: B008
     report: Report | None = None,
+    checkpoints: Keeper | None = None,
 ) -> Any:
     """Gives a problem's modules their learners, in a `Recipe` or in `Chains`."""
     s, parts = problem.settings, problem.parts()
@@ -71,8 +72,11 @@ def assemble(
         if role == "cost" and s.whole and parts.whole:
             module, neural = parts.whole(module), True
         loss = s.cost_loss if role == "cost" else None
-        progress = report and functools.partial(report, role)
-        return _learner(own, module, neural, loss, workload, progress)
+        return dataclasses.replace(
+            _learner(own, module, neural, loss, workload),
+            report=report and functools.partial(report, role),
+            checkpoints=checkpoints,
+        )
 
     if s.algorithm in BASELINES:
         cascades = s.algorithm == "cascades"
@@ -156,7 +160,6 @@ def _learner(
     neural: bool,
     loss: str | None,
     workload: Workload,
-    report: Callable[[float, float], None] | None,
 ) -> Learner:
     # Little data gets small batches and many epochs, so that it gets enough updates.
     budget = _NEURAL if neural else _SHALLOW
@@ -177,7 +180,6 @@ def _learner(
         batch_size=1 if plain else rows,
         l2=0.0 if plain or neural else settings.l2,
         patience=settings.patience,
-        report=report,
     )
 
 

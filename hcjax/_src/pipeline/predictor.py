@@ -4,15 +4,19 @@ import dataclasses
 import functools
 import importlib
 import logging
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
+import xxhash
 
 from hcjax._src.core.closure import closure
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import Params
 from hcjax._src.data import files
-from hcjax._src.learning import batches
+from hcjax._src.learning import batches, hosts
+from hcjax._src.learning.fit import Keeper
 from hcjax._src.pipeline import model_file
 from hcjax._src.pipeline.assembly import Report, Workload, assemble
 from hcjax._src.pipeline.problem import Arrays, Data, Problem
@@ -52,7 +56,7 @@ class Predictor:
     def decode(self, arrays: Arrays) -> Any:
         """The second half of `predict`."""
         run = closure(type(self.recipe).predict, self.recipe, self.params)
-        return arrays.collect(batches.apply(run, arrays.inputs))
+        return arrays.collect(everywhere(run, arrays.inputs))
 
     def evaluate(self, data: Data) -> dict[str, float]:
         """Figures on labelled data, as percentages. Losses are for 100 units."""
@@ -61,9 +65,7 @@ class Predictor:
             logging.getLogger("hcjax").info("%s-Search sees the gold labels", roles)
         arrays = self.problem.arrays(data, "evaluate")
         run = closure(type(self.recipe).diagnose, self.recipe, self.params, roles=roles)
-        outputs, initials, *losses = zip(
-            *batches.apply(run, arrays.examples), strict=True
-        )
+        outputs, initials, *losses = zip(*everywhere(run, arrays.examples), strict=True)
         found, first = (
             self.problem.figures(data, arrays.collect(list(each)))
             for each in (outputs, initials)
@@ -84,6 +86,11 @@ class Predictor:
         """Writes the model file."""
         model = {"settings": self.problem.settings.applicable(), "params": self.params}
         model_file.write(path, {**model, "problem": self.problem.to_dict()})
+
+
+def everywhere(fn: Callable[[Any], Any], buckets: list[Any]) -> list[Any]:
+    """As `batches.apply`, where all hosts have the examples and need the results."""
+    return batches.gathered(batches.apply(fn, hosts.divide(buckets)))
 
 
 def load(path: files.Path) -> Predictor:
@@ -114,36 +121,48 @@ def part(data: Data, size: int, seed: int) -> tuple[Any, Any]:
 
 
 class Prepared(NamedTuple):
-    """A problem, with its training and development data as arrays."""
+    """A problem, with this host's share of its examples as arrays.
+
+    Attributes:
+        problem: as fitted to the training data.
+        data, dev: buckets of `(x, gold)`.
+        units: the labelled units of `data`.
+        digest: of all the examples, by which a checkpoint knows its data.
+    """
 
     problem: Problem
-    data: Arrays
-    dev: Arrays | None
+    data: list[Any]
+    dev: list[Any] | None
+    units: int
+    digest: str
 
     @classmethod
     def of(cls, problem: Problem, data: Data, dev: Data | None = None) -> "Prepared":
         """Makes the features. `dev` serves to stop early."""
-        stops = dev is not None and problem.settings.patience
-        held_out = problem.arrays(dev, "train") if stops else None
-        return cls(problem, problem.arrays(data, "train"), held_out)
+        arrays, stops = problem.arrays(data, "train"), problem.settings.patience
+        held_out = problem.arrays(dev, "train").examples if dev and stops else None
+        state = xxhash.xxh3_64(repr(jax.tree.leaves(problem.to_dict())).encode())
+        for array in jax.tree.leaves((arrays.examples, held_out)):
+            state.update(np.ascontiguousarray(array).ravel().data)
+        parts = hosts.divide([arrays.examples, held_out])
+        return cls(problem, parts[0], parts[1], arrays.units, state.hexdigest())
 
-    def recipe(self, report: Report | None = None) -> Recipe:
+    def recipe(self, *watchers: Any) -> Recipe:
         """The recipe, with batches and epochs that suit this much data."""
-        workload = Workload(batches.count(self.data.inputs), self.data.units)
-        return assemble(self.problem, workload, report)
+        workload = Workload(batches.count(self.data), self.units)
+        return assemble(self.problem, workload, *watchers)
 
-    def train(self, report: Report | None = None) -> Predictor:
+    def train(
+        self, report: Report | None = None, checkpoints: Keeper | None = None
+    ) -> Predictor:
         """Learns the parameters."""
-        key, tuning_key = batches.keys(
-            np.random.default_rng(self.problem.settings.seed), 2
-        )
-        examples, recipe = self.data.examples, self.recipe(report)
-        problem = self.problem.tuned(tuning_key, recipe, examples)
+        rng = np.random.default_rng(self.problem.settings.seed)
+        key, tuning_key = batches.keys(rng, 2)
+        recipe = self.recipe(report, checkpoints)
+        problem = self.problem.tuned(tuning_key, recipe, self.data)
         if problem is not self.problem:
-            recipe = self._replace(problem=problem).recipe(report)
-        return Predictor(
-            problem, recipe.train(key, examples, self.dev and self.dev.examples)
-        )
+            recipe = self._replace(problem=problem).recipe(report, checkpoints)
+        return Predictor(problem, recipe.train(key, self.data, self.dev))
 
 
 def train(

@@ -4,12 +4,13 @@ import abc
 import dataclasses
 import logging
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, NamedTuple, Protocol, Self
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from hcjax._src.core.task import Task
 from hcjax._src.core.types import Array, Input, Output
+from hcjax._src.data import files
 from hcjax._src.learning.folds import Split, split_examples
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.recipe import Recipe
@@ -126,6 +127,10 @@ class Problem(abc.ABC):
     def sample(self) -> Input:
         """A small input, by which a loaded model's shapes are checked."""
 
+    def pieces(self, data: Any) -> Iterable[Data]:
+        """Parts of the data that may be predicted and written one after another."""
+        return [data]
+
     def check(self, data: Any) -> None:  # noqa: B027
         """Raises now whatever scoring this data would raise after training."""
 
@@ -166,6 +171,35 @@ class Problem(abc.ABC):
         """The inverse of `to_dict`."""
         types = {field.name: field.type for field in dataclasses.fields(cls)}
         return cls(settings, **{n: _restored(types[n], v) for n, v in saved.items()})
+
+
+@dataclasses.dataclass(frozen=True)
+class TextProblem(Problem):
+    """One whose file is a list of examples, and so can be read in pieces."""
+
+    PIECE: ClassVar[int] = 2**18  # bytes
+
+    @classmethod
+    def read(
+        cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
+    ) -> Any:
+        lines = files.read_lines(path, reading.encoding)
+        return cls.parse(path, lines, reading, like, labelled)
+
+    @classmethod
+    @abc.abstractmethod
+    def parse(
+        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
+    ) -> Any:
+        """The `Data` of some lines. Its `filled(predictions)` is the text to write."""
+
+    def settled(self, lines: list[str], reading: Reading) -> Reading:
+        """How to read the rest of a file that starts with these lines."""
+        return reading
+
+    def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
+        """The lines that hold whole examples, after any header. By default, all."""
+        return 0, len(lines)
 
 
 def _saved(value: Any) -> Any:

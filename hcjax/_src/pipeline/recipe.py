@@ -6,6 +6,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from hcjax._src.core.closure import closure
 from hcjax._src.core.scorer import Scorer
@@ -193,7 +194,7 @@ class Recipe:
         results = batches.apply(
             closure(Recipe._losses, self, params, roles=roles), data
         )
-        means = jax.tree.map(lambda a: float(a.mean()), batches.concatenate(results))
+        means = [float(np.mean(np.asarray(a))) for a in batches.concatenate(results)]
         return dict(zip(Diagnosis._fields[2:], means, strict=True))
 
     def _losses(self, params: Params, example: Any, roles: str) -> tuple[Array, ...]:

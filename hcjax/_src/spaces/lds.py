@@ -5,6 +5,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core.chunks import tabulate
 from hcjax._src.core.closure import closure
 from hcjax._src.core.factors import lookup
 from hcjax._src.core.scorer import Scorer
@@ -91,4 +92,4 @@ def _expand(
         y, (*_, surprises) = _run(task, policy, context, forced)
         return Node(y, forced, node.surprise + (surprises - own).sum())
 
-    return Nodes(jax.vmap(successor)(moves), valid[moves])
+    return Nodes(tabulate(lambda i: successor(moves[i]), len(moves)), valid[moves])

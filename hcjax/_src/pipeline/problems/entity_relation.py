@@ -10,14 +10,21 @@ import numpy as np
 from hcjax._src.core.inputs import Mentions
 from hcjax._src.core.space import take
 from hcjax._src.core.types import NONE, Gold
-from hcjax._src.data import corp, files, padding, relations
+from hcjax._src.data import corp, padding, records, relations
 from hcjax._src.data.corpus import Cell, Corpus
 from hcjax._src.data.features import Featurizer, Template
 from hcjax._src.data.mentions import Text
 from hcjax._src.data.records import Records
 from hcjax._src.data.relations import Annotated, Prediction
 from hcjax._src.models.entity_relation import EntityRelationPolicy, EntityRelationRanker
-from hcjax._src.pipeline.problem import Arrays, Parts, Problem, Use, f1, warn_of_unseen
+from hcjax._src.pipeline.problem import (
+    Arrays,
+    Parts,
+    TextProblem,
+    Use,
+    f1,
+    warn_of_unseen,
+)
 from hcjax._src.pipeline.problems.rows import tokens
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
@@ -27,7 +34,7 @@ _OTHER = "Other"  # the type of entities that are of no interest
 
 
 @dataclasses.dataclass(frozen=True)
-class Extraction(Problem):
+class Extraction(TextProblem):
     """Attributes:
     types, relations: their names.
     signatures: `[K, K, R]`, the argument types that training saw with each relation.
@@ -40,13 +47,15 @@ class Extraction(Problem):
     featurizer: Featurizer
 
     @classmethod
-    def read(
-        cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
+    def parse(
+        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
     ) -> Records[Annotated]:
-        lines = files.read_lines(path, reading.encoding)
-        first = next(filter(str.strip, lines), "").lstrip()
-        format: Any = corp if "\t" in first and first[0] != "{" else relations
-        return Records.of(path, lines, format, labelled)
+        return Records.of(path, lines, _format(lines), labelled)
+
+    def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
+        if _format(lines) is corp:
+            return 0, records.last_start(lines, corp.begins)
+        return 0, len(lines)
 
     @classmethod
     def fit(cls, data: Records[Annotated], settings: Settings) -> Self:
@@ -178,6 +187,11 @@ class Extraction(Problem):
             [self.types[k] for k in y.diagonal()],
             [(h, t, self.relations[y[h, t] - 1]) for h, t in pairs],
         )
+
+
+def _format(lines: list[str]) -> Any:
+    first = next(filter(str.strip, lines), "").lstrip()
+    return corp if "\t" in first and first[0] != "{" else relations
 
 
 def _corpus(texts: list[Text]) -> Corpus:

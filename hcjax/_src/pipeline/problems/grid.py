@@ -31,6 +31,7 @@ from hcjax._src.tasks.grid import grid_task
 
 _SAMPLE = 64  # images from which the features' mean and axes are taken
 _MOST_CLASSES = 256
+_PIECE = 256  # images that are predicted for at a time
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,6 +116,10 @@ class Grids(Problem):
         pixels = sum(counts.sum() for _, counts in counted)
         found = error_figures((guess != truth)[truth != NONE])
         return {**found, "pixel_accuracy": 100 * float(right / pixels)}
+
+    def pieces(self, data: Pictures) -> list[Pictures]:
+        starts = range(0, len(data) or 1, _PIECE)
+        return [Pictures(data.path, data.pictures[i : i + _PIECE]) for i in starts]
 
     def check(self, data: Pictures) -> None:
         self._truth(data)

@@ -8,12 +8,12 @@ import numpy as np
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.inputs import Pairs
 from hcjax._src.core.types import NONE
-from hcjax._src.data import bitexts, files, padding, pair_arrays, records
+from hcjax._src.data import bitexts, files, padding, pair_arrays
 from hcjax._src.data.lexicon import Lexicon
 from hcjax._src.data.pair_arrays import PairArrays
 from hcjax._src.data.records import Records
 from hcjax._src.models.matching import MatchingPolicy, MatchingRanker
-from hcjax._src.pipeline.problem import Arrays, Parts, Problem, Use, f1
+from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use, f1
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
 from hcjax._src.tasks.matching import matching_task
@@ -23,7 +23,7 @@ _LEAST_SAVING = 300_000  # padded pairs that a bucket must save
 
 
 @dataclasses.dataclass(frozen=True)
-class Matching(Problem):
+class Matching(TextProblem):
     """Attributes:
     lexicon: gives the features of sentence pairs. It is empty for arrays.
     centres, scales: `[D]`, which standardise the features.
@@ -33,29 +33,30 @@ class Matching(Problem):
     centres: np.ndarray
     scales: np.ndarray
 
+    PIECE = 2**17
+
     @classmethod
     def read(
-        cls,
-        path: str,
-        reading: Reading,
-        like: Self | None = None,
-        labelled: bool = True,
+        cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
     ) -> Records[Any]:
-        data: Records[Any]
-        if files.is_archive(path):
-            data = pair_arrays.read(path, labelled)
-        else:
-            data = records.read(path, bitexts, reading.encoding, labelled)
-        if like is not None and len(data):
-            size = (
-                data.arrays["features"].shape[-1] if isinstance(data, PairArrays) else 0
-            )
-            wanted = 0 if len(like.lexicon.keys) else len(like.scales)
-            if size != wanted:
-                kinds = [
-                    f"arrays of {n} features" if n else "text" for n in (wanted, size)
-                ]
-                raise InputError(f"{path}: the model reads {kinds[0]}, not {kinds[1]}")
+        if not files.is_archive(path):
+            return super().read(path, reading, like, labelled)
+        data = pair_arrays.read(path, labelled)
+        return like._fitting(data, data.arrays["features"].shape[-1]) if like else data
+
+    @classmethod
+    def parse(
+        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
+    ) -> Records[Any]:
+        data: Records[Any] = Records.of(path, lines, bitexts, labelled)
+        return like._fitting(data, 0) if like else data
+
+    def _fitting(self, data: Records[Any], size: int) -> Records[Any]:
+        """The data, if it has this model's number of features, which is 0 for text."""
+        wanted = 0 if len(self.lexicon.keys) else len(self.scales)
+        if len(data) and size != wanted:
+            kinds = [f"arrays of {n} features" if n else "text" for n in (wanted, size)]
+            raise InputError(f"{data.path}: the model reads {kinds[0]}, not {kinds[1]}")
         return data
 
     @classmethod

@@ -12,14 +12,14 @@ from hcjax._src.core.closure import closure
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.task import Task, decode
 from hcjax._src.core.types import Array, Gold, Tokens
-from hcjax._src.data import label_sets
+from hcjax._src.data import arff, label_sets, tables
 from hcjax._src.data.label_sets import LabelSets
 from hcjax._src.data.matrices import Scaler
 from hcjax._src.learning import batches
 from hcjax._src.learning.folds import split_examples
 from hcjax._src.learning.policy import learn_policy
 from hcjax._src.models.multilabel import MultilabelPolicy, MultilabelRanker
-from hcjax._src.pipeline.problem import Arrays, Parts, Problem, Use, error_figures
+from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use, error_figures
 from hcjax._src.pipeline.problems.rows import tokens
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.recipe import Recipe
@@ -32,7 +32,7 @@ _FOLDS = 5
 
 
 @dataclasses.dataclass(frozen=True)
-class Sets(Problem):
+class Sets(TextProblem):
     """Attributes:
     labels: their names.
     scaler: of the features.
@@ -47,19 +47,18 @@ class Sets(Problem):
     largest: int
     threshold: float = 0.0
 
+    PIECE = 2**21
+
     @classmethod
-    def read(
-        cls,
-        path: str,
-        reading: Reading,
-        like: Self | None = None,
-        labelled: bool = True,
+    def parse(
+        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
     ) -> LabelSets:
         if like is None:
-            return label_sets.read(path, reading.encoding, reading.labels)
-        return label_sets.read(
-            path, reading.encoding, like.labels, like.scaler, labelled
-        )
+            return label_sets.parse(path, lines, reading.labels)
+        return label_sets.parse(path, lines, like.labels, like.scaler, labelled)
+
+    def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
+        return (arff if arff.is_arff(lines) else tables).rows_in(lines)
 
     @classmethod
     def fit(cls, data: LabelSets, settings: Settings) -> Self:

@@ -21,7 +21,7 @@ from hcjax._src.models.parse import BiLstmParserPolicy, ParserPolicy, TreeRanker
 from hcjax._src.pipeline.problem import (
     Arrays,
     Parts,
-    Problem,
+    TextProblem,
     Use,
     table_bits,
     warn_of_unseen,
@@ -35,7 +35,7 @@ _log = logging.getLogger("hcjax")
 
 
 @dataclasses.dataclass(frozen=True)
-class Parsing(Problem):
+class Parsing(TextProblem):
     """Attributes:
     labels: the relations' names.
     usable: `[2, L]`, those that training saw at the root, and elsewhere.
@@ -50,11 +50,16 @@ class Parsing(Problem):
     featurizer: Featurizer
     bits: int
 
+    PIECE = 2**21
+
     @classmethod
-    def read(
-        cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
+    def parse(
+        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
     ) -> Records[Parsed]:
-        return records.read(path, treebanks, reading.encoding, labelled)
+        return Records.of(path, lines, treebanks, labelled)
+
+    def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
+        return 0, records.last_start(lines, records.after_blank)
 
     @classmethod
     def fit(cls, data: Records[Parsed], settings: Settings) -> Self:

@@ -10,7 +10,7 @@ import numpy as np
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.space import take
 from hcjax._src.core.types import NONE, Loss, Tokens
-from hcjax._src.data import files, formats, padding, spans
+from hcjax._src.data import formats, padding, records, spans
 from hcjax._src.data.columns import Layout
 from hcjax._src.data.corpus import Corpus
 from hcjax._src.data.formats import Document
@@ -20,7 +20,7 @@ from hcjax._src.models.whole import WholeRanker
 from hcjax._src.pipeline.problem import (
     Arrays,
     Parts,
-    Problem,
+    TextProblem,
     Use,
     error_figures,
     warn_of_unseen,
@@ -34,25 +34,23 @@ from hcjax._src.tasks.sequence import sequence_task
 from hcjax._src.tasks.span_losses import Scheme, SpanErrors, SpanF1
 
 _MOST_WEIGHTS = 2**28
+_MOST_LABELS = 4096  # a chain's policy is a table of every pair
 
 
 @dataclasses.dataclass(frozen=True)
-class Sequences(Problem):
+class Sequences(TextProblem):
     """The vocabulary, the format and the layout of the training file."""
 
     vocabulary: Vocabulary
     format: str
     layout: Layout
 
+    PIECE = 2**21
+
     @classmethod
-    def read(
-        cls,
-        path: str,
-        reading: Reading,
-        like: Self | None = None,
-        labelled: bool = True,
+    def parse(
+        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
     ) -> Document:
-        lines = files.read_lines(path, reading.encoding)
         format = reading.format or formats.detect(lines, like.format if like else None)
         default = like.layout if like and format == like.format else Layout()
         layout = Layout(
@@ -65,8 +63,20 @@ class Sequences(Problem):
             document.check_features(like.vocabulary.columns)
         return document
 
+    def settled(self, lines: list[str], reading: Reading) -> Reading:
+        format = reading.format or formats.detect(lines, self.format)
+        return dataclasses.replace(reading, format=format)
+
+    def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
+        return 0, records.last_start(lines, formats.FORMATS[str(reading.format)].begins)
+
     @classmethod
     def fit(cls, data: Document, settings: Settings) -> Self:
+        if (count := len(set(data.corpus.labels) - {None})) > _MOST_LABELS:
+            raise InputError(
+                f"{data.path}: {count:,} labels, and the most is {_MOST_LABELS:,}; merge"
+                " some, or check --label_column"
+            )
         return cls(
             settings, Vocabulary.fit(data.corpus, settings), data.format, data.layout
         )

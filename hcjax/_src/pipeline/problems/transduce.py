@@ -8,7 +8,7 @@ import numpy as np
 
 from hcjax._src.core.inputs import String
 from hcjax._src.core.types import NONE
-from hcjax._src.data import aligner, padding, records, strings
+from hcjax._src.data import aligner, padding, strings
 from hcjax._src.data.records import Records
 from hcjax._src.data.strings import Pair
 from hcjax._src.models.transduce import (
@@ -16,7 +16,7 @@ from hcjax._src.models.transduce import (
     TransducerPolicy,
     TransducerRanker,
 )
-from hcjax._src.pipeline.problem import Arrays, Parts, Problem, Use, table_bits
+from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use, table_bits
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
 from hcjax._src.tasks.transduce import transduce_task
@@ -58,7 +58,7 @@ class Alphabet:
 
 
 @dataclasses.dataclass(frozen=True)
-class Transduction(Problem):
+class Transduction(TextProblem):
     """Attributes:
     source, target: the two alphabets.
     growth: the task's, so that every training target can be written.
@@ -71,10 +71,10 @@ class Transduction(Problem):
     bits: int
 
     @classmethod
-    def read(
-        cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
+    def parse(
+        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
     ) -> Records[Pair]:
-        return records.read(path, strings, reading.encoding, labelled)
+        return Records.of(path, lines, strings, labelled)
 
     @classmethod
     def fit(cls, data: Records[Pair], settings: Settings) -> Self:

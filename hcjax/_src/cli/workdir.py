@@ -1,0 +1,107 @@
+"""The work folder of `hcjax train`.
+
+An unfinished run lives in its subfolder `checkpoints`, and the folder's own files
+change only when it ends. Of several hosts, the first writes everything.
+"""
+
+import json
+import logging
+import os
+import pathlib
+import shutil
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+
+from hcjax._src.cli import options
+from hcjax._src.cli.options import Files
+from hcjax._src.core.errors import InputError
+from hcjax._src.data.files import folder, write_bytes, write_text
+from hcjax._src.learning import hosts
+from hcjax._src.pipeline.settings import Settings
+
+
+class Workdir:
+    """Takes a folder for a run, unless it holds another."""
+
+    def __init__(self, files: Files, settings: Settings) -> None:
+        self.path = folder(str(files.workdir))
+        self.unfinished = self.path / "checkpoints"
+        self._flags = options.flag_file(files, settings)
+        self._logged: set[str] = set()
+        self._writes, self._opened = jax.process_index() == 0, False
+        if not files.overwrite:
+            self._check()
+
+    def begin(self, digest: str) -> pathlib.Path:
+        """The folder for one model's checkpoints, by the digest of its data.
+
+        Until now nothing was written, so a mistake in a file leaves no run behind.
+        """
+        hosts.meet()
+        if self._writes and not self._opened:
+            self._open()
+        self._opened = True
+        hosts.meet()
+        return self.unfinished / digest
+
+    def log(self, metrics: dict[str, Any]) -> None:
+        """Adds a line to the log, unless the run wrote it before it was interrupted."""
+        line = json.dumps(metrics, sort_keys=True) + "\n"
+        if self._writes and line not in self._logged:
+            try:
+                with (self.path / "log.jsonl").open("a") as file:
+                    file.write(line)
+            except OSError as error:
+                cause = f"cannot write it: {error.strerror}"
+                raise InputError(f"{self.path / 'log.jsonl'}: {cause}") from None
+
+    def finish(self, models: Sequence[pathlib.Path], metrics: dict[str, float]) -> None:
+        """Moves the finished files into place, which needs no room on the disk."""
+        if not self._writes:
+            return
+        write_text(self.unfinished / "metrics.json", json.dumps(metrics) + "\n")
+        names = [
+            "model.hcjax",
+            *(f"model.{i + 1}.hcjax" for i in range(1, len(models))),
+        ]
+        for stale in self.path.glob("model.[0-9]*.hcjax"):
+            if stale.name not in names:
+                stale.unlink()
+        for model, name in zip(models, names, strict=True):
+            model.replace(self.path / name)
+        for name in ("metrics.json", "flags.txt"):
+            (self.unfinished / name).replace(self.path / name)
+        shutil.rmtree(self.unfinished)
+
+    def _check(self) -> None:
+        advice = "choose another --workdir, or pass --overwrite"
+        paths = [place / "flags.txt" for place in (self.unfinished, self.path)]
+        if (path := next(filter(pathlib.Path.is_file, paths), None)) is None:
+            if (self.path / "model.hcjax").exists():
+                raise InputError(f"{self.path} already holds a model; {advice}")
+            return
+        if others := self._differences(path):
+            raise InputError(f"{self.path} holds another run, with {others}; {advice}")
+
+    def _differences(self, path: pathlib.Path) -> str:
+        """The first few flags of a file that are not this run's."""
+        try:
+            old = options.resolved([f"--flagfile={path}"])
+        except InputError:
+            return f"a {path.name} that can't be read"
+        new = options.resolved(self._flags.splitlines())
+        return " ".join([f"--{n}={old[n]}" for n in old if old[n] != new[n]][:5])
+
+    def _open(self) -> None:
+        log, flags = self.path / "log.jsonl", self.unfinished / "flags.txt"
+        if flags.is_file() and self._differences(flags):
+            shutil.rmtree(self.unfinished)
+        lines = []
+        if flags.is_file() and log.is_file():
+            logging.getLogger("hcjax").info("going on from %s", self.unfinished)
+            lines = log.read_text(errors="replace").splitlines(keepends=True)
+        self._logged = {line for line in lines if line.endswith("\n")}
+        write_text(log, "".join(filter(self._logged.__contains__, lines)))
+        write_bytes(folder(self.unfinished) / "flags.txt", os.fsencode(self._flags))

@@ -1,0 +1,128 @@
+"""What an accelerator needs, as far as a CPU can show it."""
+
+import dataclasses
+import functools
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import hcjax
+from hcjax._src.core import chunks
+from hcjax._src.core.closure import closure
+from hcjax._src.core.scorer import score_all
+from hcjax._src.core.space import take
+from hcjax._src.data import padding
+from hcjax._src.learning import batches, fit
+from hcjax._src.learning.cost import selection_loss
+from hcjax._src.learning.traces import collect
+from tests import toys
+from tests.pipeline.test_recipe import KEY, RECIPE, TRAIN
+
+
+def test_training_and_search_transfer_nothing_unasked():
+    params = jax.jit(RECIPE.init)(KEY, take(TRAIN[0], 0))
+    fold = hcjax.Fold(TRAIN, RECIPE._space(params["policy"]))
+    traces = collect([fold], None, RECIPE.task.loss, RECIPE.strategy)
+    objective = closure(selection_loss, rank_loss=hcjax.softmax_loss, relaxed=True)
+    with jax.transfer_guard("disallow"):
+        cost = fit.fit(KEY, RECIPE.cost, params["cost"], objective, traces)
+        run = closure(hcjax.Recipe.predict, RECIPE, params | {"cost": cost})
+        (y,) = batches.apply(run, TRAIN[0])
+        with pytest.raises(Exception, match="Disallowed host-to-device"):
+            jax.jit(jnp.negative)(y)
+    assert y.shape == TRAIN[1].labels.shape
+
+
+def test_any_lengths_and_counts_take_few_traces():
+    rng, widths = np.random.default_rng(0), []
+
+    def length(tokens):
+        widths.append(len(tokens))
+        return (tokens >= 0).sum()
+
+    for _ in range(300):
+        lengths = rng.integers(1, 2 ** rng.integers(1, 11), size=rng.integers(5, 9))
+        batches.apply(length, [rows.tokens for rows in padding.for_search(lengths)])
+    assert set(widths) <= {4, 6, 8, 10, 12, 14, 16, 24, 32, 48, 64}
+    assert max(map(widths.count, widths)) <= 9  # batches of 1, 2, 4 and so on to 256
+
+
+def test_more_data_and_epochs_trace_training_no_more():
+    traces = []
+
+    def objective(scorer, key, target):
+        traces.append(target)
+        return (scorer.score(None, 0) - target) ** 2
+
+    start = {"params": {"table": jnp.zeros(1)}}
+    for size, epochs in [(3, 1), (50, 2), (1001, 5)]:
+        learner = hcjax.Learner(toys.Table((1,)), epochs=epochs)
+        fit.fit(KEY, learner, start, objective, np.ones(size))
+    assert len(traces) == 1
+
+
+def largest(fn, *arguments):
+    made = chunks.equations(jax.make_jaxpr(fn)(*arguments))
+    return max(v.aval.size for equation in made for v in equation.outvars)
+
+
+def test_candidates_are_scored_in_chunks_where_they_would_not_fit(monkeypatch):
+    x, task = toys.tokens([1] * 20), hcjax.tasks.sequence(7)
+    space = hcjax.flipbit(task, toys.random_policy(x, 7))
+    candidates = jax.jit(lambda: space.expand(c := space.encode(x), space.init(c)))()
+
+    def total(scale):
+        cost = hcjax.Scorer(
+            lambda x, y: jnp.sin(scale * y[:, None] * jnp.arange(50)).sum()
+        )
+        scores = score_all(cost, x, candidates)
+        return scores @ jnp.arange(140.0)
+
+    found = []
+    for limit in (2**24, 2**16):
+        monkeypatch.setattr(chunks, "_MOST_BYTES", limit)
+        run = jax.value_and_grad(total)
+        found.append((largest(run, 0.1), jax.jit(run)(0.1)))
+    assert found[0][0] == 140 * 20 * 50 and found[1][0] <= 2**16 / 4
+    np.testing.assert_allclose(found[0][1], found[1][1], rtol=1e-3)
+
+
+def test_a_batch_shrinks_until_its_arrays_fit():
+    def wide(x):
+        return jnp.sin(x * jnp.arange(2.0**22)).sum()
+
+    assert {size for _, size in batches._cut(closure(wide), np.ones(300))} == {16}
+
+
+@pytest.mark.parametrize("platform", ["tpu", "cuda"])
+def test_training_lowers_for_accelerators(platform, monkeypatch):
+    lowered = []
+
+    def lowering(jitted, count):
+        def run(*arguments):
+            bound = jax.jit(functools.partial(jitted, *arguments[:count]))
+            leaves, tree = jax.tree.flatten(arguments[count:])
+            flat = jax.jit(
+                lambda *a: jax.tree.leaves(bound(*jax.tree.unflatten(tree, a)))
+            )
+            lowered.append(jax.export.export(flat, platforms=[platform])(*leaves))
+            shapes = jax.eval_shape(bound, *arguments[count:])
+            return jax.tree.map(lambda a: np.ones(a.shape, a.dtype), shapes)
+
+        run.trace = jitted.trace
+        return run
+
+    monkeypatch.setattr(fit, "_train", lowering(fit._train, 4))
+    monkeypatch.setattr(batches, "_map", lowering(batches._map, 0))
+    once = {
+        n: dataclasses.replace(getattr(RECIPE, n), epochs=1)
+        for n in ("policy", "heuristic", "cost")
+    }
+    recipe = dataclasses.replace(
+        RECIPE, algorithm=hcjax.algorithm("lols"), folds=1, **once
+    )
+    recipe.train(KEY, take(TRAIN, slice(8)))
+    assert len(lowered) >= 5
+    assert {exported.platforms for exported in lowered} == {(platform,)}
