@@ -178,7 +178,7 @@ def _learner(
         _rank_loss(loss, settings.margin),
         epochs=settings.epochs or epochs,
         batch_size=1 if plain else rows,
-        l2=0.0 if plain or neural else settings.l2,
+        l2=0.0 if plain else settings.neural_l2 if neural else settings.l2,
         patience=settings.patience,
     )
 

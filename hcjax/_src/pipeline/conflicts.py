@@ -29,6 +29,7 @@ def unused(s: Any) -> set[str]:
         "input_order": not s.searches and not baseline,
         "alpha": not cascades,
         "layers": linear,
+        "neural_l2": linear and not s.whole,
         "hidden dropout": linear and s.task in ("parse", "transduce"),
         "dropout": s.task == "matching",
     }

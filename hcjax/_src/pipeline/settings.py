@@ -288,8 +288,10 @@ class Settings:
     )
     l2: float = option(
         1.0,
-        "The penalty on squared weights, for the whole training set. A module with a"
-        " neural encoder has none.",
+        "The penalty on squared weights, for the whole training set.",
+    )
+    neural_l2: float = option(
+        0.0, "The same for a module with a neural encoder.", only=" ".join(ENCODERS)
     )
     dropout: float = option(
         0.0, "The share of input features hidden in training.", most=0.99

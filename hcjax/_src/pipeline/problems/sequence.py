@@ -74,8 +74,8 @@ class Sequences(TextProblem):
     def fit(cls, data: Document, settings: Settings) -> Self:
         if (count := len(set(data.corpus.labels) - {None})) > _MOST_LABELS:
             raise InputError(
-                f"{data.path}: {count:,} labels, and the most is {_MOST_LABELS:,}; merge"
-                " some, or check --label_column"
+                f"{data.path}: {count:,} labels, and the most is {_MOST_LABELS:,};"
+                " merge some, or check --label_column"
             )
         return cls(
             settings, Vocabulary.fit(data.corpus, settings), data.format, data.layout
