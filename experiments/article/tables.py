@@ -151,14 +151,15 @@ def _bounds(name: str) -> dict[str, Any]:
 
 def unseen_words(cells: Cells, name: str) -> Iterator[Entry]:
     """Handwriting, where no test word occurs in training."""
-    for flags, algorithm in [
-        (name, "crf"),
-        (name, "hc_search"),
-        (f"{name}_neural", "hc_search"),
-    ]:
-        for key in ("policy_error", "error") if name.startswith("hw_") else ():
-            values = cells(flags, key, algorithm=algorithm, split="words")
-            yield Entry(f"`{flags}`, {algorithm}", key.replace("_", "'s "), values)
+    rows = [
+        ("CRF", name, "error", {"algorithm": "crf", **_CHAIN}),
+        ("policy", name, "policy_error", {}),
+        ("HC-Search", name, "error", {}),
+        ("BiLSTM policy", f"{name}_neural", "policy_error", {}),
+        ("its HC-Search", f"{name}_neural", "error", {}),
+    ]
+    for row, flags, key, changes in rows if name.startswith("hw_") else ():
+        yield Entry(row, "error", cells(flags, key, split="words", **changes))
 
 
 _TIME = {"error": "error", "ms an example": "milliseconds"}
