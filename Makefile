@@ -22,6 +22,7 @@ benchmark: .venv/peers.ready
 	$(BIN)/python -m experiments.benchmarks.tagging --dataset=hw_large $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.tagging --dataset=ewt_pos $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.roll_outs $(FLAGS)
+	$(BIN)/python -m experiments.benchmarks.scaling $(FLAGS)
 
 .venv/%.ready: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit("hcjax needs Python 3.11 or newer: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

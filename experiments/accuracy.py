@@ -12,11 +12,9 @@ import statistics
 import subprocess
 import sys
 
-from absl import app, flags
+from absl import app
 
-_WORKDIR = flags.DEFINE_string("workdir", None, "Keeps the runs.", required=True)
-_DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
-_SEEDS = flags.DEFINE_list("seeds", ["0", "1", "2"], "One run for each.")
+from experiments.options import DATA_DIR, SEEDS, WORKDIR
 
 CONFIGS = pathlib.Path(__file__).parent / "configs"
 # A set's figures are the first of these lists that it gives.
@@ -27,11 +25,11 @@ OTHERS = ["generation_loss", "selection_loss", "train_seconds", "peak_gb"]
 
 def run(name: str, seed: str, extra: list[str]) -> dict[str, float]:
     """The figures of one `hcjax train`, and its peak memory."""
-    folder = pathlib.Path(_WORKDIR.value, name + "".join(extra), seed)
+    folder = pathlib.Path(WORKDIR.value, name + "".join(extra), seed)
     if not (folder / "figures.json").is_file():
         command = [sys.executable, "-m", "hcjax", "train", f"--seed={seed}"]
         command += [f"--flagfile={CONFIGS / name}.flags", f"--workdir={folder}", *extra]
-        command += [f"--data_dir={_DATA_DIR.value}"] if _DATA_DIR.value else []
+        command += [f"--data_dir={DATA_DIR.value}"] if DATA_DIR.value else []
         _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
         if status:
             raise SystemExit(f"{name} failed")
@@ -52,7 +50,7 @@ def main(arguments: list[str]) -> None:
     names = [word for word in arguments[1:] if word not in extra]
     header: list[str] = []
     for name in names or sorted(path.stem for path in CONFIGS.glob("*.flags")):
-        runs = [run(name, seed, extra) for seed in _SEEDS.value]
+        runs = [run(name, seed, extra) for seed in SEEDS.value]
         figures = next(table for table in TABLES if table[0] in runs[0])
         keys = [who + key for key in figures for who in ("policy_", "")] + OTHERS
         if keys != header:

@@ -9,15 +9,15 @@ which a pair stays unmatched, are chosen on the development set.
 from typing import Any
 
 import numpy as np
-from absl import app, flags
+from absl import app
 from scipy.optimize import linear_sum_assignment
 from sklearn import ensemble, linear_model, neural_network
 
 from experiments.benchmarks import measure
+from experiments.options import DATA_DIR
 from hcjax._src.pipeline import catalogue, predictor
 from hcjax._src.pipeline.settings import Settings
 
-_DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
 CLASSIFIERS = {
     "logistic regression": linear_model.LogisticRegression(max_iter=300),
     "32 hidden units": neural_network.MLPClassifier(
@@ -36,7 +36,7 @@ def match(chances: np.ndarray, floor: float) -> list[tuple[int, int]]:
 
 
 def main(_: list[str]) -> None:
-    ((train, dev, test),) = catalogue.load("xlwa_es", _DATA_DIR.value)
+    ((train, dev, test),) = catalogue.load("xlwa_es", DATA_DIR.value)
     problem: Any = predictor.problem_of("matching").fit(train, Settings.of("matching"))
 
     def features(pair: Any, training: bool = False) -> np.ndarray:

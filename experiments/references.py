@@ -1,6 +1,6 @@
 """The tutorial's roll-in by roll-out table, on `wolof_parse` with three references.
 
-    python -m experiments.references --data_dir=DIR [--seeds=0,1,2]
+    python -m experiments.references --data_dir=DIR
 
 The parser is the linear one, without labels, so that every action can be rolled out.
 The figure is UAS on the test set.
@@ -14,17 +14,15 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from absl import app, flags
+from absl import app
 
 import hcjax
 from experiments.benchmarks import measure
+from experiments.options import DATA_DIR, SEEDS
 from hcjax._src.core.hashing import mix
 from hcjax._src.core.task import act
 from hcjax._src.pipeline import catalogue, predictor
 from hcjax._src.pipeline.settings import Settings
-
-_DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
-_SEEDS = flags.DEFINE_list("seeds", ["0"], "The table is the mean over them.")
 
 LONGEST = 32  # words in a training sentence, so that one shape serves
 NOISE = {"the dynamic oracle": 0.0, "a third at random": 1 / 3, "arbitrary": 1.0}
@@ -62,7 +60,7 @@ def unlabelled(data: Any) -> Any:
 
 
 def main(_: list[str]) -> None:
-    ((train, _, test),) = catalogue.load("wolof_parse", _DATA_DIR.value)
+    ((train, _, test),) = catalogue.load("wolof_parse", DATA_DIR.value)
     train = train.select(np.array([len(s.words) <= LONGEST for s in train]))
     train, test = unlabelled(train), unlabelled(test)
     settings = Settings.of("parse", algorithm="lols", encoder="linear", epochs=8)
@@ -85,7 +83,7 @@ def main(_: list[str]) -> None:
     rows = []
     for (name, noise), roll_in in itertools.product(NOISE.items(), ROLL_INS):
         cells = [
-            statistics.mean(uas(noise, roll_in, out, int(s)) for s in _SEEDS.value)
+            statistics.mean(uas(noise, roll_in, out, int(s)) for s in SEEDS.value)
             for out in ROLL_OUTS
         ]
         rows.append([name, roll_in, *cells])

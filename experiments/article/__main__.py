@@ -12,6 +12,7 @@ from absl import app, flags
 from experiments.article import report
 from experiments.article.cells import Cells
 from experiments.article.tables import EXPERIMENTS, SETS
+from experiments.options import DATA_DIR, SEEDS, WORKDIR
 from hcjax._src.cli.main import cache_compilations
 
 _DATASETS = flags.DEFINE_list("datasets", list(SETS), "The sets to run on.")
@@ -26,10 +27,9 @@ def main(arguments: list[str]) -> None:
         for name in set(names) - set(known):
             raise app.UsageError(f"{name} is not one of {', '.join(known)}")
     cache_compilations()
-    given = flags.FLAGS  # `experiments.accuracy` defines the rest
-    seeds, folds = (tuple(map(int, words)) for words in (given.seeds, _FOLDS.value))
+    seeds, folds = (tuple(map(int, words)) for words in (SEEDS.value, _FOLDS.value))
     cells = Cells(
-        pathlib.Path(given.workdir), given.data_dir, seeds, folds, _QUICK.value
+        pathlib.Path(WORKDIR.value), DATA_DIR.value, seeds, folds, _QUICK.value
     )
     for name in arguments[1:] or EXPERIMENTS:
         found = {each: list(EXPERIMENTS[name](cells, each)) for each in _DATASETS.value}

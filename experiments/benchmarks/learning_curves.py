@@ -13,16 +13,14 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
-from absl import app, flags
+from absl import app
 from matplotlib.figure import Figure
 
 from experiments.benchmarks import measure, peers
+from experiments.options import DATA_DIR, WORKDIR
 from hcjax._src.data import files
 from hcjax._src.pipeline import catalogue, predictor
 from hcjax._src.pipeline.settings import Settings
-
-_DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
-_WORKDIR = flags.DEFINE_string("workdir", None, "Gets the results.", required=True)
 
 _VW = "-b 24 --search_rollin learn --search_rollout none --search_history_length 2"
 Point = tuple[float, list[str]]  # the seconds of training, and the test labels
@@ -69,8 +67,8 @@ SYSTEMS = {
 
 
 def main(_: list[str]) -> None:
-    ((train, _, test),) = catalogue.load("ewt_pos", _DATA_DIR.value)
-    path = files.folder(_WORKDIR.value) / "learning_curves.json"
+    ((train, _, test),) = catalogue.load("ewt_pos", DATA_DIR.value)
+    path = files.folder(WORKDIR.value) / "learning_curves.json"
     curves = json.loads(path.read_text()) if path.is_file() else {}
     for name, (run, budgets) in SYSTEMS.items():
         for passes in budgets:

@@ -58,7 +58,9 @@ def error(predicted: Sequence[str], gold: Sequence[str | None]) -> float:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     """Prints a Markdown table, and what it was measured on."""
-    device = f"{os.cpu_count()} cores, {jax.devices()[0].device_kind}"
+    device = (
+        f"{os.cpu_count()} cores, {jax.device_count()} x {jax.devices()[0].device_kind}"
+    )
     print(f"\n{device}, {platform.machine()}, jax {jax.__version__}\n")
     for row in [header, ["---"] * len(header), *rows]:
         cells = [f"{c:,.2f}" if isinstance(c, float) else str(c) for c in row]

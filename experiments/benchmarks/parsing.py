@@ -11,18 +11,13 @@ import pathlib
 from typing import Any
 
 import vowpalwabbit
-from absl import app, flags
+from absl import app
 
 from experiments.benchmarks import measure
+from experiments.options import DATA_DIR, WORKDIR
 from hcjax._src.pipeline import catalogue, predictor
 
-_DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
-_WORKDIR = flags.DEFINE_string(
-    "workdir", None, "Keeps the peer's models.", required=True
-)
-
-# The second is from the peer's own demonstration.
-CANDIDATES = ["-b 24", "-b 26 --nn 5 --ftrl"]
+CANDIDATES = ["-b 24", "-b 24 --ftrl"]
 _RESERVED = str.maketrans({":": "COLON", "|": "BAR", " ": "_"})
 
 
@@ -68,8 +63,8 @@ class DepParser:
 
 
 def main(arguments: list[str]) -> None:
-    ((train, dev, test),) = catalogue.load("ewt_parse", _DATA_DIR.value)
-    (folder := pathlib.Path(_WORKDIR.value)).mkdir(parents=True, exist_ok=True)
+    ((train, dev, test),) = catalogue.load("ewt_parse", DATA_DIR.value)
+    (folder := pathlib.Path(WORKDIR.value)).mkdir(parents=True, exist_ok=True)
     peers = [DepParser(folder, options, train) for options in CANDIDATES]
     models = [predictor.load(path) for path in arguments[1:]]
     figures, thousands = (

@@ -5,13 +5,12 @@ python -m experiments.benchmarks.prediction --data_dir=DIR WORKDIR ...
 Each WORKDIR is one that `hcjax train --dataset=NAME` wrote.
 """
 
-from absl import app, flags
+from absl import app
 
 from experiments.benchmarks import measure
+from experiments.options import DATA_DIR
 from hcjax._src.cli import options
 from hcjax._src.pipeline import catalogue, predictor
-
-_DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
 
 
 def row(workdir: str) -> list[object]:
@@ -21,7 +20,7 @@ def row(workdir: str) -> list[object]:
     )
     model = predictor.load(f"{workdir}/model.hcjax")
     settings = model.problem.settings
-    test = catalogue.load(name, _DATA_DIR.value)[(settings.split or 1) - 1].test
+    test = catalogue.load(name, DATA_DIR.value)[(settings.split or 1) - 1].test
     cells: list[object] = [f"`{name}`"]
     for each in (model.changed(algorithm=settings.policy_name), model):
         timed = measure.warm(

@@ -9,15 +9,15 @@ import tempfile
 from typing import Any
 
 import jax
-from absl import app, flags
+from absl import app
 
 from experiments.benchmarks import measure, peers
+from experiments.options import DATA_DIR
 from hcjax._src.data.corpus import Corpus
 from hcjax._src.data.formats import Document
 from hcjax._src.pipeline import catalogue, predictor
 from hcjax._src.pipeline.settings import Settings
 
-_DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
 PASSES = 5
 
 
@@ -42,7 +42,7 @@ def theirs(peer: peers.VowpalWabbit, train: Corpus, test: Corpus) -> list[Any]:
 
 
 def main(_: list[str]) -> None:
-    ((train, _, test),) = catalogue.load("hw_large", _DATA_DIR.value)
+    ((train, _, test),) = catalogue.load("hw_large", DATA_DIR.value)
     rows = [
         ours(train, test, roll_out=who, history=h)
         for h in (1, 3)

@@ -17,13 +17,13 @@ import numpy as np
 from absl import app, flags
 
 from experiments.benchmarks import measure, peers
+from experiments.options import DATA_DIR
 from hcjax._src.data.corpus import Corpus
 from hcjax._src.data.formats import Document
 from hcjax._src.pipeline import catalogue, predictor
 from hcjax._src.pipeline.settings import Settings
 
 _DATASET = flags.DEFINE_enum("dataset", "hw_large", ["hw_large", "ewt_pos"], "The set.")
-_DATA_DIR = flags.DEFINE_string("data_dir", None, "As for `hcjax train`.")
 _TUNE = flags.DEFINE_bool(
     "tune", True, "Tune the peers; else take their first setting."
 )
@@ -108,9 +108,8 @@ def candidates(folder: str) -> dict[str, list[Any]]:
     }
 
 
-def timing_set(corpus: Corpus) -> Corpus:
-    """The corpus over again, until it has the 50,000 tokens that steady a timing."""
-    times = -(-50_000 // len(corpus.labels))
+def repeated(corpus: Corpus, times: int) -> Corpus:
+    """A corpus of dense features, so many times over."""
     return dataclasses.replace(
         corpus,
         lengths=np.tile(corpus.lengths, times),
@@ -121,9 +120,10 @@ def timing_set(corpus: Corpus) -> Corpus:
 
 
 def main(_: list[str]) -> None:
-    ((train, dev, test),) = catalogue.load(_DATASET.value, _DATA_DIR.value)
+    ((train, dev, test),) = catalogue.load(_DATASET.value, DATA_DIR.value)
     if test.corpus.dense is not None:  # repeats would flatter features made by type
-        test = dataclasses.replace(test, corpus=timing_set(test.corpus))
+        times = -(-50_000 // len(test.corpus.labels))  # enough to steady a timing
+        test = dataclasses.replace(test, corpus=repeated(test.corpus, times))
     jax.devices()  # starts the backend
     rows = [ours(algorithm, train, dev, test) for algorithm in ("dagger", "hc_search")]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20

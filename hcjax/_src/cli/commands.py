@@ -1,4 +1,4 @@
-"""`hcjax train`, `evaluate`, `diagnose` and `predict`."""
+"""`hcjax train`, `evaluate` and `diagnose`."""
 
 import dataclasses
 import logging
@@ -11,12 +11,12 @@ import jax
 
 from hcjax._src.cli import display, options
 from hcjax._src.cli.options import Files
+from hcjax._src.cli.predict import check_task, given, need, saved_model
 from hcjax._src.cli.workdir import Workdir
 from hcjax._src.core.errors import InputError
-from hcjax._src.data.files import check_spared
 from hcjax._src.data.graphs import edges_beside
 from hcjax._src.learning import hosts
-from hcjax._src.pipeline import advice, catalogue, predictor, streaming
+from hcjax._src.pipeline import advice, catalogue, predictor
 from hcjax._src.pipeline.checkpoints import Checkpoints
 from hcjax._src.pipeline.conflicts import unused
 from hcjax._src.pipeline.fields import check_applies
@@ -32,7 +32,7 @@ _log = logging.getLogger("hcjax")
 def train(files: Files, changes: dict[str, Any]) -> None:
     """Trains, saves, and then evaluates on whatever labelled data there is."""
     settings = _settings(files, changes)
-    _need(files, "workdir")
+    need(files, "workdir")
     rounds = _rounds(files, settings)
     workdir = Workdir(files, settings)
     models, results = zip(
@@ -51,13 +51,13 @@ def train(files: Files, changes: dict[str, Any]) -> None:
 
 def evaluate(files: Files, changes: dict[str, Any]) -> None:
     """Prints a model's figures on a labelled file."""
-    model = _model(files, changes)
+    model = saved_model(files, changes)
     if _is_named(files):
         settings = model.problem.settings
-        _check_task(files, settings, catalogue.find(files.dataset).task)
+        check_task(files, settings, catalogue.find(files.dataset).task)
         test = next(iter(_rounds(files, settings).values())).test
     else:
-        _need(files, "test")
+        need(files, "test")
         test = _read(model.problem, files.test, files)
     display.results(model.evaluate(test), files.json)
 
@@ -68,29 +68,18 @@ def diagnose(files: Files, changes: dict[str, Any]) -> None:
     display.findings(advice.examine(model, data), files.json)
 
 
-def predict(files: Files, changes: dict[str, Any]) -> None:
-    """Writes the input back, with its predictions filled in."""
-    _need(files, "input")
-    if files.input == "-" and jax.process_count() > 1:
-        raise InputError("--input must be a file that every host can read")
-    model = _model(files, changes)
-    check_spared(files.output, [str(files.model)])
-    writes = jax.process_index() == 0
-    streaming.predict(model, str(files.input), files, files.output, writes)
-
-
 def _saved(files: Files, changes: dict[str, Any]) -> tuple[Predictor, Data]:
     """A model to diagnose, and its development data, or else its test data."""
     for name in [*changes, *["train"] * bool(files.train)]:
         if name not in ("task", *options.SEARCHING):
             raise InputError(f"--{name} cannot go with --model")
-    model = _model(files, changes)
+    model = saved_model(files, changes)
     _check_searches(settings := model.problem.settings)
     if _is_named(files):
-        _check_task(files, settings, catalogue.find(files.dataset).task)
+        check_task(files, settings, catalogue.find(files.dataset).task)
         _, dev, test = next(iter(_rounds(files, settings).values()))
         return model, test if dev is None else dev
-    _need(files, "test" if files.test else "dev")
+    need(files, "test" if files.test else "dev")
     return model, _read(model.problem, files.dev or files.test, files)
 
 
@@ -125,7 +114,7 @@ def _settings(files: Files, changes: dict[str, Any]) -> Settings:
         raise InputError("--train or --dataset is needed; see hcjax --help")
     if not files.dataset and settings.split:
         raise InputError("--split needs --dataset")
-    check_applies(files, _given(files), settings.task)
+    check_applies(files, given(files), settings.task)
     usual = Settings.of(settings.task)
     if idle := [
         n for n in unused(settings) if getattr(settings, n) != getattr(usual, n)
@@ -198,44 +187,11 @@ def _companion(problem: Problem, path: str, files: Files) -> Data:
     return _read(problem, path, files)
 
 
-def _need(files: Files, name: str) -> None:
-    if not getattr(files, name):
-        raise InputError(f"--{name} is needed; see hcjax --help")
-
-
-def _given(files: Files) -> list[str]:
-    fields = dataclasses.fields(files)
-    return [f.name for f in fields if getattr(files, f.name) != f.default]
-
-
 def _is_named(files: Files) -> bool:
     """Whether the data is a named set. It then has its own files and format."""
     own = ["train", "dev", "test", *vars(Reading())] if files.dataset else ["data_dir"]
-    for name in filter(own.__contains__, _given(files)):
+    for name in filter(own.__contains__, given(files)):
         raise InputError(
             f"--{name} {'cannot go with' if files.dataset else 'needs'} --dataset"
         )
     return bool(files.dataset)
-
-
-def _check_task(files: Files, settings: Settings, task: str) -> None:
-    if task != settings.task:
-        raise InputError(
-            f"{files.model}: the model is for --task={settings.task}, not {task}"
-        )
-
-
-def _model(files: Files, changes: dict[str, Any]) -> Predictor:
-    _need(files, "model")
-    model = predictor.load(str(files.model))
-    trained = model.problem.settings
-    _check_task(files, trained, changes.get("task", trained.task))
-    check_applies(files, _given(files), trained.task)
-    roles = changes.get("roles", trained.roles)
-    if not trained.searches and roles == "HC" and set(changes) - {"task", "roles"}:
-        raise InputError(f"{files.model}: a {trained.algorithm} model does not search")
-    if roles == "LC" != trained.roles:
-        _log.warning(
-            "this cost was trained under H; for LC-Search, train with --roles=LC"
-        )
-    return model.changed(**changes)

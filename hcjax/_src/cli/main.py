@@ -69,9 +69,10 @@ def cache_compilations() -> None:
 
 def _run(request: options.Request) -> None:
     cache_compilations()
-    from hcjax._src.cli import cluster, commands, demo
+    from hcjax._src.cli import cluster
 
-    module = demo if request.command == "demo" else commands
+    name = request.command if request.command in ("demo", "predict") else "commands"
+    module = importlib.import_module(f"{__package__}.{name}")
     with cluster.joined(request.files):
         getattr(module, request.command)(request.files, request.settings)
 

@@ -1,0 +1,142 @@
+"""Every task at one size and at ten times it, and the command's start.
+
+    python -m experiments.benchmarks.scaling --data_dir=DIR [TASK ...]
+
+Each task runs in a process of its own, on whatever devices JAX finds, with features
+prepared. The larger data is the smaller one ten times over, with the same batches.
+"""
+
+import dataclasses
+import multiprocessing
+import pathlib
+import resource
+import subprocess
+import sys
+import tempfile
+from typing import Any
+
+import jax
+import numpy as np
+from absl import app
+
+from experiments.benchmarks import measure, parsing, tagging
+from experiments.options import DATA_DIR
+from hcjax._src.core.closure import closure
+from hcjax._src.learning import batches
+from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.pipeline.settings import Settings
+
+# A named set for each task, and how many of its parts are taken.
+SETS = {
+    "sequence": ("hw_small", 626),
+    "grid": ("scene", 30),
+    "graph": ("webkb", 3),
+    "multilabel": ("yeast", 1500),
+    "parse": ("wolof_parse", 100),
+    "entity_relation": ("conll04", 200),
+    "matching": ("xlwa_es", 100),
+    "transduce": ("g2p_dutch", 500),
+}
+BRIEF = {"epochs": 2, "ranker_epochs": 2, "folds": 2, "patience": 0}
+HEADER = ["", "Units", "Compiling, s", "Training, s", "Thousand units a second", "GB"]
+
+
+def sample(task: str, data_dir: str | None) -> Any:
+    data = catalogue.load(SETS[task][0], data_dir)[0].train
+    return data.select(np.arange(len(data)) < SETS[task][1])
+
+
+def ours(task: str, data_dir: str | None) -> list[list[Any]]:
+    """Training is timed on its second run, which compiles nothing."""
+    data, rows = sample(task, data_dir), []
+    problem = predictor.problem_of(task).fit(data, Settings.of(task, **BRIEF))
+    prepared, key = predictor.Prepared.of(problem, data), jax.random.key(0)
+    recipe = prepared.recipe()
+    compiling = measure.once(recipe.train, key, prepared.data).compiling
+    for times in (1, 10):
+        examples = batches.merge(prepared.data * times)
+        training = measure.once(recipe.train, key, examples)
+        run = closure(type(recipe).predict, recipe, training.value)
+        inputs = [x for x, _ in examples]
+        decoding = measure.warm(batches.apply, run, inputs, repeats=3)
+        units, usage = times * prepared.units, resource.getrusage(resource.RUSAGE_SELF)
+        compiling += training.compiling + decoding.compiling
+        speed = units / decoding.seconds / 1000
+        seconds = training.seconds - training.compiling
+        rows.append(
+            [f"`{task}`", units, compiling, seconds, speed, usage.ru_maxrss / 2**20]
+        )
+    return rows
+
+
+def taggers(data_dir: str | None, folder: str) -> list[list[Any]]:
+    small, rows = sample("sequence", data_dir).corpus, []
+    for name, (peer, *_) in tagging.candidates(folder).items():
+        for corpus in (small, tagging.repeated(small, 10)):
+            seconds = measure.once(peer.learn, peer.prepare_training(corpus)).seconds
+            peer.load()
+            idle = measure.warm(peer.idle).seconds if hasattr(peer, "idle") else 0
+            timed = measure.warm(peer.decode, peer.prepare(corpus), repeats=3)
+            units = len(corpus.labels)
+            rows.append(
+                [name, units, "", seconds, units / (timed.seconds - idle) / 1000, ""]
+            )
+    return rows
+
+
+def parsers(data_dir: str | None, folder: str) -> list[list[Any]]:
+    rows = []
+    for times in (1, 10):
+        sentences = sample("parse", data_dir).items * times
+        (place := pathlib.Path(folder, str(times))).mkdir()
+        made = measure.once(parsing.DepParser, place, parsing.CANDIDATES[0], sentences)
+        peer, units = made.value, sum(len(s.words) for s in sentences)
+        idle = measure.warm(peer.decode, peer.prepare([]), repeats=3).seconds
+        seconds = measure.warm(peer.decode, peer.prepare(sentences), repeats=3).seconds
+        speed = units / (seconds - idle) / 1000
+        rows.append(["Vowpal Wabbit", units, "", made.seconds, speed, ""])
+    return rows
+
+
+def lengths_and_start(data_dir: str | None, folder: str) -> list[list[Any]]:
+    """With a tagger of English that was trained briefly."""
+    ((train, _, test),) = catalogue.load("ewt_pos", data_dir)
+    model, rows = predictor.train(Settings(epochs=1, folds=1), train), []
+    for size in (10_000, 100_000):
+        corpus = train.corpus.select(train.corpus.starts < size)
+        corpus = dataclasses.replace(corpus, lengths=corpus.lengths.sum(keepdims=True))
+        timed = measure.warm(model.predict, dataclasses.replace(train, corpus=corpus))
+        rows.append([f"One sequence of {size:,} tokens", timed.seconds])
+
+    model.save(f"{folder}/model")
+    pathlib.Path(folder, "in").write_text("\n".join(test.lines[: test.lines.index("")]))
+    commands = {
+        "`import jax, flax.linen`": ["-c", "import jax, flax.linen"],
+        "`hcjax predict`, one sentence": [
+            *("-m", "hcjax", "predict", f"--model={folder}/model"),
+            *(f"--input={folder}/in", f"--output={folder}/out"),
+        ],
+    }
+    for name, words in commands.items():
+        timed = measure.warm(subprocess.check_call, [sys.executable, *words], repeats=5)
+        rows.append([name, timed.seconds])
+    return rows
+
+
+def main(arguments: list[str]) -> None:
+    data_dir, rows = DATA_DIR.value, []
+    others = {"sequence": taggers, "parse": parsers}
+    for name in set(arguments[1:]) - {*SETS, "start"}:
+        raise app.UsageError(f"{name} is not one of {', '.join(SETS)} or start")
+    with tempfile.TemporaryDirectory() as folder:
+        for task in filter(SETS.__contains__, arguments[1:] or SETS):
+            with multiprocessing.get_context("spawn").Pool(1) as pool:
+                rows += pool.apply(ours, (task, data_dir))
+            rows += others[task](data_dir, folder) if task in others else []
+        measure.table(HEADER, rows)
+        if not arguments[1:] or "start" in arguments:
+            measure.table(["", "Seconds"], lengths_and_start(data_dir, folder))
+
+
+if __name__ == "__main__":
+    app.run(main)
