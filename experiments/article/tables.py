@@ -75,12 +75,12 @@ _TABLE_2 = {
     "c": [
         (
             "HC-Search",
-            {"dagger_rounds": 2},
+            {"dagger_rounds": 1},
             "12 3.9 8.1  3.1 .4 2.6  17.2 2.2 15  16.8 3 13.8  18 3.7 14.3",
         ),
         (
             "C-Search",
-            {"algorithm": "c_search", "dagger_rounds": 2},
+            {"algorithm": "c_search", "dagger_rounds": 1},
             "15.1 4.6 9.9  5.1 .8 3.6  20.3 2.8 17.1  19 3.9 14.7  24.2 5.9 18.3",
         ),
     ],
