@@ -132,10 +132,12 @@ def test_cora_is_split_by_lists_or_by_planetoid_s_features(data_dir, tmp_path):
         catalogue.load("cora", tmp_path)
 
 
-@pytest.mark.parametrize("name", catalogue.DATA_SETS)
-def test_each_set_has_a_flag_file_and_is_in_the_help(name):
-    request = options.parse(["train", f"--flagfile={CONFIGS / name}.flags"])
-    assert request.files.dataset == name
+@pytest.mark.parametrize(
+    "stem", sorted({*catalogue.DATA_SETS, *(path.stem for path in CONFIGS.iterdir())})
+)
+def test_each_set_has_a_flag_file_and_is_in_the_help(stem):
+    request = options.parse(["train", f"--flagfile={CONFIGS / stem}.flags"])
+    assert request.files.dataset == (name := stem.removesuffix("_neural"))
     assert (
         Settings.of(catalogue.find(name).task, **request.settings).algorithm
         == "hc_search"
