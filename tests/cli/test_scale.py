@@ -59,7 +59,7 @@ def assert_close(ours, theirs):
 def assert_same(ours, theirs):
     for name in ("model.hcjax", "log.jsonl"):
         assert (ours / name).read_bytes() == (theirs / name).read_bytes()
-    assert not (ours / "checkpoints").exists()
+    assert not (ours / "hcjax-checkpoints").exists()
 
 
 def test_three_devices_give_what_one_does(unbroken, tmp_path):
@@ -118,7 +118,7 @@ def test_a_killed_run_goes_on(unbroken, run, tmp_path):
     folder, command = unbroken
     command = [*command, f"--workdir={tmp_path}", "--checkpoint_seconds=0"]
     process = launch(*command)
-    while process.poll() is None and not [*tmp_path.glob("checkpoints/*/2.*")]:
+    while process.poll() is None and not [*tmp_path.glob("*checkpoints/*/2.*")]:
         time.sleep(0.002)
     process.kill()
     process.communicate()
@@ -144,11 +144,15 @@ def test_another_run_s_folder_is_refused(unbroken, run, tmp_path):
     folder, command = unbroken
     shutil.copy(folder / "model.hcjax", tmp_path)
     command = [*command, f"--workdir={tmp_path}"]
-    assert "already holds a model" in run(*command, status=2).err
+    assert "already holds a model.hcjax" in run(*command, status=2).err
     shutil.copy(folder / "flags.txt", tmp_path)
     assert "another run, with --seed=0" in run(*command, "--seed=1", status=2).err
+    others = [tmp_path / name for name in ("model.2-best.hcjax", "model.2.hcjax")]
+    for path in others:
+        path.touch()
     run(*command, "--seed=1", "--overwrite", "--algorithm=recurrent", "--epochs=1")
     assert "--seed=1" in (tmp_path / "flags.txt").read_text()
+    assert [path.exists() for path in others] == [True, False]
 
 
 def test_pieces_from_standard_input_give_what_the_whole_file_does(

@@ -1,7 +1,8 @@
 """Running one command on several hosts."""
 
+import atexit
 import contextlib
-import io
+import os
 import re
 from collections.abc import Iterator
 
@@ -14,14 +15,23 @@ from hcjax._src.core.errors import InputError
 @contextlib.contextmanager
 def joined(files: Files) -> Iterator[None]:
     """Joins the other hosts, if the flags name any. Only the first prints results."""
-    if files.coordinator is not None:
-        _join(files)
-    elif files.hosts is not None or files.host is not None:
-        raise InputError("--hosts and --host need --coordinator")
-    with contextlib.ExitStack() as stack:
-        if jax.process_index():
-            stack.enter_context(contextlib.redirect_stdout(io.StringIO()))
+    if files.coordinator is None:
+        if files.hosts is not None or files.host is not None:
+            raise InputError("--hosts and --host need --coordinator")
         yield
+        return
+    jax.config.update("jax_enable_preemption_service", False)  # it ignores SIGTERM
+    _join(files)
+    # The library that links CPUs prints to standard output, so results get a copy.
+    results = os.dup(1)
+    os.dup2(2, 1)
+    target = os.open(os.devnull, os.O_WRONLY) if jax.process_index() else results
+    with os.fdopen(target, "w") as stream, contextlib.redirect_stdout(stream):
+        try:
+            yield
+        except BaseException as error:  # or JAX would wait, at exit, for the others
+            atexit.register(os._exit, 2 if isinstance(error, InputError) else 1)
+            raise
 
 
 def _join(files: Files) -> None:

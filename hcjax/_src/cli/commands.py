@@ -142,6 +142,7 @@ def _train(
 
     start = time.perf_counter()
     prepared = Prepared.of(problem, data, dev)
+    prepared.recipe()  # so that a fault in the settings leaves no run behind
     path = workdir.begin(prepared.digest) / "model.hcjax"
     checkpoints = Checkpoints(path.parent, files.checkpoint_seconds)
     finished = path.is_file()

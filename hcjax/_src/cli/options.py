@@ -1,6 +1,7 @@
 """The flags: one for each setting, and those that name files. No JAX is imported."""
 
 import dataclasses
+import os
 import textwrap
 import typing
 from collections.abc import Sequence
@@ -67,6 +68,17 @@ _SETTINGS = [field.name for field in dataclasses.fields(Settings)]
 _READING = [name for name in vars(Reading()) if name != "labels"]
 SEARCHING = ["strategy", "steps", "beam_width", "top_k", "width", "shortlist"]
 _NAMED = ["dataset", "data_dir"]
+_PATHS = [
+    "data_dir",
+    "train",
+    "dev",
+    "test",
+    "workdir",
+    "model",
+    "input",
+    "output",
+    "edges",
+]
 _HOSTS = ["coordinator", "hosts", "host"]
 _TRAINING = [*_SETTINGS, *_READING, *_NAMED, "labels", "train", "dev", "test", "json"]
 _USING = [*_READING, *SEARCHING, *_HOSTS, "model", "task"]
@@ -127,6 +139,8 @@ def parse(arguments: Sequence[str]) -> Request:
     for name in sorted(set(given) - COMMANDS[command].flags):
         users = " or ".join(key for key, c in COMMANDS.items() if name in c.flags)
         raise InputError(f"--{name} is a flag of hcjax {users}, not of hcjax {command}")
+    for name in set(given) & set(_PATHS):  # a shell leaves the ~ of --name=~/path alone
+        given[name] = os.path.expanduser(given[name])  # noqa: PTH111
     files = Files(**{name: given[name] for name in given if name not in _SETTINGS})
     return Request(
         command, files, {name: given[name] for name in given if name in _SETTINGS}

@@ -25,7 +25,8 @@ def predict(files: Files, changes: dict[str, Any]) -> None:
     model = saved_model(files, changes)
     check_spared(files.output, [str(files.model)])
     writes = jax.process_index() == 0
-    streaming.predict(model, str(files.input), files, files.output, writes)
+    output = None if files.output == "-" else files.output
+    streaming.predict(model, str(files.input), files, output, writes)
 
 
 def saved_model(files: Files, changes: dict[str, Any]) -> Predictor:

@@ -1,6 +1,6 @@
 """The work folder of `hcjax train`.
 
-An unfinished run lives in its subfolder `checkpoints`, and the folder's own files
+An unfinished run lives in its subfolder `hcjax-checkpoints`, and the folder's own files
 change only when it ends. Of several hosts, the first writes everything.
 """
 
@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import jax
+import numpy as np
 
 from hcjax._src.cli import options
 from hcjax._src.cli.options import Files
@@ -27,7 +28,7 @@ class Workdir:
 
     def __init__(self, files: Files, settings: Settings) -> None:
         self.path = folder(str(files.workdir))
-        self.unfinished = self.path / "checkpoints"
+        self.unfinished = self.path / "hcjax-checkpoints"
         self._flags = options.flag_file(files, settings)
         self._logged: set[str] = set()
         self._writes, self._opened = jax.process_index() == 0, False
@@ -39,12 +40,13 @@ class Workdir:
 
         Until now nothing was written, so a mistake in a file leaves no run behind.
         """
-        hosts.meet()
+        own = np.frombuffer(digest.encode(), np.uint8)  # features may round otherwise
+        path = self.unfinished / hosts.from_each(own)[0].tobytes().decode()
         if self._writes and not self._opened:
-            self._open()
+            self._open(path)
         self._opened = True
         hosts.meet()
-        return self.unfinished / digest
+        return path
 
     def log(self, metrics: dict[str, Any]) -> None:
         """Adds a line to the log, unless the run wrote it before it was interrupted."""
@@ -67,7 +69,7 @@ class Workdir:
             *(f"model.{i + 1}.hcjax" for i in range(1, len(models))),
         ]
         for stale in self.path.glob("model.[0-9]*.hcjax"):
-            if stale.name not in names:
+            if stale.name[6:-6].isdigit() and stale.name not in names:
                 stale.unlink()
         for model, name in zip(models, names, strict=True):
             model.replace(self.path / name)
@@ -79,8 +81,9 @@ class Workdir:
         advice = "choose another --workdir, or pass --overwrite"
         paths = [place / "flags.txt" for place in (self.unfinished, self.path)]
         if (path := next(filter(pathlib.Path.is_file, paths), None)) is None:
-            if (self.path / "model.hcjax").exists():
-                raise InputError(f"{self.path} already holds a model; {advice}")
+            for name in ("model.hcjax", "metrics.json", "log.jsonl"):
+                if (self.path / name).exists():
+                    raise InputError(f"{self.path} already holds a {name}; {advice}")
             return
         if others := self._differences(path):
             raise InputError(f"{self.path} holds another run, with {others}; {advice}")
@@ -88,20 +91,21 @@ class Workdir:
     def _differences(self, path: pathlib.Path) -> str:
         """The first few flags of a file that are not this run's."""
         try:
-            old = options.resolved([f"--flagfile={path}"])
+            old = options.resolved([f"--flagfile={path.absolute()}"])
         except InputError:
             return f"a {path.name} that can't be read"
         new = options.resolved(self._flags.splitlines())
         return " ".join([f"--{n}={old[n]}" for n in old if old[n] != new[n]][:5])
 
-    def _open(self) -> None:
+    def _open(self, checkpoints: pathlib.Path) -> None:
         log, flags = self.path / "log.jsonl", self.unfinished / "flags.txt"
-        if flags.is_file() and self._differences(flags):
-            shutil.rmtree(self.unfinished)
         lines = []
-        if flags.is_file() and log.is_file():
+        if flags.is_file() and not self._differences(flags) and checkpoints.is_dir():
             logging.getLogger("hcjax").info("going on from %s", self.unfinished)
+            log.touch()
             lines = log.read_text(errors="replace").splitlines(keepends=True)
+        elif self.unfinished.exists():
+            shutil.rmtree(self.unfinished)
+        write_bytes(folder(self.unfinished) / "flags.txt", os.fsencode(self._flags))
         self._logged = {line for line in lines if line.endswith("\n")}
         write_text(log, "".join(filter(self._logged.__contains__, lines)))
-        write_bytes(folder(self.unfinished) / "flags.txt", os.fsencode(self._flags))

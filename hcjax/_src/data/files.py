@@ -120,7 +120,7 @@ def write_text(path: Path | None, text: str) -> None:
 def write_texts(path: Path | None, texts: Iterable[str]) -> None:
     """The same for a text that comes in pieces."""
     with contextlib.ExitStack() as stack:
-        file: Any = stack.enter_context(_writing(path)) if path else sys.stdout.buffer
+        file: Any = stack.enter_context(_writing(path) if path else _standard_output())
         if str(path).endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
         for text in texts:
@@ -144,6 +144,16 @@ def folder(path: Path) -> pathlib.Path:
     if not os.access(path, os.W_OK):
         raise InputError(f"{path}: cannot write in the folder")
     return pathlib.Path(path)
+
+
+@contextlib.contextmanager
+def _standard_output() -> Iterator[BinaryIO]:
+    try:
+        yield sys.stdout.buffer
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot write the output: {error.strerror}") from None
 
 
 @contextlib.contextmanager

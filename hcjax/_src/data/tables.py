@@ -150,15 +150,15 @@ def read(path: str, encoding: str) -> Table:
 
 
 def rows_in(lines: list[str]) -> tuple[int, int]:
-    """Where the first row starts, and the last that is whole, if there are enough."""
+    """Where some whole rows start and end, leaving enough to find the header by."""
     found: list[tuple[int, list[str]]] = []
     with contextlib.suppress(LineError):  # the lines may end inside a quote
         for record in _records(lines, _delimiter(lines)):
             found += [record] * any(map(str.strip, record[1]))
-    if len(found) < _SAMPLE:
+    if len(found) < 2 * _SAMPLE:
         return 0, 0
     starts, records = zip(*found, strict=True)
-    return starts[1 + _header(records, list(range(_SAMPLE)))], starts[-1]
+    return starts[1 + _header(records, list(range(_SAMPLE)))], starts[-_SAMPLE]
 
 
 def _delimiter(lines: list[str]) -> str:

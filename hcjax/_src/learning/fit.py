@@ -12,6 +12,7 @@ import numpy as np
 import optax
 
 from hcjax._src.core.closure import as_closure
+from hcjax._src.core.errors import InputError
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import take
 from hcjax._src.core.types import Array, Params
@@ -83,6 +84,10 @@ class _Progress:
         return {**vars(self), "state": devices.fetch(jax.tree.leaves(self.state))}
 
     def restore(self, saved: dict[str, Any]) -> None:
+        if jax.tree.map(np.shape, saved["params"]) != jax.tree.map(
+            np.shape, self.params
+        ):
+            raise InputError("the checkpoints are of a run with other modules")
         tree, state = jax.tree.structure(self.state), saved["state"]
         vars(self).update(
             saved, state=state and devices.put(jax.tree.unflatten(tree, state))

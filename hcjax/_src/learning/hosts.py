@@ -5,6 +5,7 @@ host would. So the number of hosts changes a result only by rounding.
 """
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -35,6 +36,10 @@ class Share:
     def dtype(self) -> np.dtype:
         return self.rows.dtype
 
+    @functools.cached_property
+    def _places(self) -> np.ndarray:
+        return np.cumsum(mine(self.owners)) - 1
+
     def __len__(self) -> int:
         return len(self.owners)
 
@@ -42,8 +47,7 @@ class Share:
         """By a slice, a mask or indices; or by several arrays with a row for each."""
         first, *rest = index if isinstance(index, tuple) else [index]
         owners = self.owners[first].ravel()
-        places = np.cumsum(mine(self.owners)) - 1
-        chosen = tuple(each[mine(owners)] for each in (places[first], *rest))
+        chosen = tuple(each[mine(owners)] for each in (self._places[first], *rest))
         return Share(self.rows[chosen], owners)
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:

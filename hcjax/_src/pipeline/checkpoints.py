@@ -21,7 +21,8 @@ class Checkpoints:
     """Keeps training's progress in a folder, so that the same program can go on.
 
     Give one of these to all the learners of a run. It numbers the modules as they are
-    trained, so other data or settings need another folder. Hosts must share the folder.
+    trained, so each attempt needs a new one, and other data or settings need another
+    folder. Hosts must share the folder.
 
     Args:
         folder: is made if it is not there.

@@ -13,6 +13,7 @@ from hcjax._src.data import files
 from hcjax._src.pipeline.recipe import Recipe
 
 VERSION = 1
+_PART = 2**31  # bytes, since msgpack holds under 4 GiB in one value
 
 
 def save(path: files.Path, params: Params) -> None:
@@ -36,7 +37,7 @@ def write(path: files.Path, model: dict[str, Any]) -> None:
         "format": "hcjax",
         "version": VERSION,
         "sha256": checksum,
-        "content": content,
+        "content": [content[i : i + _PART] for i in range(0, len(content), _PART)],
     }
     files.write_bytes(path, serialization.msgpack_serialize(file))
 
@@ -47,7 +48,8 @@ def read(path: files.Path) -> dict[str, Any]:
     try:
         file = serialization.msgpack_restore(raw)
         ours, version = file["format"] == "hcjax", int(file["version"])
-        intact = hashlib.sha256(file["content"]).hexdigest() == file["sha256"]
+        content = b"".join(file["content"])
+        intact = hashlib.sha256(content).hexdigest() == file["sha256"]
     except Exception:  # msgpack raises many kinds on arbitrary bytes
         ours = False
     if not ours:
@@ -60,7 +62,7 @@ def read(path: files.Path) -> dict[str, Any]:
         )
     if not intact or version < 1:
         raise InputError(f"{path}: the model is damaged: it fails its checksum")
-    return serialization.msgpack_restore(file["content"])
+    return serialization.msgpack_restore(content)
 
 
 def fitting(path: files.Path, params: Params, recipe: Recipe, x: Input) -> Params:

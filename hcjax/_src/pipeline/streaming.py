@@ -35,14 +35,18 @@ def _texts(
 ) -> Iterator[str]:
     """Each piece is read as a file of its own, under the first one's header."""
     lines: list[str] = []
-    skipped, header = 0, ""
+    skipped = header = 0  # lines that are done with, and those that were written before
 
     def filled(lines: list[str]) -> str:
         try:
             data = problem.parse(path, lines, reading, problem, labelled=False)
-            return data.filled(model.predict(data)).removeprefix(header)
+            text = data.filled(model.predict(data))
         except LineError as error:
             raise LineError(error.index + skipped, error.cause, path) from None
+        # A header may have grown, but a table's rows keep their lines.
+        return (
+            "\n".join(text.split("\n")[header - len(lines) - 1 :]) if header else text
+        )
 
     for block in files.stream_lines(path, reading.encoding, problem.PIECE):
         if lines:
@@ -50,7 +54,6 @@ def _texts(
             first, last = problem.examples_in(lines, reading)
             if first < last:
                 yield filled(lines[:last])
-                header = header or (filled(lines[:first]) if first else "")
-                skipped, lines[first:last] = skipped + last - first, []
+                skipped, header, lines[first:last] = skipped + last - first, first, []
         lines += block
     yield filled(lines)

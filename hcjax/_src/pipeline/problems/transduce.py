@@ -144,17 +144,23 @@ class Transduction(TextProblem):
         ]
         return {"word_error": 100 * float(np.mean(wrong))}
 
+    def check(self, data: Records[Pair]) -> None:
+        _numbered(data, "source", self.source, warn=False)
+        _numbered(data, "target", self.target, warn=False)
+
     def sample(self) -> np.ndarray:
         return np.zeros(1, np.int32)
 
 
-def _numbered(data: Records[Pair], side: str, alphabet: Alphabet) -> list[np.ndarray]:
+def _numbered(
+    data: Records[Pair], side: str, alphabet: Alphabet, warn: bool = True
+) -> list[np.ndarray]:
     numbers = alphabet.number([getattr(pair, side) for pair in data])
     for i, size in enumerate(map(len, numbers)):
         if size > _MOST_SYMBOLS:
             cause = f"a {side} of {size} symbols, and the most is {_MOST_SYMBOLS}"
             raise data.error(i, cause)
-    if unseen := sum(len(alphabet.symbols) in each for each in numbers):
+    if warn and (unseen := sum(len(alphabet.symbols) in each for each in numbers)):
         text = "%s: %d %ss hold a symbol that training never saw"
         _log.warning(text, data.path, unseen, side)
     return numbers
