@@ -8,7 +8,7 @@ demo: .venv/demo.ready
 	$(BIN)/hcjax
 
 test: .venv/test.ready
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/test.ready
 	$(BIN)/ruff check .

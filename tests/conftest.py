@@ -1,3 +1,4 @@
+import gc
 import pathlib
 
 import jax
@@ -8,6 +9,15 @@ from hcjax._src.cli.main import tune_compiler
 # The tests' time goes into compiling small programs.
 jax.config.update("jax_disable_most_optimizations", True)
 tune_compiler()
+gc.set_threshold(100_000)  # tracing makes many small objects
+
+
+@pytest.fixture(autouse=True, scope="module")
+def fresh_caches():
+    """Each compiled program maps memory, and a process may have only so many maps."""
+    yield
+    jax.clear_caches()
+    gc.collect()
 
 
 @pytest.fixture(scope="session")

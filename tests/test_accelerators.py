@@ -96,8 +96,7 @@ def test_a_batch_shrinks_until_its_arrays_fit():
     assert {size for _, size in batches._cut(closure(wide), np.ones(300))} == {16}
 
 
-@pytest.mark.parametrize("platform", ["tpu", "cuda"])
-def test_training_lowers_for_accelerators(platform, monkeypatch):
+def test_training_lowers_for_accelerators(monkeypatch):
     lowered = []
 
     def lowering(jitted, count):
@@ -107,7 +106,7 @@ def test_training_lowers_for_accelerators(platform, monkeypatch):
             flat = jax.jit(
                 lambda *a: jax.tree.leaves(bound(*jax.tree.unflatten(tree, a)))
             )
-            lowered.append(jax.export.export(flat, platforms=[platform])(*leaves))
+            lowered.append(jax.export.export(flat, platforms=["tpu", "cuda"])(*leaves))
             shapes = jax.eval_shape(bound, *arguments[count:])
             return jax.tree.map(lambda a: np.ones(a.shape, a.dtype), shapes)
 
@@ -125,4 +124,4 @@ def test_training_lowers_for_accelerators(platform, monkeypatch):
     )
     recipe.train(KEY, take(TRAIN, slice(8)))
     assert len(lowered) >= 5
-    assert {exported.platforms for exported in lowered} == {(platform,)}
+    assert {exported.platforms for exported in lowered} == {("tpu", "cuda")}

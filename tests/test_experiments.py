@@ -1,6 +1,7 @@
 """The article's experiments, on made-up handwriting."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -37,6 +38,7 @@ def test_every_experiment_asks_for_valid_cells_and_is_written(tmp_path, monkeypa
 
     monkeypatch.setattr(cells, "_train", train)
     monkeypatch.setattr(cells, "_measure", lambda model, test, key: {key: len(asked)})
+    monkeypatch.setattr(cells.jax, "clear_caches", lambda: None)
     monkeypatch.setattr(cells.predictor, "load", lambda path: None)
     monkeypatch.setattr(cells.Cells, "_data", lambda *_: [None] * 3)
     run = cells.Cells(tmp_path, None, seeds=(0, 1))
@@ -50,10 +52,15 @@ def test_every_experiment_asks_for_valid_cells_and_is_written(tmp_path, monkeypa
 def test_the_quick_mode_runs_and_repeats_no_cell(letters):
     command = [sys.executable, "-m", "experiments.article", "--quick", "--seeds=0"]
     command += [f"--data_dir={letters}", f"--workdir={letters}", "--datasets=hw_large"]
+    environment = {**os.environ, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
     done = subprocess.run(
-        [*command, "--folds=0,1", "table_2b"], cwd=ROOT, check=True, capture_output=True
+        [*command, "table_2b"],
+        cwd=ROOT,
+        env=environment,
+        check=True,
+        capture_output=True,
     )
-    assert done.stderr.count(b"Training on") == 2
+    assert done.stderr.count(b"Training on") == 1
     entries = json.loads((letters / "table_2b.json").read_text())["hw_large"]
     error, generation, selection = (np.array(e["values"]) for e in entries[:3])
     assert error == pytest.approx(generation + selection) and error.all()

@@ -8,6 +8,7 @@ import sys
 import time
 from typing import Any
 
+import jax
 import numpy as np
 import xxhash
 
@@ -65,6 +66,7 @@ class Cells:
         path = files.folder(self.workdir / dataset) / f"{digest}.json"
         figures = json.loads(path.read_text()) if path.is_file() else {"cell": cell}
         if key not in figures:
+            jax.clear_caches()  # or the programs would use up the process's memory maps
             train, dev, test = self._data(dataset, split, fold)
             if "train_seconds" not in figures:
                 print(f"Training on {dataset}: {cell}", file=sys.stderr, flush=True)

@@ -97,7 +97,7 @@ def test_after_ctrl_c_and_a_full_disk_a_run_ends_with_the_same_model(
     folder, command = unbroken
     command = [*command, f"--workdir={tmp_path}", "--checkpoint_seconds=0"]
     (tmp_path / "model.hcjax").write_text("the last one")
-    faults = {7: KeyboardInterrupt(), 42: OSError(errno.ENOSPC, "No space left")}
+    faults = {7: KeyboardInterrupt(), 25: OSError(errno.ENOSPC, "No space left")}
     writes, sync = itertools.count(1), os.fsync
 
     def failing(file):
@@ -110,7 +110,7 @@ def test_after_ctrl_c_and_a_full_disk_a_run_ends_with_the_same_model(
     assert "cannot write it: No space left" in run(*command, status=2).err
     assert (tmp_path / "model.hcjax").read_text() == "the last one"
     run(*command)
-    assert next(writes) < 42 + 30  # it did not start again
+    assert next(writes) < 25 + 30  # from the start there would be about 40 more
     assert_same(tmp_path, folder)
 
 
