@@ -3,21 +3,23 @@
     python -m experiments.benchmarks.parsing --data_dir=DIR --workdir=DIR MODEL ...
 
 Each MODEL is a file that `hcjax train --dataset=ewt_parse` wrote. The peer gets the
-words and gold UPOS, and relations without subtypes. Its settings are chosen on the
-development set, and its models are kept in `--workdir`. Loading them is not counted.
+words and gold UPOS, and relations without subtypes. Its models are kept in `--workdir`,
+and loading them is not counted.
 """
 
 import pathlib
 from typing import Any
 
 import vowpalwabbit
-from absl import app
+from absl import app, flags
 
 from experiments.benchmarks import measure
 from experiments.options import DATA_DIR, WORKDIR
 from hcjax._src.pipeline import catalogue, predictor
 
-CANDIDATES = ["-b 24", "-b 24 --ftrl"]
+PEERS = flags.DEFINE_multi_string(
+    "peer", ["-b 24"], "The peer's options, for each row."
+)
 _RESERVED = str.maketrans({":": "COLON", "|": "BAR", " ": "_"})
 
 
@@ -63,9 +65,9 @@ class DepParser:
 
 
 def main(arguments: list[str]) -> None:
-    ((train, dev, test),) = catalogue.load("ewt_parse", DATA_DIR.value)
+    ((train, _, test),) = catalogue.load("ewt_parse", DATA_DIR.value)
     (folder := pathlib.Path(WORKDIR.value)).mkdir(parents=True, exist_ok=True)
-    peers = [DepParser(folder, options, train) for options in CANDIDATES]
+    peers = [DepParser(folder, options, train) for options in PEERS.value]
     models = [predictor.load(path) for path in arguments[1:]]
     figures, thousands = (
         models[0].problem.figures,
@@ -90,14 +92,11 @@ def main(arguments: list[str]) -> None:
             )
         )
 
-    best = max(
-        peers, key=lambda peer: figures(dev, peer.decode(peer.prepare(dev)))["las"]
-    )
     for peer in peers:
         idle = measure.warm(peer.decode, peer.prepare([]), repeats=3).seconds
         writing = measure.warm(peer.prepare, test, repeats=3)
         timed = measure.warm(peer.decode, writing.value, repeats=3)
-        name = f"Vowpal Wabbit `{peer.options}`" + ", the best on dev" * (peer is best)
+        name = f"Vowpal Wabbit `{peer.options}`"
         rows.append(
             row(
                 name,

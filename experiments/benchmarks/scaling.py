@@ -89,7 +89,7 @@ def parsers(data_dir: str | None, folder: str) -> list[list[Any]]:
     for times in (1, 10):
         sentences = sample("parse", data_dir).items * times
         (place := pathlib.Path(folder, str(times))).mkdir()
-        made = measure.once(parsing.DepParser, place, parsing.CANDIDATES[0], sentences)
+        made = measure.once(parsing.DepParser, place, "-b 24", sentences)
         peer, units = made.value, sum(len(s.words) for s in sentences)
         idle = measure.warm(peer.decode, peer.prepare([]), repeats=3).seconds
         seconds = measure.warm(peer.decode, peer.prepare(sentences), repeats=3).seconds
