@@ -9,17 +9,22 @@ import time
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import xxhash
 
 from experiments.accuracy import CONFIGS
 from experiments.benchmarks import measure
 from hcjax._src.cli import options
+from hcjax._src.core.closure import closure
+from hcjax._src.core.task import act, run
 from hcjax._src.data import bitmaps, files
-from hcjax._src.pipeline import advice, catalogue, predictor
+from hcjax._src.learning import batches
+from hcjax._src.pipeline import catalogue, predictor
 from hcjax._src.pipeline.defaults import BASELINES
 from hcjax._src.pipeline.predictor import Predictor
 from hcjax._src.pipeline.settings import ROLES, Settings
+from hcjax._src.scoring.scorers import bind
 
 QUICK = {"epochs": 1, "folds": 1, "steps": 2}
 _QUICK_SIZE = 24  # examples on each side
@@ -118,11 +123,12 @@ def _measure(model: Predictor, test: Any, key: str) -> dict[str, float]:
             model.decode, model.problem.arrays(test, "predict"), repeats=3
         )
         return {key: 1000 * timed.seconds / len(test)}
-    if key == "target_depth":  # the steps that oracle search takes to a loss of 0
-        arrays = model.problem.arrays(test, "evaluate")
-        longest = max(gold.labels.shape[1] for gold in arrays.golds)
-        losses = advice.anytime(model, arrays, "LL", strategy="greedy", steps=longest)
-        return {key: float((losses > 1e-5).sum(axis=1).mean())}
+    if key == "target_depth":
+        depth = closure(
+            _depth, model.recipe, model.params, space=model.problem.settings.space
+        )
+        total = batches.total(depth, model.problem.arrays(test, "evaluate").examples)
+        return {key: total / len(test)}
     if key.endswith("_total"):
         wrong = np.not_equal(model.predict(test), test.corpus.labels)
         charges = 2 + 2 * np.isin(test.corpus.labels, [*"aeiou"])
@@ -132,6 +138,21 @@ def _measure(model: Predictor, test: Any, key: str) -> dict[str, float]:
         found = model.changed(roles=roles).evaluate(test)
         return {f"{roles}_{name}": value for name, value in found.items()}
     return model.evaluate(test)
+
+
+def _depth(recipe: Any, params: Any, example: Any, space: str) -> jax.Array:
+    """The policy's mistakes: after true labels for LDS, and else after its own."""
+    x, gold = example
+    policy = bind(recipe.policy.module, params["policy"])
+    encoded = policy.encode(x)
+
+    def choose(t: jax.Array, _: Any, decision: Any) -> tuple[jax.Array, jax.Array]:
+        own = act(policy.score(encoded, decision.features), decision.allowed)
+        known = gold.weights[t] > 0
+        wrong = known & (own != gold.labels[t])
+        return jnp.where(wrong & (space == "lds"), gold.labels[t], own), wrong
+
+    return run(recipe.task, x, choose)[1].sum()
 
 
 def spread(values: list[float]) -> float:
