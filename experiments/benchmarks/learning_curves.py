@@ -87,6 +87,8 @@ def main(_: list[str]) -> None:
         for passes, (seconds, accuracy) in points.items():
             table += f"| {name} | {passes} | {seconds:.1f} | {accuracy:.2f} |\n"
     axes.set(xscale="log", xlabel="training, s", ylabel="accuracy, %", ylim=(92, None))
+    axes.set_xticks([2, 5, 10, 20, 50], ["2", "5", "10", "20", "50"])
+    axes.minorticks_off()
     drawing.legend(loc="outside right center")
     drawing.savefig(path.with_suffix(".png"), dpi=90)
     files.write_text(path.with_suffix(".md"), table)
