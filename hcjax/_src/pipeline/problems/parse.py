@@ -31,6 +31,7 @@ from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
 from hcjax._src.tasks.parse import parse_task
 
+_GREEDY_SAVING = 1500  # padded tokens that are worth compiling a greedy parser for
 _log = logging.getLogger("hcjax")
 
 
@@ -96,7 +97,9 @@ class Parsing(TextProblem):
     def arrays(self, data: Records[Parsed], use: Use) -> Arrays:
         sentences = data.items
         lengths = np.array([len(sentence.words) for sentence in sentences], int)
-        buckets = padding.bucket(lengths, padding.SLOW_COMPILING)
+        slow = use == "train" or self.settings.searches
+        saving = padding.SLOW_COMPILING if slow else _GREEDY_SAVING
+        buckets = padding.bucket(lengths, saving)
         if self.tags and (bare := sum(set(s.tags) == {"_"} for s in sentences)):
             _log.warning(
                 "%s: %d sentences have no UPOS tags, and are parsed from their words",
