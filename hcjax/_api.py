@@ -1,6 +1,7 @@
 """The public names of `hcjax`."""
 
 from hcjax import models, tasks
+from hcjax._src.core.constraints import constrain
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.factors import Factor
 from hcjax._src.core.scorer import Scorer
@@ -28,6 +29,7 @@ from hcjax._src.pipeline.checkpoints import Checkpoints
 from hcjax._src.pipeline.model_file import load, save
 from hcjax._src.pipeline.recipe import Recipe
 from hcjax._src.scoring.scorers import bind, oracle
+from hcjax._src.search.n_best import n_best
 from hcjax._src.search.search import search
 from hcjax._src.search.strategies import beam, best_first, greedy
 from hcjax._src.spaces.flipbit import flipbit
@@ -55,6 +57,7 @@ __all__ = [
     "bind",
     "check_space",
     "check_task",
+    "constrain",
     "decode",
     "diagnose",
     "flipbit",
@@ -66,6 +69,7 @@ __all__ = [
     "learn_policy",
     "load",
     "models",
+    "n_best",
     "oracle",
     "passive_aggressive",
     "risk_loss",

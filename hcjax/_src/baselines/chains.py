@@ -9,9 +9,10 @@ import jax.numpy as jnp
 from hcjax._src.baselines import lattice
 from hcjax._src.baselines.lattice import FAR, Lattice
 from hcjax._src.core.closure import closure
+from hcjax._src.core.constraints import constrain
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.task import Task, observe
-from hcjax._src.core.types import NONE, Array, Input, Params
+from hcjax._src.core.types import NONE, Array, Input, Params, importance_of
 from hcjax._src.learning import batches
 from hcjax._src.learning.diagnosis import Diagnosis
 from hcjax._src.learning.fit import Learner, fit
@@ -74,8 +75,10 @@ class Chains:
             )
         return params
 
-    def predict(self, params: Params, x: Input) -> Array:
+    def predict(self, params: Params, x: Input, allowed: Array | None = None) -> Array:
         """The best labels `[T]` that pruning left."""
+        if allowed is not None:
+            self = dataclasses.replace(self, task=constrain(self.task, x, allowed))
         level = len(self.levels) - 1
         states = self._lattice(params, x, level)
         return states.decode(self._edges(params, x, level, states))[
@@ -121,9 +124,11 @@ class Chains:
         truth = lattice.total(jnp.where(wrong > 0, FAR, edges), reduce)
         if not last:  # the truth must stay under the threshold
             bar = states.threshold(lattice.min_marginals(edges), self.alpha)
-            return jax.nn.relu(truth + self.margin * gold.weights.sum() - bar)
-        margin = self.margin if self.objective == "ssvm" else 0
-        return truth - lattice.total(edges - margin * wrong, reduce)
+            loss = jax.nn.relu(truth + self.margin * gold.weights.sum() - bar)
+        else:
+            margin = self.margin if self.objective == "ssvm" else 0
+            loss = truth - lattice.total(edges - margin * wrong, reduce)
+        return importance_of(gold) * loss
 
 
 def _factors(scorer: Scorer, x: Input) -> Any:

@@ -64,7 +64,7 @@ class Lattice(NamedTuple):
     def wrong(self, gold: Gold) -> Array:
         """`[T, 1, N]`, the Hamming loss of each state's last label."""
         extra = (0, len(self.valid) - len(gold.labels))
-        labels, weights = (jnp.pad(array, extra)[:, None] for array in gold)
+        labels, weights = (jnp.pad(array, extra)[:, None] for array in gold[:2])
         return (weights * (self.states[..., -1] != labels))[:, None]
 
     def attainable(self, gold: Gold) -> Gold:

@@ -43,6 +43,9 @@ class Task:
         flips: optional, for a task whose output is `[T]` labels. `flips(x, y)` is
             `[T, K]`, True where changing that one label gives a valid output. The
             flipbit space needs it.
+        look_ahead: optional, for a task in which one action can rule out a later one.
+            `look_ahead(x, allowed)` narrows `[T, A]` actions, by slot, to those that
+            are part of a whole output of such. Constraints then meet no dead end.
     """
 
     horizon: Callable[[Input], int]
@@ -54,6 +57,7 @@ class Task:
     slot: Callable[[Input, State], Array] | None = None
     chain: Callable[[Input, Array, Array], State] | None = None
     flips: Callable[[Input, Output], Array] | None = None
+    look_ahead: Callable[[Input, Array], Array] | None = None
 
 
 class Decision(NamedTuple):

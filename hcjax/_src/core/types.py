@@ -36,10 +36,24 @@ class Gold(NamedTuple):
     Attributes:
         labels: `[T]` integers.
         weights: `[T]` floats, 0 where the label is unknown or the position is padding.
+        importance: optional. A scalar: as how many examples this one counts in
+            training. Any other gold output may have such an attribute too.
     """
 
     labels: Array
     weights: Array
+    importance: Array | None = None
+
+
+def importance_of(gold: Any) -> Array | float:
+    """As how many examples a gold output counts."""
+    importance = getattr(gold, "importance", None)
+    return 1.0 if importance is None else importance
+
+
+def identity_of(y: Output) -> Any:
+    """The part of an output that tells it from another."""
+    return getattr(y, "identity", y)
 
 
 class Sparse(NamedTuple):

@@ -83,7 +83,7 @@ def selection_loss(
     scores, losses, valid = _generated(cost, trace)
     tops = least(losses, valid)
     better = relax(scores, tops) if relaxed else tops
-    return rank_loss(scores, losses, better, valid & ~tops)
+    return trace.importance * rank_loss(scores, losses, better, valid & ~tops)
 
 
 def _generated(cost: Scorer, trace: Trace) -> tuple[Array, Array, Array]:

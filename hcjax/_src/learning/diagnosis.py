@@ -48,7 +48,7 @@ def diagnose(
         losses = step.pool.score(oracle(loss, gold), x)
         return losses.min(where=step.pool.valid, initial=jnp.inf)
 
-    output, _, initial, least = search(
+    output, _, initial, _, least = search(
         x,
         space=space,
         heuristic=heuristic,

@@ -54,6 +54,7 @@ class Learner:
         report: called after each epoch with a dict: the `epoch` from 1, the `fraction`
             done, the mean `loss`, and if it is watched the `dev_loss` in all.
         checkpoints: a `Checkpoints`, from which interrupted training goes on.
+        initial: the parameters to start from, if not fresh ones: a warm start.
     """
 
     module: Module
@@ -68,6 +69,7 @@ class Learner:
         default=None, compare=False
     )
     checkpoints: Keeper | None = dataclasses.field(default=None, compare=False)
+    initial: Params = dataclasses.field(default=None, compare=False, repr=False)
 
 
 @dataclasses.dataclass
@@ -83,15 +85,25 @@ class _Progress:
     def snapshot(self) -> dict[str, Any]:
         return {**vars(self), "state": devices.fetch(jax.tree.leaves(self.state))}
 
-    def restore(self, saved: dict[str, Any]) -> None:
-        if jax.tree.map(np.shape, saved["params"]) != jax.tree.map(
-            np.shape, self.params
-        ):
-            raise InputError("the checkpoints are of a run with other modules")
-        tree, state = jax.tree.structure(self.state), saved["state"]
-        vars(self).update(
-            saved, state=state and devices.put(jax.tree.unflatten(tree, state))
-        )
+    @classmethod
+    def of(cls, learner: Learner, params: Params) -> "_Progress":
+        """At the start, or else as far as a checkpoint came."""
+        if learner.initial is not None:
+            params = _shaped_as(params, learner.initial, "the initial parameters")
+        saved = learner.checkpoints and learner.checkpoints.begin()
+        if not saved:
+            return cls(params, _start(learner.optimizer, devices.put(params)))
+        _shaped_as(params, saved["params"], "the checkpoints")
+        if saved["state"]:
+            tree = jax.tree.structure(_start.eval_shape(learner.optimizer, params))
+            saved["state"] = devices.put(jax.tree.unflatten(tree, saved["state"]))
+        return cls(**saved)
+
+
+def _shaped_as(wanted: Params, params: Params, whose: str) -> Params:
+    if jax.tree.map(np.shape, params) != jax.tree.map(np.shape, wanted):
+        raise InputError(f"{whose} are of another module")
+    return params
 
 
 class _Clock(NamedTuple):
@@ -119,10 +131,7 @@ def fit(
         data: the examples, or a function from the parameters to an epoch's examples.
         validate: maps parameters to their loss on development data.
     """
-    state = _start(learner.optimizer, devices.put(params))
-    progress, keeper = _Progress(params, state), learner.checkpoints
-    if saved := keeper and keeper.begin():
-        progress.restore(saved)
+    progress, keeper = _Progress.of(learner, params), learner.checkpoints
     if learner.report is not None:
         for metrics in progress.epochs:
             learner.report(metrics)

@@ -49,9 +49,9 @@ def split_variables(
         for i, (rest, own) in enumerate(found):
             held = np.zeros(gold.weights.shape, bool)
             held.flat[variables[fold == i]] = True
-            known = Gold(gold.labels, gold.weights * ~held)
+            known = gold._replace(weights=gold.weights * ~held)
             rest.append((x, known))
-            own.append((reveal(x, known), Gold(gold.labels, gold.weights * held)))
+            own.append((reveal(x, known), gold._replace(weights=gold.weights * held)))
     return found
 
 

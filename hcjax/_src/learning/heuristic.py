@@ -90,7 +90,7 @@ def imitation_loss(
     _, scores = trace.score(heuristic)
     pairs = constraints(trace.ranks, trace.pools.valid, strategy)
     losses = sum(jax.vmap(rank_loss)(scores, trace.losses, *pair) for pair in pairs)
-    return (losses * trace.searching).sum()
+    return trace.importance * (losses * trace.searching).sum()
 
 
 def _pieces(traces: Trace) -> Trace:
@@ -98,7 +98,7 @@ def _pieces(traces: Trace) -> Trace:
 
     Each holds a copy of its input, and so has one step unless inputs are large.
     """
-    whole, stacked, steps = traces[:3], traces[3:], traces.searching.shape[1]
+    whole, stacked, steps = traces[:4], traces[4:], traces.searching.shape[1]
     step_bytes = max(example_bytes(stacked) // steps, _SMALL)
     length = min(max(example_bytes(whole) // step_bytes, 1), steps)
     searching = np.asarray(traces.searching)  # every host's, so that all cut alike

@@ -95,7 +95,7 @@ def cost_sensitive_loss(
         pooled = -jax.nn.logsumexp(jnp.where(tops, -scores, -1e30))
         return rank_loss(jnp.where(tops, pooled, scores), costs, tops, tried & ~tops)
 
-    return jax.vmap(loss)(*taught).sum()
+    return taught.importance * jax.vmap(loss)(*taught[:3]).sum()
 
 
 def _actor(policy: Scorer, encoded: Any) -> Actor:

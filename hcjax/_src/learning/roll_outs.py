@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from hcjax._src.core.scorer import score_all
 from hcjax._src.core.space import take, where
 from hcjax._src.core.task import Decision, Task, act, observe, run, transition
-from hcjax._src.core.types import Array, Input, State
+from hcjax._src.core.types import Array, Input, State, importance_of
 from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.rank_losses import least
 from hcjax._src.scoring.scorers import oracle
@@ -30,11 +30,13 @@ class Lessons(NamedTuple):
         features: what the policy sees.
         costs: `[steps, A]`, the final loss after each action, up to a constant.
         tried: `[steps, A]`, the allowed actions whose cost is known.
+        importance: the example's.
     """
 
     features: Any
     costs: Array
     tried: Array
+    importance: Array
 
 
 def advice(decision: Decision, gold: Any) -> Array:
@@ -158,7 +160,8 @@ def lessons(
         costs = jnp.where(coins, costs_after("reference"), costs_after("learned"))
     else:
         costs = costs_after(algorithm.roll_out)
-    return Lessons(features, jnp.where(tried, costs, 0.0), tried)
+    costs = jnp.where(tried, costs, 0.0)
+    return Lessons(features, costs, tried, jnp.float32(importance_of(gold)))
 
 
 def _replay(task: Task, x: Input, path: Array, steps: Array) -> State:

@@ -14,7 +14,7 @@ import numpy as np
 from hcjax._src.core.closure import closure
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space
-from hcjax._src.core.types import Array, Input, Loss, Output, Params
+from hcjax._src.core.types import Array, Input, Loss, Output, Params, importance_of
 from hcjax._src.learning import batches
 from hcjax._src.learning.fit import Learner
 from hcjax._src.scoring.scorers import Module, init, oracle
@@ -41,6 +41,7 @@ class Trace(NamedTuple):
         x: the input.
         initial: the initial output.
         initial_loss: its true loss.
+        importance: the example's.
         pools: the S pools of P nodes.
         losses: `[S, P]`, the true losses.
         ranks: `[S, P]`, the place that the oracle gives each output on the open list,
@@ -51,6 +52,7 @@ class Trace(NamedTuple):
     x: Input
     initial: Output
     initial_loss: Array
+    importance: Array
     pools: Pool
     losses: Array
     ranks: Array
@@ -84,13 +86,14 @@ def trace(
 
     # The answer goes unused, so the compiler drops the cost.
     guide = heuristic or truth
-    _, _, initial, (pools, losses, ranks) = search(
+    found = search(
         x, space=space, heuristic=guide, cost=guide, strategy=strategy, record=record
     )
-    initial_loss = loss(x, initial, gold)
+    initial, (pools, losses, ranks) = found.initial, found.records
+    initial_loss, weight = loss(x, initial, gold), jnp.float32(importance_of(gold))
     least = losses.min(axis=1, where=pools.valid, initial=jnp.inf)
     searching = jax.lax.cummin(jnp.append(initial_loss, least))[:-1] > _ZERO
-    return Trace(x, initial, initial_loss, pools, losses, ranks, searching)
+    return Trace(x, initial, initial_loss, weight, pools, losses, ranks, searching)
 
 
 def collect(

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from hcjax._src.core.closure import closure
+from hcjax._src.core.constraints import constrain
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space
 from hcjax._src.core.task import Task, decode
@@ -24,6 +25,7 @@ from hcjax._src.learning.policy import empty_mixture, initial_policy, learn_poli
 from hcjax._src.learning.traces import Fold, collect
 from hcjax._src.pipeline.settings import ROLES
 from hcjax._src.scoring.scorers import bind, init, oracle
+from hcjax._src.search.n_best import Ranking, n_best
 from hcjax._src.search.search import search
 from hcjax._src.search.strategies import Strategy, greedy
 from hcjax._src.spaces.lds import lds
@@ -131,8 +133,9 @@ class Recipe:
         def train_heuristic(folds: Sequence[Fold]) -> Params:
             return learn_heuristic(heuristic_key, folds, **imitation)
 
-        def guide(folds: Sequence[Fold]) -> Scorer:
-            return bind(module, train_heuristic(folds))
+        def guide(some: Sequence[Fold]) -> Scorer:
+            whole = len(some) == len(folds)
+            return bind(module, params["heuristic"] if whole else train_heuristic(some))
 
         params["heuristic"] = train_heuristic(folds)
         final = None if self.oracle_heuristic else bind(module, params["heuristic"])
@@ -149,12 +152,34 @@ class Recipe:
         )
         return params
 
-    def predict(self, params: Params, x: Input) -> Output:
-        """The output for one input. It works under `jax.jit` and `jax.vmap`."""
+    def predict(self, params: Params, x: Input, allowed: Array | None = None) -> Output:
+        """The output for one input. It works under `jax.jit` and `jax.vmap`.
+
+        Args:
+            params: from `train`.
+            x: the input.
+            allowed: `[T, A]`, the actions that each variable may take; see `constrain`.
+        """
+        recipe = self._within(x, allowed)
         if self.cost is None:
-            return self._decode(params, x)
-        x = self._stacked(params["policy"], x)
-        return search(x, **self._search(params, "HC", None)).output
+            return recipe._decode(params, x)
+        x = recipe._stacked(params["policy"], x)
+        return search(x, **recipe._search(params, "HC", None)).output
+
+    def n_best(
+        self,
+        params: Params,
+        x: Input,
+        size: int,
+        allowed: Array | None = None,
+        accept: Callable[[Input, Output], Array] | None = None,
+    ) -> Ranking:
+        """As `predict`, with up to `size` outputs that `accept` takes; see `n_best`."""
+        if self.cost is None:
+            raise ValueError("a policy alone has one output; n_best needs a cost")
+        recipe = self._within(x, allowed)
+        x = recipe._stacked(params["policy"], x)
+        return n_best(x, size, **recipe._search(params, "HC", None), accept=accept)
 
     def diagnose(self, params: Params, example: Any, roles: str = "HC") -> Diagnosis:
         """Predicts one example `(x, gold)`, and takes its loss apart.
@@ -199,6 +224,11 @@ class Recipe:
 
     def _losses(self, params: Params, example: Any, roles: str) -> tuple[Array, ...]:
         return self.diagnose(params, example, roles)[2:]
+
+    def _within(self, x: Input, allowed: Array | None) -> "Recipe":
+        if allowed is None:
+            return self
+        return dataclasses.replace(self, task=constrain(self.task, x, allowed))
 
     def _decode(self, params: Params, x: Input) -> Output:
         return decode(self.task, bind(self.policy.module, params["policy"]), x)

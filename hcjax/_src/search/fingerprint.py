@@ -7,12 +7,12 @@ from hcjax._src.core.factors import Factor
 from hcjax._src.core.hashing import mix
 from hcjax._src.core.scorer import Scorer, score_all
 from hcjax._src.core.space import Candidates
-from hcjax._src.core.types import NONE, Array, Output
+from hcjax._src.core.types import NONE, Array, Output, identity_of
 
 
 def fingerprint(y: Output) -> Array:
     """The key of any pytree. It is a sum over the entries, and so it factors."""
-    leaves = jax.tree.leaves(getattr(y, "identity", y))
+    leaves = jax.tree.leaves(identity_of(y))
     words = jnp.concatenate([_words(leaf) for leaf in leaves])
     terms = _term(jnp.arange(len(words)), words)
     return jnp.where(words == NONE, 0, terms).sum()

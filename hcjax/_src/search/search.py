@@ -54,6 +54,7 @@ class Step(NamedTuple):
     Attributes:
         pool: the P nodes that it ranked; or the shortlist, if there is one.
         keys: `[P]`, equal for equal outputs.
+        costs: `[P]`, infinite for a node that is not valid or not accepted.
         expanded: the outputs that it expanded, stacked.
         output: the least-cost output so far: the answer, had time run out here.
         cost: the cost of `output`.
@@ -61,6 +62,7 @@ class Step(NamedTuple):
 
     pool: Pool
     keys: Array
+    costs: Array
     expanded: Output
     output: Output
     cost: Array
@@ -71,15 +73,22 @@ class Result(NamedTuple):
 
     Attributes:
         output: the least-cost output of all those generated, the initial one too.
-        cost: its cost.
-        initial: the initial output.
+        cost: its cost. If no output was accepted it is infinite, and `output` is the
+            initial one.
+        initial, initial_cost: the same for the initial output.
         records: what `record` returned, stacked over the S steps.
     """
 
     output: Output
     cost: Array
     initial: Output
+    initial_cost: Array
     records: Any
+
+    @property
+    def feasible(self) -> Array:
+        """Whether any output was accepted."""
+        return self.cost < jnp.inf
 
 
 class _Memory(NamedTuple):
@@ -97,6 +106,7 @@ def search(
     heuristic: Scorer,
     cost: Scorer,
     strategy: Strategy,
+    accept: Callable[[Input, Output], Array] | None = None,
     record: Callable[[Step], Any] = lambda step: None,
 ) -> Result:
     """Searches the outputs of one input. No output is expanded twice.
@@ -107,6 +117,7 @@ def search(
         heuristic: H, which ranks the nodes to expand and to keep.
         cost: C, which picks the answer.
         strategy: from `greedy`, `beam` or `best_first`. It holds the time bound.
+        accept: whether an output may be the answer. Search passes through the others.
         record: chooses what to keep of each step.
 
     Returns:
@@ -141,17 +152,22 @@ def search(
             pool, keys = pool.only(listed, valid), keys[listed]
 
         # Update the answer.
-        costs = pool.score(cost, for_cost)
+        if accept is not None:
+            valid &= pool.score(Scorer(accept), x) > 0
+        costs = jnp.where(valid, pool.score(cost, for_cost), jnp.inf)
         index = best(costs, valid)
         answer = where(
-            valid[index] & (costs[index] < memory.cost),
+            costs[index] < memory.cost,
             (pool.node(index).output, costs[index]),
             (memory.output, memory.cost),
         )
-        seen = Step(pool, keys, selected.output, *answer)
+        seen = Step(pool, keys, costs, selected.output, *answer)
         return _Memory(nodes, exist, closed, *answer), record(seen)
 
     root = jax.tree.map(jnp.asarray, space.init(context))
+    first = jnp.float32(cost.score(for_cost, root.output))
+    if accept is not None:
+        first = jnp.where(accept(x, root.output), first, jnp.inf)
     memory = _Memory(
         nodes=jax.tree.map(lambda a: jnp.stack([a] * strategy.keep), root),
         valid=jnp.arange(strategy.keep) == 0,
@@ -159,7 +175,7 @@ def search(
             (max(strategy.steps, 1), strategy.select), fingerprint(root.output)
         ),
         output=root.output,
-        cost=jnp.float32(cost.score(for_cost, root.output)),
+        cost=first,
     )
     memory, records = jax.lax.scan(step, memory, jnp.arange(strategy.steps))
-    return Result(memory.output, memory.cost, root.output, records)
+    return Result(memory.output, memory.cost, root.output, first, records)

@@ -29,11 +29,12 @@ def flipbit(
         top_k: offers only so many other labels for each variable: those that the
             policy liked best when it decided that variable (§4.10).
         start: maps the input to another initial output, such as the empty set (§5.1).
+            Where a constraint rules its label out, the policy's stands.
     """
     if task.flips is None:
         raise ValueError("the flipbit space needs a task that has `flips`")
     return Space(
-        closure(_init, start=start),
+        closure(_init, task, start=start),
         closure(_expand, task, top_k=top_k),
         closure(_run, task, policy),
     )
@@ -65,9 +66,13 @@ def _run(task: Task, policy: Scorer, x: Input) -> tuple[Input, Array, Array]:
     return x, *opinions(task, policy, x)
 
 
-def _init(context: Any, *, start: Callable[[Input], Array] | None) -> Node:
+def _init(task: Task, context: Any, *, start: Callable[[Input], Array] | None) -> Node:
     x, y, _ = context
-    return Node(y if start is None else start(x))
+    if start is None or task.look_ahead is None:
+        return Node(y if start is None else start(x))
+    assert task.flips is not None
+    viable, labels = task.look_ahead(x, jnp.ones_like(task.flips(x, y))), start(x)
+    return Node(jnp.where(viable[jnp.arange(len(y)), labels], labels, y))
 
 
 def _expand(task: Task, context: Any, node: Node, *, top_k: int | None) -> Flips:

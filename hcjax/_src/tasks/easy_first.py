@@ -1,13 +1,12 @@
 """Sequence labelling in an order that the policy learns: the easiest token first."""
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
 from hcjax._src.core.task import Predict, Task
 from hcjax._src.core.types import NONE, Array, Gold, Loss, Tokens
 from hcjax._src.tasks.losses import hamming, label_advice
-from hcjax._src.tasks.sequence import sequence_task
+from hcjax._src.tasks.sequence import sequence_task, viable
 
 
 def easy_first_task(
@@ -31,7 +30,8 @@ def easy_first_task(
 
         allowed = jnp.tile((x.mask & (y == NONE))[:, None], num_labels)
         if transitions is not None:
-            allowed &= _feasible(jnp.asarray(transitions), x.mask, y)
+            possible = allowed | (y[:, None] == jnp.arange(num_labels))
+            allowed &= viable(jnp.asarray(transitions), x.mask, possible)
         action = predict(y, reference, allowed.ravel())
         return jnp.where(positions == action // num_labels, action % num_labels, y)
 
@@ -43,21 +43,3 @@ def easy_first_task(
         loss=loss,
         flips=sequence_task(num_labels, transitions=transitions).flips,
     )
-
-
-def _feasible(follows: Array, mask: Array, y: Array) -> Array:
-    """`[T, K]`, the labels that lie on some valid path through those chosen so far."""
-    labels = jnp.arange(NONE, len(follows) - 1)  # -1 is the start, the end and padding
-    undecided = (mask & (y == NONE))[:, None]
-    possible = jnp.where(undecided, labels != NONE, labels == y[:, None])
-
-    def reached(follows: Array, reverse: bool) -> Array:
-        follows = follows.at[0, 0].set(True)  # padding may follow padding
-
-        def extend(before: Array, possible: Array) -> tuple[Array, Array]:
-            now = possible & (before[:, None] & follows).any(axis=0)
-            return now, now
-
-        return jax.lax.scan(extend, labels == NONE, possible, reverse=reverse)[1]
-
-    return (reached(follows, False) & reached(follows.T, True))[:, 1:]

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
@@ -35,8 +36,9 @@ def sequence_task(
         loss: any function of the input, an output and the gold output.
         history: how many labels the policy may see. LDS is fastest with 0 or 1.
         transitions: `[1 + K, 1 + K]` booleans: which label may follow which. Index 0
-            is the start or the end. The task looks only one token ahead, so every
-            label, and the start, needs a successor that may come last.
+            is the start or the end. Except under `constrain`, the task looks only one
+            token ahead, so every label, and the start, needs a successor that may come
+            last.
     """
 
     def between(before: Array, is_last: Array) -> Array:
@@ -69,6 +71,9 @@ def sequence_task(
         before, after = 1 + shift(y, -1), 1 + shift(y, 1)
         return allowed & follows[before, 1:] & follows.T[after, 1:]
 
+    def look_ahead(x: Tokens, allowed: Array) -> Array:
+        return viable(jnp.asarray(transitions), x.mask, allowed)
+
     return Task(
         horizon=lambda x: len(x.mask),
         init=lambda x: chain(x, jnp.int32(0), jnp.int32(NONE)),
@@ -78,4 +83,22 @@ def sequence_task(
         slot=lambda x, state: state.t,
         chain=chain if history <= 1 else None,
         flips=flips,
+        look_ahead=None if transitions is None else look_ahead,
     )
+
+
+def viable(follows: Array, mask: Array, allowed: Array) -> Array:
+    """`[T, K]`, the allowed labels that lie on some valid path of allowed labels."""
+    real = jnp.asarray(mask)[:, None]
+    possible = jnp.hstack([~real, allowed & real])  # -1 is either end, and padding
+    follows = follows.at[0, 0].set(True)
+
+    def reached(follows: Array, reverse: bool) -> Array:
+        def extend(before: Array, possible: Array) -> tuple[Array, Array]:
+            now = possible & (before[:, None] & follows).any(axis=0)
+            return now, now
+
+        outside = jnp.arange(len(follows)) == 0
+        return jax.lax.scan(extend, outside, possible, reverse=reverse)[1]
+
+    return (reached(follows, False) & reached(follows.T, True))[:, 1:]

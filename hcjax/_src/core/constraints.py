@@ -1,0 +1,47 @@
+"""Narrowing what a task may decide, for one input."""
+
+import dataclasses
+from typing import Any
+
+import jax.numpy as jnp
+
+from hcjax._src.core.task import Predict, Reference, Task
+from hcjax._src.core.types import Array, Input, Output, State
+
+
+def constrain(task: Task, x: Input, allowed: Array) -> Task:
+    """The task for one input, in which only some actions may be taken.
+
+    The policy's output and every space of the new task obey. A variable that is left
+    with no action is -1 in the output.
+
+    Args:
+        task: one that has `slot`.
+        x: the input.
+        allowed: `[T, A]` booleans, by slot. A row with one True fixes its variable.
+    """
+    slot, flips, look_ahead = task.slot, task.flips, task.look_ahead
+    if slot is None:
+        raise ValueError("constraints need a task that has `slot`")
+    viable = jnp.asarray(allowed if look_ahead is None else look_ahead(x, allowed))
+
+    def step(x: Input, state: State, predict: Predict) -> State:
+        def narrowed(features: Any, reference: Reference | None, allowed: Array) -> Any:
+            if viable.shape[1:] != (actions := jnp.shape(allowed)):
+                raise ValueError(f"allowed must be [T, {actions[0]}]: {viable.shape}")
+            return predict(features, reference, allowed & viable[slot(x, state)])
+
+        return task.step(x, state, narrowed)
+
+    def fewer_flips(x: Input, y: Output) -> Array:
+        assert flips is not None
+        return flips(x, y) & viable
+
+    def further(x: Input, allowed: Array) -> Array:
+        return (
+            allowed & viable if look_ahead is None else look_ahead(x, allowed & viable)
+        )
+
+    return dataclasses.replace(
+        task, step=step, flips=flips and fewer_flips, look_ahead=further
+    )
