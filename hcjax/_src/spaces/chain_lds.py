@@ -80,15 +80,17 @@ class Discrepancies(NamedTuple):
             real = overlaps(window(y[:, None], 0, size))
             starting += jnp.where(real, score(positions, ahead[:size]), 0)
 
-        def extend(later: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
-            terms, following = row
+        def extend(later: Array, row: Any) -> tuple[Array, Array]:
+            terms, following, earlier, labels = row
             suffix = terms + later.take(1 + following, mode="clip")
-            return suffix, suffix
+            own = suffix[1:] if labels is None else suffix.take(1 + labels, mode="clip")
+            return suffix, earlier + own
 
+        # Summed after the scan, the look-ups would fuse into a flat and slower loop.
+        earlier = shift(jnp.cumsum(ending), -1, 0)[:, None] + across
+        rows = (starting, ahead[1], earlier, self.menu.labels)
         nothing = jnp.zeros_like(starting[0])
-        suffixes = jax.lax.scan(extend, nothing, (starting, ahead[1]), reverse=True)[1]
-        before = shift(jnp.cumsum(ending), -1, 0)
-        return (before[:, None] + across + self.menu.pick(suffixes[:, 1:])).ravel()
+        return jax.lax.scan(extend, nothing, rows, reverse=True)[1].ravel()
 
 
 def deviations(
