@@ -21,7 +21,7 @@ from experiments.benchmarks import measure
 from experiments.options import DATA_DIR, SEEDS
 from hcjax._src.core.hashing import mix
 from hcjax._src.core.task import act
-from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.pipeline import catalogue, predictor, training
 from hcjax._src.pipeline.settings import Settings
 
 LONGEST = 32  # words in a training sentence, so that one shape serves
@@ -65,7 +65,7 @@ def main(_: list[str]) -> None:
     train, test = unlabelled(train), unlabelled(test)
     settings = Settings.of("parse", algorithm="lols", encoder="linear", epochs=8)
     problem = predictor.problem_of("parse").fit(train, settings)
-    prepared = predictor.Prepared.of(problem, train)
+    prepared = training.Prepared.of(problem, train)
     recipe = prepared.recipe()
     task = unreliable(recipe.task)
 

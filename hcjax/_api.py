@@ -25,9 +25,11 @@ from hcjax._src.learning.rank_losses import (
     softmax_loss,
 )
 from hcjax._src.learning.traces import Fold
+from hcjax._src.pipeline.analysis import by_label
 from hcjax._src.pipeline.checkpoints import Checkpoints
 from hcjax._src.pipeline.model_file import load, save
 from hcjax._src.pipeline.recipe import Recipe
+from hcjax._src.pipeline.tagger import Tagger
 from hcjax._src.scoring.scorers import bind, oracle
 from hcjax._src.search.n_best import n_best
 from hcjax._src.search.search import search
@@ -48,6 +50,7 @@ __all__ = [
     "Scorer",
     "Space",
     "Sparse",
+    "Tagger",
     "Task",
     "Tokens",
     "across_hosts",
@@ -55,6 +58,7 @@ __all__ = [
     "beam",
     "best_first",
     "bind",
+    "by_label",
     "check_space",
     "check_task",
     "constrain",

@@ -20,7 +20,7 @@ from hcjax._src.core.closure import closure
 from hcjax._src.core.task import act, run
 from hcjax._src.data import bitmaps, files
 from hcjax._src.learning import batches
-from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.pipeline import catalogue, predictor, training
 from hcjax._src.pipeline.defaults import BASELINES
 from hcjax._src.pipeline.predictor import Predictor
 from hcjax._src.pipeline.settings import ROLES, Settings
@@ -110,9 +110,9 @@ def _handwriting(part: Any, small: bool, split: str, fold: int) -> tuple[Any, An
 
 def _train(settings: Settings, train: Any, dev: Any, path: Any) -> dict[str, float]:
     if dev is None:
-        train, dev = predictor.hold_out(train, settings)
+        train, dev = training.hold_out(train, settings)
     start = time.perf_counter()
-    predictor.train(settings, train, dev).save(path)
+    training.train(settings, train, dev).save(path)
     return {"train_seconds": time.perf_counter() - start}
 
 

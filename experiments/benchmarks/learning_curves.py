@@ -19,7 +19,7 @@ from matplotlib.figure import Figure
 from experiments.benchmarks import measure, peers
 from experiments.options import DATA_DIR, WORKDIR
 from hcjax._src.data import files
-from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.pipeline import catalogue, predictor, training
 from hcjax._src.pipeline.settings import Settings
 
 _VW = "-b 24 --search_rollin learn --search_rollout none --search_history_length 2"
@@ -30,7 +30,7 @@ def ours(algorithm: str, passes: int, train: Any, test: Any) -> Point:
     jax.clear_caches()
     settings = Settings(algorithm=algorithm, epochs=passes)
     problem = predictor.problem_of("sequence").fit(train, settings)
-    prepared = predictor.Prepared.of(problem, train)
+    prepared = training.Prepared.of(problem, train)
     timed = measure.once(lambda: [prepared.train()])
     return timed.seconds, timed.value[0].predict(test)
 

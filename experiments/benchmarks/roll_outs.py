@@ -15,7 +15,7 @@ from experiments.benchmarks import measure, peers
 from experiments.options import DATA_DIR
 from hcjax._src.data.corpus import Corpus
 from hcjax._src.data.formats import Document
-from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.pipeline import catalogue, predictor, training
 from hcjax._src.pipeline.settings import Settings
 
 PASSES = 5
@@ -26,7 +26,7 @@ def ours(train: Document, test: Document, **changes: Any) -> list[Any]:
     jax.clear_caches()
     settings = Settings(algorithm="lols", epochs=PASSES, patience=0, **changes)
     problem = predictor.problem_of("sequence").fit(train, settings)
-    prepared, key = predictor.Prepared.of(problem, train), jax.random.key(settings.seed)
+    prepared, key = training.Prepared.of(problem, train), jax.random.key(settings.seed)
     timed = measure.warm(prepared.recipe().train, key, prepared.data, repeats=3)
     labels = predictor.Predictor(problem, timed.value).predict(test)
     name = " ".join(f"--{name}={value}" for name, value in changes.items())
@@ -62,7 +62,7 @@ def main(_: list[str]) -> None:
             for rate in (0.5, 0.1)
         ]
         best = peers.tuned(
-            grid, *(p.corpus for p in predictor.hold_out(train, Settings()))
+            grid, *(p.corpus for p in training.hold_out(train, Settings()))
         )
         rows += [
             theirs(peer, train.corpus, test.corpus)

@@ -23,7 +23,7 @@ from experiments.benchmarks import measure, parsing, tagging
 from experiments.options import DATA_DIR
 from hcjax._src.core.closure import closure
 from hcjax._src.learning import batches
-from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.pipeline import catalogue, predictor, training
 from hcjax._src.pipeline.settings import Settings
 
 # A named set for each task, and how many of its parts are taken.
@@ -50,19 +50,19 @@ def ours(task: str, data_dir: str | None) -> list[list[Any]]:
     """Training is timed on its second run, which compiles nothing."""
     data, rows = sample(task, data_dir), []
     problem = predictor.problem_of(task).fit(data, Settings.of(task, **BRIEF))
-    prepared, key = predictor.Prepared.of(problem, data), jax.random.key(0)
+    prepared, key = training.Prepared.of(problem, data), jax.random.key(0)
     recipe = prepared.recipe()
     compiling = measure.once(recipe.train, key, prepared.data).compiling
     for times in (1, 10):
         examples = batches.merge(prepared.data * times)
-        training = measure.once(recipe.train, key, examples)
-        run = closure(type(recipe).predict, recipe, training.value)
+        trained = measure.once(recipe.train, key, examples)
+        run = closure(type(recipe).predict, recipe, trained.value)
         inputs = [x for x, _ in examples]
         decoding = measure.warm(batches.apply, run, inputs, repeats=3)
         units, usage = times * prepared.units, resource.getrusage(resource.RUSAGE_SELF)
-        compiling += training.compiling + decoding.compiling
+        compiling += trained.compiling + decoding.compiling
         speed = units / decoding.seconds / 1000
-        seconds = training.seconds - training.compiling
+        seconds = trained.seconds - trained.compiling
         rows.append(
             [f"`{task}`", units, compiling, seconds, speed, usage.ru_maxrss / 2**20]
         )
@@ -101,7 +101,7 @@ def parsers(data_dir: str | None, folder: str) -> list[list[Any]]:
 def lengths_and_start(data_dir: str | None, folder: str) -> list[list[Any]]:
     """With a tagger of English that was trained briefly."""
     ((train, _, test),) = catalogue.load("ewt_pos", data_dir)
-    model, rows = predictor.train(Settings(epochs=1, folds=1), train), []
+    model, rows = training.train(Settings(epochs=1, folds=1), train), []
     for size in (10_000, 100_000):
         corpus = train.corpus.select(train.corpus.starts < size)
         corpus = dataclasses.replace(corpus, lengths=corpus.lengths.sum(keepdims=True))

@@ -20,7 +20,7 @@ from experiments.benchmarks import measure, peers
 from experiments.options import DATA_DIR
 from hcjax._src.data.corpus import Corpus
 from hcjax._src.data.formats import Document
-from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.pipeline import catalogue, predictor, training
 from hcjax._src.pipeline.settings import Settings
 
 _DATASET = flags.DEFINE_enum("dataset", "hw_large", ["hw_large", "ewt_pos"], "The set.")
@@ -47,10 +47,10 @@ def ours(
     jax.clear_caches()
     settings = Settings(algorithm=algorithm)
     if dev is None:
-        train, dev = predictor.hold_out(train, settings)
+        train, dev = training.hold_out(train, settings)
     fit = predictor.problem_of("sequence").fit
     preparing = measure.once(
-        lambda: [predictor.Prepared.of(fit(train, settings), train, dev)]
+        lambda: [training.Prepared.of(fit(train, settings), train, dev)]
     )
     learning = measure.once(lambda: [preparing.value[0].train()])
     (model,), labels = learning.value, test.corpus.labels
@@ -127,7 +127,7 @@ def main(_: list[str]) -> None:
     jax.devices()  # starts the backend
     rows = [ours(algorithm, train, dev, test) for algorithm in ("dagger", "hc_search")]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    parts = (train, dev) if dev else predictor.hold_out(train, Settings())
+    parts = (train, dev) if dev else training.hold_out(train, Settings())
     tuning = [part.corpus for part in parts]
     with tempfile.TemporaryDirectory() as folder:
         for name, choices in candidates(folder).items():

@@ -1,7 +1,6 @@
 """A file that is read in pieces is written as if it were read whole."""
 
 import gzip
-import types
 
 import numpy as np
 import pytest
@@ -19,6 +18,11 @@ ROWS = '1,"two\nlines",0,1\n2,x,1,0\n\n3,y,1,1\n' * 400
 ARFF = "@relation r\n@attribute f real\n@attribute a {0,1}\n@attribute b {0,1}\n@data\n"
 FILES = {
     "columns": ("sequence", "# title\n" + "é A\nb B\nc A\n\n" * 200),
+    "sheet": (
+        "sequence",
+        "A title\nsentence;word;tag\n"
+        + "".join(f'{i};é;A\n;";";B\n{i};c;A\n' for i in range(200)),
+    ),
     "ocr": (
         "sequence",
         f"1\ta\t2\t1\t1\t0\t{PIXELS}\n2\tb\t-1\t1\t2\t0\t{PIXELS}\n" * 20,
@@ -63,14 +67,14 @@ def test_pieces_give_what_the_whole_does(name, tmp_path, monkeypatch):
         sizes.append(len(data))
         return answer(problem, data)
 
-    model = types.SimpleNamespace(problem=problem, predict=predict)
-    streaming.predict(model, path, reading, f"{path}.whole", True)
+    source = streaming.Source(problem, path, reading)
+    source.fill(predict, f"{path}.whole")
     monkeypatch.setattr(kind, "PIECE", 999)
-    streaming.predict(model, path, reading, f"{path}.gz", True)
+    source.fill(predict, f"{path}.gz")
     assert files.read_bytes(f"{path}.gz") == files.read_bytes(f"{path}.whole")
     assert sizes[0] == sum(sizes[1:]) > 2 * max(sizes[1:])
 
     files.write_bytes(path, (text + "1\t2\t3\t4\t5,1,1,1,1,1\n").encode())
     with pytest.raises(hcjax.InputError, match=f"in:{text.count(chr(10)) + 1}: "):
-        streaming.predict(model, path, reading, f"{path}.gz", True)
+        source.fill(predict, f"{path}.gz")
     assert files.read_bytes(f"{path}.gz") == files.read_bytes(f"{path}.whole")

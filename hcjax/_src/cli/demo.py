@@ -7,7 +7,7 @@ from typing import Any
 from hcjax._src.cli import display
 from hcjax._src.cli.options import Files
 from hcjax._src.data import cmudict
-from hcjax._src.pipeline import predictor
+from hcjax._src.pipeline import predictor, training
 from hcjax._src.pipeline.settings import Settings
 
 _SETTINGS = Settings(window=4, affixes=0, shape=False, order=4, input_order=1, steps=6)
@@ -26,7 +26,7 @@ def demo(files: Files, changes: dict[str, Any]) -> None:
     )
     start = time.perf_counter()
     with display.training() as report:
-        model = predictor.train(settings, train.document, report=report)
+        model = training.train(settings, train.document, report=report)
     seconds = time.perf_counter() - start
     display.results(
         {**model.evaluate(test.document), "train_seconds": seconds}, files.json

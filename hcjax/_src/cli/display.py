@@ -8,6 +8,7 @@ from typing import Any
 from rich import box, console, progress, table, text
 
 from hcjax._src.pipeline.advice import Findings
+from hcjax._src.pipeline.analysis import Analysis, Score
 from hcjax._src.pipeline.assembly import Report
 
 _FIGURES = {
@@ -22,7 +23,7 @@ _FIGURES = {
     "link_f1": "link F1",
     "word_error": "word error",
 }
-_TITLES = {
+TITLES = {
     **{
         prefix + key: whose + title
         for key, title in _FIGURES.items()
@@ -32,6 +33,8 @@ _TITLES = {
     "selection_loss": "+ selection loss",
     "loss": "= loss",
 }
+SCORES = ("precision", "recall", "F1", "support")
+_MOST_COLUMNS = 30
 
 
 @contextlib.contextmanager
@@ -79,7 +82,7 @@ def results(metrics: dict[str, float], as_json: bool) -> None:
     }
     rows = [
         [title, *(_cell(metrics.get(prefix + key)) for prefix in parts.values())]
-        for key, title in _TITLES.items()
+        for key, title in TITLES.items()
         if any(prefix + key in metrics for prefix in parts.values())
     ]
     if rows:
@@ -90,6 +93,41 @@ def results(metrics: dict[str, float], as_json: bool) -> None:
 
 def _cell(figure: float | None) -> str:
     return "" if figure is None else f"{figure:.2f}"
+
+
+def scores(analysis: Analysis) -> dict[str, dict[Any, Score]]:
+    """The tables of an analysis, by what their rows are."""
+    tables = {"span": analysis.spans, "label": analysis.labels}
+    return {title: rows for title, rows in tables.items() if rows}
+
+
+def flat(analysis: Analysis) -> dict[str, float]:
+    """An analysis as keys such as `label_f1 B-PER` and `confusion B-PER O`."""
+    names, counts = list(analysis.labels), analysis.confusion.tolist()
+    return {
+        f"{title}_{key} {name}": value
+        for title, rows in scores(analysis).items()
+        for name, score in rows.items()
+        for key, value in score._asdict().items()
+    } | {
+        f"confusion {true} {found}": count
+        for true, row in zip(names, counts, strict=True)
+        for found, count in zip(names, row, strict=True)
+        if count
+    }
+
+
+def by_label(analysis: Analysis) -> None:
+    """Prints the scores, and the confusion matrix or else its largest mistakes."""
+    for title, each in scores(analysis).items():
+        rows = [[name, *map(_cell, s[:3]), str(s.support)] for name, s in each.items()]
+        show([title, *SCORES], rows, justify="right")
+    if len(names := list(analysis.labels)) > _MOST_COLUMNS:
+        rows = [[a, b, str(n)] for a, b, n in analysis.mistakes()[:_MOST_COLUMNS]]
+        return show(["true", "predicted", "count"], rows)
+    counts = [[str(n or ".") for n in row] for row in analysis.confusion.tolist()]
+    rows = [[name, *row] for name, row in zip(names, counts, strict=True)]
+    show(["true \\ predicted", *names], rows, justify="right")
 
 
 def findings(found: Findings, as_json: bool) -> None:
@@ -120,9 +158,9 @@ def show(
     justify: console.JustifyMethod = "left",
 ) -> None:
     """Prints a table. Its cells are plain text."""
-    grid = table.Table(header[0], box=box.SIMPLE_HEAD)
-    for title in header[1:]:
-        grid.add_column(title, justify=justify)
+    grid = table.Table(box=box.SIMPLE_HEAD, collapse_padding=len(header) > 8)
+    for j, title in enumerate(header):
+        grid.add_column(text.Text(title), justify=justify if j else "left")
     for row in rows:
         grid.add_row(*map(text.Text, row))
-    console.Console().print(grid)
+    console.Console(width=10_000).print(grid)  # a figure is never cut short

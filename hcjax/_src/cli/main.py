@@ -1,5 +1,6 @@
 """The entry point of the `hcjax` command."""
 
+import gc
 import importlib.metadata
 import logging
 import os
@@ -8,7 +9,7 @@ from collections.abc import Sequence
 
 import platformdirs
 
-from hcjax._src.cli import options
+from hcjax._src.cli import options, usage
 from hcjax._src.core.errors import InputError
 
 
@@ -23,7 +24,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             command = next(
                 (word for word in arguments if word in options.COMMANDS), None
             )
-            print(options.usage(command))
+            print(usage.usage(command))
         elif "--version" in arguments:
             print("hcjax", importlib.metadata.version("hcjax"))
         else:
@@ -59,8 +60,10 @@ def tune_compiler() -> None:
 def cache_compilations() -> None:
     """Tunes the compiler, and keeps its work in the user's cache folder."""
     tune_compiler()
+    gc.set_threshold(100_000)  # imports and tracing make many small objects
     import jax  # only now, so that help and wrong flags are answered at once
 
+    jax.config.update("jax_traceback_in_locations_limit", 0)
     if jax.config.values["jax_compilation_cache_dir"] is None:
         cache = platformdirs.user_cache_path("hcjax") / "compiled"
         jax.config.update("jax_compilation_cache_dir", str(cache))
@@ -71,8 +74,7 @@ def _run(request: options.Request) -> None:
     cache_compilations()
     from hcjax._src.cli import cluster
 
-    name = request.command if request.command in ("demo", "predict") else "commands"
-    module = importlib.import_module(f"{__package__}.{name}")
+    module = importlib.import_module(f"{__package__}.{request.command}")
     with cluster.joined(request.files):
         getattr(module, request.command)(request.files, request.settings)
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import textwrap
 import typing
 from collections.abc import Sequence
 from typing import Any
@@ -10,10 +9,9 @@ from typing import Any
 from absl import flags
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.pipeline.defaults import DEFAULTS
-from hcjax._src.pipeline.fields import option
+from hcjax._src.pipeline.fields import kind, option
 from hcjax._src.pipeline.reading import Reading
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.pipeline.settings import SEARCHING, Settings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -33,7 +31,9 @@ class Files(Reading):
         " cached.",
     )
     train: str | None = option(None, "The training file.")
-    dev: str | None = option(None, "The development file, for early stopping.")
+    dev: str | None = option(
+        None, "The development file, for early stopping and calibration."
+    )
     test: str | None = option(None, "The file to evaluate on.")
     workdir: str | None = option(
         None, "Gets the model, its figures, its flags, a log and the checkpoints."
@@ -47,6 +47,41 @@ class Files(Reading):
     output: str | None = option(
         None, "Where predictions go, if not to standard output; for grids, a folder."
     )
+    warm_start: str | None = option(
+        None,
+        "A model to go on from, with its settings. Sequences and graphs may bring new"
+        " labels.",
+    )
+    n_best: int | None = option(
+        None,
+        "List up to so many distinct outputs with their costs, as JSON Lines.",
+        least=1,
+        most=1000,
+    )
+    confidence: bool = option(
+        False,
+        "In train, calibrate it on development data. In predict, give it for each"
+        " output and position, as JSON Lines.",
+    )
+    keep_labels: bool = option(
+        False,
+        "Obey the labels that the input has: A fixes one, A|B or A,B allows either, and"
+        " none, ? or _ allows any.",
+        only="sequence grid graph multilabel",
+    )
+    forbid: str | None = option(
+        None,
+        "Transitions to rule out, parted by spaces: A>B, or >A at the start and A> at"
+        " the end.",
+        only="sequence",
+    )
+    pattern: str | None = option(
+        None, "A regular expression that the labels, joined by spaces, must match."
+    )
+    by_label: bool = option(
+        False, "Add precision, recall and F1 by label, and the confusion matrix."
+    )
+    report: str | None = option(None, "Write a report to this HTML file.")
     json: bool = option(False, "Print the results as one JSON object.")
     coordinator: str | None = option(
         None,
@@ -64,21 +99,12 @@ class Command(typing.NamedTuple):
     flags: frozenset[str]
 
 
+FIELDS = [*dataclasses.fields(Files), *dataclasses.fields(Settings)]
 _SETTINGS = [field.name for field in dataclasses.fields(Settings)]
 _READING = [name for name in vars(Reading()) if name != "labels"]
-SEARCHING = ["strategy", "steps", "beam_width", "top_k", "width", "shortlist"]
 _NAMED = ["dataset", "data_dir"]
-_PATHS = [
-    "data_dir",
-    "train",
-    "dev",
-    "test",
-    "workdir",
-    "model",
-    "input",
-    "output",
-    "edges",
-]
+_PATHS = "data_dir train dev test workdir model input output edges warm_start report"
+_ASKING = ["n_best", "confidence", "dev", "keep_labels", "forbid", "pattern"]
 _HOSTS = ["coordinator", "hosts", "host"]
 _TRAINING = [*_SETTINGS, *_READING, *_NAMED, "labels", "train", "dev", "test", "json"]
 _USING = [*_READING, *SEARCHING, *_HOSTS, "model", "task"]
@@ -91,11 +117,11 @@ COMMANDS = {
             "train --dataset=NAME [--data_dir=DIR] --workdir=DIR",
             "train --task=TASK --train=FILE [--dev=FILE] [--test=FILE] --workdir=DIR",
         ),
-        frozenset([*_TRAINING, *_RUNNING, "workdir"]),
+        frozenset([*_TRAINING, *_RUNNING, "workdir", "warm_start", "confidence"]),
     ),
     "evaluate": Command(
         ("evaluate --model=FILE --test=FILE",),
-        frozenset([*_USING, *_NAMED, "test", "roles", "json"]),
+        frozenset([*_USING, *_NAMED, "test", "roles", "json", "by_label", "report"]),
     ),
     "diagnose": Command(
         (
@@ -106,7 +132,7 @@ COMMANDS = {
     ),
     "predict": Command(
         ("predict --model=FILE --input=FILE [--output=FILE]",),
-        frozenset([*_USING, "input", "output"]),
+        frozenset([*_USING, *_ASKING, "input", "output"]),
     ),
 }
 
@@ -139,7 +165,7 @@ def parse(arguments: Sequence[str]) -> Request:
     for name in sorted(set(given) - COMMANDS[command].flags):
         users = " or ".join(key for key, c in COMMANDS.items() if name in c.flags)
         raise InputError(f"--{name} is a flag of hcjax {users}, not of hcjax {command}")
-    for name in set(given) & set(_PATHS):  # a shell leaves the ~ of --name=~/path alone
+    for name in set(given) & set(_PATHS.split()):  # a shell leaves --name=~/path alone
         given[name] = os.path.expanduser(given[name])  # noqa: PTH111
     files = Files(**{name: given[name] for name in given if name not in _SETTINGS})
     return Request(
@@ -149,58 +175,15 @@ def parse(arguments: Sequence[str]) -> Request:
 
 def flag_file(files: Files, settings: Settings) -> str:
     """The flags that repeat a training run."""
-    values = vars(files) | settings.applicable() | dict.fromkeys([*_RUNNING, "json"])
-    return "".join(
-        f"--{name}={value}\n" for name, value in values.items() if value is not None
-    )
+    names = COMMANDS["train"].flags - {*_RUNNING, "json"}
+    pairs = (vars(files) | settings.applicable()).items()
+    return "".join(f"--{n}={v}\n" for n, v in pairs if n in names and v is not None)
 
 
 def resolved(arguments: Sequence[str]) -> dict[str, Any]:
     """Everything that tells one training run from another."""
     _, files, given = parse(["train", *arguments])
     return vars(files) | vars(Settings.of(**given)) | {"workdir": None}
-
-
-def usage(command: str | None) -> str:
-    """The help of one command, or of all."""
-    chosen = [COMMANDS[command]] if command else list(COMMANDS.values())
-    lines = [
-        "Search-based structured prediction. With no command, a demonstration runs.",
-        "",
-    ]
-    lines += [f"  hcjax {line}" for each in chosen for line in each.usage]
-    lines += ["", "--flagfile=FILE reads flags from a file, and later flags win.", ""]
-    for field in _fields():
-        if any(field.name in each.flags for each in chosen):
-            choices = "|".join(field.metadata["choices"])
-            name = f"--[no]{field.name}" if _kind(field) is bool else f"--{field.name}"
-            lines.append(f"  {name}={choices}" if choices else f"  {name}")
-            text = field.metadata["help"] + _remarks(field)
-            lines += textwrap.wrap(
-                text, 80, initial_indent=" " * 6, subsequent_indent=" " * 6
-            )
-    return "\n".join(lines)
-
-
-def _remarks(field: dataclasses.Field[Any]) -> str:
-    """The tasks that a flag is for, and its defaults."""
-    defaults = [] if field.default is None else [str(field.default)]
-    defaults += [
-        f"{d[field.name]} for {t}" for t, d in DEFAULTS.items() if field.name in d
-    ]
-    tasks = ", ".join(field.metadata["only"])
-    remarks = [f"for {tasks}"] * bool(tasks) + [
-        "default: " + ", ".join(defaults)
-    ] * bool(defaults)
-    return f" ({'; '.join(remarks)})" if remarks else ""
-
-
-def _fields() -> list[dataclasses.Field[Any]]:
-    return [*dataclasses.fields(Files), *dataclasses.fields(Settings)]
-
-
-def _kind(field: dataclasses.Field[Any]) -> Any:
-    return (typing.get_args(field.type) or [field.type])[0]
 
 
 def _define() -> flags.FlagValues:
@@ -213,7 +196,7 @@ def _define() -> flags.FlagValues:
     }
     values = flags.FlagValues()
     values.set_gnu_getopt()
-    for field in _fields():
+    for field in FIELDS:
         text = field.metadata["help"]
-        definers[_kind(field)](field.name, field.default, text, flag_values=values)
+        definers[kind(field)](field.name, field.default, text, flag_values=values)
     return values

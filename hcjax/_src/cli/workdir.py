@@ -18,7 +18,7 @@ import numpy as np
 from hcjax._src.cli import options
 from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
-from hcjax._src.data.files import folder, write_bytes, write_text
+from hcjax._src.data.files import append_text, folder, write_bytes, write_text
 from hcjax._src.learning import hosts
 from hcjax._src.pipeline.settings import Settings
 
@@ -52,12 +52,7 @@ class Workdir:
         """Adds a line to the log, unless the run wrote it before it was interrupted."""
         line = json.dumps(metrics, sort_keys=True) + "\n"
         if self._writes and line not in self._logged:
-            try:
-                with (self.path / "log.jsonl").open("a") as file:
-                    file.write(line)
-            except OSError as error:
-                cause = f"cannot write it: {error.strerror}"
-                raise InputError(f"{self.path / 'log.jsonl'}: {cause}") from None
+            append_text(self.path / "log.jsonl", line)
 
     def finish(self, models: Sequence[pathlib.Path], metrics: dict[str, float]) -> None:
         """Moves the finished files into place, which needs no room on the disk."""

@@ -59,15 +59,11 @@ def score_all(scorer: Scorer, encoded: Any, candidates: Candidates) -> Array:
 
 def best(scores: Array, valid: Array) -> Array:
     """The first index of the least valid score on the last axis; 0 if none is valid."""
-    size, huge = scores.shape[-1], jnp.finfo(jnp.float32).max
+    huge = jnp.finfo(jnp.float32).max
     scores = jax.lax.stop_gradient(jnp.asarray(scores, jnp.float32))
-    scores = jnp.where(valid, jnp.where(scores < huge, scores, huge), jnp.inf)
-    indices = jax.lax.broadcasted_iota(jnp.int32, scores.shape, scores.ndim - 1)
-
-    def lesser(a: tuple[Array, Array], b: tuple[Array, Array]) -> tuple[Array, Array]:
-        index = jnp.where(a[0] < b[0], a[1], jnp.minimum(a[1], b[1]))
-        return jnp.where(b[0] < a[0], b[0], a[0]), jnp.where(b[0] < a[0], b[1], index)
-
-    # With no NaN left to care for, this is four times as fast as `argmin` on a CPU.
-    start = (jnp.float32(jnp.inf), jnp.int32(size))
-    return jax.lax.reduce((scores, indices), start, lesser, (scores.ndim - 1,))[1]
+    bits = jnp.where(valid, jnp.where(scores < huge, scores, huge), jnp.inf).view("i")
+    ranks = jnp.where(bits < 0, -(bits & 0x7FFFFFFF), bits)  # in the scores' order
+    # A CPU takes the least of several integers at once, and `argmin` one by one.
+    with jax.enable_x64():
+        keys = ranks.astype(jnp.int64) << 32 | jnp.arange(ranks.shape[-1])
+        return keys.min(axis=-1).astype(jnp.int32)

@@ -34,6 +34,12 @@ def read_ocr(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
     return _corpus(labels, bits, _PIXELS, kept, breaks), layout
 
 
+def drawn(letters: np.ndarray) -> np.ndarray:
+    """A word's `[T, 128]` pixels side by side, as `[16, 10 T, 3]` bytes."""
+    glyphs = np.pad(letters.reshape(-1, 16, 8), ((0, 0), (0, 0), (1, 1)))
+    return np.where(np.hstack([*glyphs])[..., None] > 0, 0, [255] * 3).astype(np.uint8)
+
+
 def begins_ocr(before: str, line: str) -> bool:
     """Whether the letter before has no next one."""
     return before.split()[-_PIXELS - 4 :][:1] == ["-1"]

@@ -2,7 +2,9 @@
 
 import collections
 import dataclasses
+import itertools
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -26,11 +28,17 @@ class Layout:
         token: by default the first, or the second if the first counts the tokens.
         label: by default the last, or UPOS in CoNLL-U.
         dense: those that hold real numbers.
+        weight: the one that holds weights.
+        unlabelled: a label that stands for none.
+        features: a model reads so many columns after the token, so they are no label.
     """
 
     token: int | None = None
     label: int | None = None
     dense: tuple[int, ...] = ()
+    weight: int | None = None
+    unlabelled: str | None = None
+    features: int = 0
 
 
 def cells(line: str) -> list[str]:
@@ -68,41 +76,66 @@ def read_columns(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
             raise LineError(i, f"{len(row)} columns, where other rows have {width}")
     lengths = lengths_of(breaks, len(kept))
     table = list(zip(*(rows[i] for i in kept), strict=True)) or [()] * width
-    return _corpus(table, lengths, kept, layout)
+    if layout.token is None:
+        counted = tuple(str(j + 1) for length in lengths for j in range(length))
+        token = int(len(table) > 2 and table[0] == counted)
+        layout = dataclasses.replace(layout, token=token)
+    last = len(table) - 1
+    last = max(last - (last == layout.weight), layout.token or 0)
+    return assign(table, lengths, kept, layout, last)
 
 
 def _is_mark(row: list[str]) -> bool:
     return row[0].startswith("#") or row[0] == "-DOCSTART-"
 
 
-def _corpus(
-    table: list[tuple[str, ...]], lengths: np.ndarray, lines: list[int], layout: Layout
+def assign(
+    table: list[tuple[str, ...]],
+    lengths: np.ndarray,
+    lines: list[int],
+    layout: Layout,
+    last: int,
+    ignored: Sequence[int] = (),
 ) -> tuple[Corpus, Layout]:
-    """Gives each column its part."""
-    token, label, dense = layout.token, layout.label, layout.dense
-    if token is None:
-        counted = tuple(str(j + 1) for length in lengths for j in range(length))
-        token = int(len(table) > 2 and table[0] == counted)
+    """Gives each column its part. Unless the layout says, `last` holds the label."""
+    token, label, dense, weight = (
+        layout.token,
+        layout.label,
+        layout.dense,
+        layout.weight,
+    )
+    assert token is not None
+    taken = {*dense, weight, *ignored}
     if label is None:
-        label = max(len(table) - 1, token + 1)
-    needed = [token, *dense, *range(token + 1, label)]
+        free = (j for j in itertools.count(token + 1) if j not in taken)
+        least = next(itertools.islice(free, layout.features, None))
+        label = last if last < token else max(last, least)
+    words = [token, *(j for j in range(token + 1, label) if j not in taken)]
+    needed = [*words, *dense]
     if not lines:
         table = [()] * (max(*needed, label) + 1)
     if max(needed) >= len(table):
         cause = f"{len(table)} columns, but the features take {max(needed) + 1}"
         raise LineError(lines[0], cause)
-    if label in needed:
-        raise LineError(lines[0] if lines else 0, "the label's column is a feature too")
+    if label in (*needed, weight):
+        raise LineError(lines[0] if lines else 0, "the label's column has another use")
 
-    fields: dict[str, tuple[Cell, ...]] = {"word": table[token]}
-    for j in range(token + 1, label):
-        if j not in dense:
-            fields[f"column{j + 1}"] = table[j]
+    names = ["word", *(f"column{n}" for n in range(2, len(words) + 1))]
+    fields: dict[str, Sequence[Cell]] = {
+        n: table[j] for n, j in zip(names, words, strict=True)
+    }
     labels = table[label] if label < len(table) else [""] * len(lines)
-    numbers = _numbers([table[j] for j in dense], lines) if dense else None
+    numbers, weights = (
+        _numbers([table[j] for j in dense], lines) if dense else None,
+        None,
+    )
+    if weight is not None and weight < len(table):
+        weights = _numbers([table[weight]], lines)[:, 0]
+        for i in np.flatnonzero(weights < 0)[:1]:
+            raise LineError(lines[i], f"the weight {table[weight][i]} is below 0")
     known = [label or None for label in labels]
-    corpus = Corpus(lengths, known, dict(fields), numbers, lines=np.array(lines, int))
-    return corpus, Layout(token, label, dense)
+    corpus = Corpus(lengths, known, fields, numbers, weights, np.array(lines, int))
+    return corpus, dataclasses.replace(layout, label=label)
 
 
 def _numbers(columns: list[tuple[str, ...]], lines: list[int]) -> np.ndarray:
@@ -139,7 +172,7 @@ def read_conllu(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
         {"word": [row[token] for row in rows]},
         lines=np.array([i for sentence in sentences for i, _ in sentence], int),
     )
-    return corpus, Layout(token, label)
+    return corpus, dataclasses.replace(layout, token=token, label=label)
 
 
 def conllu_sentences(lines: list[str]) -> list[list[tuple[int, list[str]]]]:

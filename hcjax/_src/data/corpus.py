@@ -37,6 +37,11 @@ class Corpus:
         return np.cumsum(self.lengths) - self.lengths
 
     @property
+    def examples(self) -> np.ndarray:
+        """The index of each token's sequence."""
+        return np.repeat(np.arange(len(self.lengths)), self.lengths)
+
+    @property
     def columns(self) -> tuple[tuple[str, ...], int]:
         """The names of the fields, and the number of dense features."""
         return tuple(self.fields), 0 if self.dense is None else self.dense.shape[1]

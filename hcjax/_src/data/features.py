@@ -12,6 +12,7 @@ import numpy as np
 import xxhash
 
 from hcjax._src.data.corpus import Cell, Corpus, composed
+from hcjax._src.data.padding import padded
 
 _ANY_LENGTH = 2**30
 _REPEAT = re.compile(r"(.)(?=\1)")
@@ -65,7 +66,7 @@ class Featurizer:
     Attributes:
         templates: the features to make.
         bits: the size of a hash.
-        hashes: the sorted hashes that training saw. Row `i + 1` belongs to
+        hashes: those that training saw. Row `i + 1` belongs to
             `hashes[i]`, and row 0 to no feature, so a table has no unused row.
     """
 
@@ -84,6 +85,12 @@ class Featurizer:
             seen.append(hashes[used][values[used] != 0])
         return cls(templates, bits, np.unique(np.concatenate(seen)))
 
+    def extended(self, corpus: Corpus) -> "Featurizer":
+        """With rows at the end for the new features of another training corpus."""
+        found = self.fit(corpus, self.templates, self.bits).hashes
+        hashes = np.append(self.hashes, np.setdiff1d(found, self.hashes))
+        return dataclasses.replace(self, hashes=hashes)
+
     def to_dict(self) -> dict[str, Any]:
         """Plain lists and arrays, for the model file."""
         chosen = [[*t[:2], list(t.offsets)] for t in self.templates]
@@ -101,9 +108,13 @@ class Featurizer:
             return None, None
         blocks = list(_blocks(corpus, self.templates, self.bits))
         ids = np.hstack([self._rows(h, v)[types] for h, v, types in blocks])
+        # Bags have any width, and each shape costs a compilation.
+        bags = any(hashes.shape[1] > 1 for hashes, _, _ in blocks)
+        more = ((0, 0), (0, bags * int(padded(np.array(ids.shape[1])) - ids.shape[1])))
+        ids = np.pad(ids, more) if bags else ids
         if all(((values == 0) | (values == 1)).all() for _, values, _ in blocks):
             return ids, None
-        return ids, np.hstack([values[types] for _, values, types in blocks])
+        return ids, np.pad(np.hstack([v[types] for _, v, types in blocks]), more)
 
     @functools.cached_property
     def _table(self) -> np.ndarray:
@@ -160,7 +171,7 @@ def _types(
         slots, values = np.zeros(filled.shape, int), np.zeros(filled.shape, np.float32)
         slots[filled] = [*flat, len(names)]
         values[filled] = [*(value for bag in bags for _, value in bag), 1.0]
-    return list(map(composed, names)), slots, values, types
+    return [composed(name).replace("\n", " ") for name in names], slots, values, types
 
 
 def _view(view: str, names: list[str], lowered: list[str]) -> tuple[Iterable[str], int]:

@@ -108,8 +108,14 @@ def read_arrays(path: Path) -> dict[str, np.ndarray]:
 
 def write_bytes(path: Path, content: bytes) -> None:
     """Writes a whole file, or else leaves what was there."""
-    with _writing(path) as file:
+    with _blaming(path), _writing(path) as file:
         file.write(content)
+
+
+def append_text(path: Path, text: str) -> None:
+    """Adds UTF-8 to the end of a file."""
+    with _blaming(path), pathlib.Path(path).open("ab") as file:
+        file.write(text.encode())
 
 
 def write_text(path: Path | None, text: str) -> None:
@@ -120,19 +126,22 @@ def write_text(path: Path | None, text: str) -> None:
 def write_texts(path: Path | None, texts: Iterable[str]) -> None:
     """The same for a text that comes in pieces."""
     with contextlib.ExitStack() as stack:
-        file: Any = stack.enter_context(_writing(path) if path else _standard_output())
+        stack.enter_context(_blaming(path or "standard output"))
+        file: Any = stack.enter_context(_writing(path)) if path else sys.stdout.buffer
         if str(path).endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
         for text in texts:
-            file.write(text.encode())
+            file.write(text.encode(errors="replace"))
             file.flush()
 
 
-def check_spared(output: Path | None, inputs: Iterable[Path]) -> None:
+def check_spared(
+    output: Path | None, inputs: Iterable[Path], flag: str = "--output"
+) -> None:
     """Raises if writing `output` would replace one of the inputs."""
     if output and (target := pathlib.Path(output)).is_file():
         for source in filter(target.samefile, filter(os.path.exists, inputs)):
-            raise InputError(f"--output would replace {source}")
+            raise InputError(f"{flag} would replace {source}")
 
 
 def folder(path: Path) -> pathlib.Path:
@@ -147,13 +156,13 @@ def folder(path: Path) -> pathlib.Path:
 
 
 @contextlib.contextmanager
-def _standard_output() -> Iterator[BinaryIO]:
+def _blaming(path: Path) -> Iterator[None]:
     try:
-        yield sys.stdout.buffer
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise InputError(f"cannot write the output: {error.strerror}") from None
+        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
 
 
 @contextlib.contextmanager
@@ -170,8 +179,6 @@ def _writing(path: Path) -> Iterator[BinaryIO]:
             if not direct:
                 os.fsync(file.fileno())
                 temporary.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror}") from None
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()

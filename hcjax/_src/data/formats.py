@@ -10,42 +10,58 @@ from typing import NamedTuple
 import numpy as np
 
 from hcjax._src.core.errors import InputError, LineError
-from hcjax._src.data import attributes, bitmaps, columns, files, records
+from hcjax._src.data import attributes, bitmaps, columns, files, records, sheets
 from hcjax._src.data.columns import Layout
 from hcjax._src.data.corpus import Corpus
 
 
 class _Format(NamedTuple):
     read: Callable[[list[str], Layout], tuple[Corpus, Layout]]
-    fill: Callable[[str, str, Layout], str]
-    row: str | None  # a pattern that its rows match, and those of later formats don't
-    begins: Callable[[str, str], bool] = records.after_blank  # given the line before
+    filled: Callable[[list[str], Sequence[int], Sequence[str], Layout], list[str]]
+    examples_in: Callable[[list[str], Layout], tuple[int, int]]
+    row: str | None = None  # a pattern that its rows match, and later formats' don't
+
+
+def _by_line(
+    read: Callable[[list[str], Layout], tuple[Corpus, Layout]],
+    fill: Callable[[str, str, Layout], str] = columns.append,
+    row: str | None = None,
+    begins: Callable[[str, str], bool] = records.after_blank,  # given the line before
+) -> _Format:
+    """A format with no header, in which each line stands alone."""
+
+    def filled(
+        lines: list[str], rows: Sequence[int], labels: Sequence[str], layout: Layout
+    ) -> list[str]:
+        lines = list(lines)
+        for i, label in zip(rows, labels, strict=True):
+            lines[i] = fill(lines[i], label, layout)
+        return lines
+
+    return _Format(
+        read, filled, lambda lines, _: (0, records.last_start(lines, begins)), row
+    )
 
 
 FORMATS = {
-    "ocr": _Format(
+    "ocr": _by_line(
         bitmaps.read_ocr,
-        columns.append,
-        r"(\S+\s+){5,6}([01]\s+){127}[01]",
-        bitmaps.begins_ocr,
+        row=r"(\S+\s+){5,6}([01]\s+){127}[01]",
+        begins=bitmaps.begins_ocr,
     ),
-    "nettalk": _Format(
-        bitmaps.read_nettalk,
-        columns.append,
-        r"\d+\s+im[01]+(\s.*)?",
-        bitmaps.begins_nettalk,
+    "nettalk": _by_line(
+        bitmaps.read_nettalk, row=r"\d+\s+im[01]+(\s.*)?", begins=bitmaps.begins_nettalk
     ),
-    "conllu": _Format(
+    "conllu": _by_line(
         columns.read_conllu,
         columns.fill_conllu,
         r"[-.\d]+(\t[^\t]+){5}\t(\d+|_)\t[^\t]+\t(_|\d[^\t]*:[^\t]+)\t[^\t]+",
     ),
-    "vw": _Format(attributes.read_vw, attributes.fill_vw, r"([^|\t]* \S*)?\|.*\S.*"),
-    "protein": _Format(
-        columns.read_protein, columns.append, None, columns.begins_protein
-    ),
-    "crfsuite": _Format(attributes.read_crfsuite, attributes.fill_crfsuite, None),
-    "columns": _Format(columns.read_columns, columns.append, None),
+    "vw": _by_line(attributes.read_vw, attributes.fill_vw, r"([^|\t]* \S*)?\|.*\S.*"),
+    "protein": _by_line(columns.read_protein, begins=columns.begins_protein),
+    "sheet": _Format(sheets.read, sheets.filled, sheets.examples_in),
+    "crfsuite": _by_line(attributes.read_crfsuite, attributes.fill_crfsuite),
+    "columns": _by_line(columns.read_columns),
 }
 
 
@@ -105,9 +121,8 @@ class Document:
     def filled(self, labels: Sequence[str]) -> str:
         """The text, with a label filled in for each token."""
         assert self.corpus.lines is not None
-        lines, fill = list(self.lines), FORMATS[self.format].fill
-        for i, label in zip(self.corpus.lines.tolist(), labels, strict=True):
-            lines[i] = fill(lines[i], label, self.layout)
+        rows = self.corpus.lines.tolist()
+        lines = FORMATS[self.format].filled(self.lines, rows, labels, self.layout)
         return "".join(line + "\n" for line in lines)
 
 
@@ -119,6 +134,9 @@ def parse(path: str, lines: list[str], format: str | None, layout: Layout) -> Do
     except LineError as error:
         cause = f"{error.cause} (read as --format={format})"
         raise LineError(error.index, cause, path) from None
+    if layout.unlabelled is not None:
+        labels = [None if y == layout.unlabelled else y for y in corpus.labels]
+        corpus = dataclasses.replace(corpus, labels=labels)
     return Document(path, lines, format, layout, corpus)
 
 
@@ -141,11 +159,15 @@ def detect(lines: list[str], expected: str | None = None) -> str:
     """
     data = (line.rstrip() for line in lines if line.strip() and line[0] != "#")
     rows = list(itertools.islice(data, 200))
-    for name, (_, _, row, _) in FORMATS.items():
+    if sheets.is_headed(lines, expected == "sheet"):
+        return "sheet"
+    for name, (*_, row) in FORMATS.items():
         if row and 2 * sum(bool(re.fullmatch(row, r)) for r in rows) > len(rows):
             return name
     if rows[:1] == ["<>"]:
         return "protein"
+    if sheets.is_parted(rows):
+        return "sheet"
     if expected in ("columns", "crfsuite", "protein"):
         return expected
     tables = [row.split("\t") for row in rows]

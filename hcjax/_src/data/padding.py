@@ -34,6 +34,10 @@ class Rows(NamedTuple):
     def mask(self) -> np.ndarray:
         return self.tokens >= 0
 
+    def owners(self, examples: np.ndarray) -> np.ndarray:
+        """`[N, T]`, from each token's example; -1 where the row doesn't answer."""
+        return np.where(self.own, examples[self.tokens], -1)
+
     def gather(self, values: np.ndarray | None, fill: int = 0) -> np.ndarray | None:
         """`[N, T, ...]`, from a value for each token."""
         if values is None:
@@ -131,6 +135,14 @@ def ungroup(groups: list[tuple[int, np.ndarray]], outputs: Sequence[Any]) -> lis
     return found
 
 
+def owners(groups: list[tuple[int, np.ndarray]], lengths: np.ndarray) -> list[Any]:
+    """For each group, `[N, T]`: the example of each position, or -1 at padding."""
+    return [
+        np.where(np.arange(width) < lengths[own, None], own[:, None], -1)
+        for width, own in groups
+    ]
+
+
 def pack(lengths: np.ndarray, gap: int, cut: bool) -> list[Rows]:
     """One bucket, with as many sequences in a row as fit, `gap` positions apart.
 
@@ -158,10 +170,13 @@ def pack(lengths: np.ndarray, gap: int, cut: bool) -> list[Rows]:
     return [Rows(tokens.reshape(rows, width))]
 
 
-def for_training(lengths: np.ndarray, gap: int) -> list[Rows]:
-    """One shape, since each costs a compilation of every stage of training."""
+def for_training(lengths: np.ndarray, gap: int | None) -> list[Rows]:
+    """One shape, since each costs a compilation of every stage of training.
+
+    With no `gap`, no two sequences share a row.
+    """
     if lengths.max() > _SHORT:
-        return pack(lengths, gap, cut=True)
+        return pack(lengths, gap or _ROW, cut=True)
     return [_rows(np.cumsum(lengths) - lengths, lengths, int(padded(lengths.max())))]
 
 

@@ -80,15 +80,26 @@ class Pictures:
         masks, overlays = (files.folder(f"{path}/{n}") for n in ("masks", "overlays"))
         for picture, grid in zip(self.pictures, grids, strict=True):
             pixels = picture.image()
-            rows, columns = map(cells, pixels.shape[:2], grid.shape)
-            classes = grid[rows[:, None], columns]
+            classes = _enlarged(grid, pixels)
             mask = Image.fromarray(classes.astype("u1" if grid.max() < 256 else "u2"))
             if mask.mode == "L":
                 mask.putpalette(_PALETTE.tobytes())
-            overlay = Image.fromarray(pixels // 2 + _PALETTE[classes % 256] // 2)
-            for folder, image in ((masks, mask), (overlays, overlay)):
+            tinted = Image.fromarray(overlay(pixels, grid))
+            for folder, image in ((masks, mask), (overlays, tinted)):
                 image.save(content := io.BytesIO(), "png", compress_level=3)
                 files.write_bytes(folder / f"{picture.name}.png", content.getvalue())
+
+
+def overlay(pixels: np.ndarray, grid: np.ndarray) -> np.ndarray:
+    """An image, tinted by the `[R, C]` classes of its patches, but for any below 0."""
+    classes = _enlarged(grid, pixels)
+    tinted = pixels // 2 + _PALETTE[classes % 256] // 2
+    return np.where(classes[..., None] < 0, pixels, tinted)
+
+
+def _enlarged(grid: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    rows, columns = map(cells, pixels.shape[:2], grid.shape)
+    return grid[rows[:, None], columns]
 
 
 def cells(pixels: int, patches: int) -> np.ndarray:

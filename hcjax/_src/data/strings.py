@@ -43,3 +43,8 @@ def unit_of(strings: Sequence[str]) -> str:
 def split(string: str, unit: str) -> list[str]:
     """The symbols of a string."""
     return [*filter(None, string.split(" "))] if unit == "word" else list(string)
+
+
+def join(symbols: Sequence[str], unit: str) -> str:
+    """The inverse of `split`."""
+    return (" " if unit == "word" else "").join(symbols)

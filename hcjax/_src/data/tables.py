@@ -102,7 +102,7 @@ def read_csv(path: str, lines: list[str]) -> Table:
 
     A title above the header, comments there, and empty rows are passed over.
     """
-    delimiter = _delimiter(lines)
+    delimiter = delimiter_of(lines)
     try:
         starts, records = (
             zip(*_records(lines, delimiter), strict=True) if lines else ((), ())
@@ -153,7 +153,7 @@ def rows_in(lines: list[str]) -> tuple[int, int]:
     """Where some whole rows start and end, leaving enough to find the header by."""
     found: list[tuple[int, list[str]]] = []
     with contextlib.suppress(LineError):  # the lines may end inside a quote
-        for record in _records(lines, _delimiter(lines)):
+        for record in _records(lines, delimiter_of(lines)):
             found += [record] * any(map(str.strip, record[1]))
     if len(found) < 2 * _SAMPLE:
         return 0, 0
@@ -161,7 +161,8 @@ def rows_in(lines: list[str]) -> tuple[int, int]:
     return starts[1 + _header(records, list(range(_SAMPLE)))], starts[-_SAMPLE]
 
 
-def _delimiter(lines: list[str]) -> str:
+def delimiter_of(lines: list[str]) -> str:
+    """The mark that parts the first rows most evenly."""
     return max(_DELIMITERS, key=lambda mark: _fitness(lines[:_SAMPLE], mark))
 
 

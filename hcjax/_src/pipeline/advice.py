@@ -55,8 +55,12 @@ class Findings(NamedTuple):
 def anytime(model: Predictor, arrays: Any, roles: str, **changes: Any) -> np.ndarray:
     """`[N, 1 + S]`, each example's loss at the start and after each step."""
     recipe = model.changed(**changes).recipe
-    run = closure(Recipe.anytime, recipe, model.params, roles=roles)
+    run = closure(_losses, recipe, model.params, roles=roles)
     return np.concatenate(everywhere(run, arrays.examples))
+
+
+def _losses(recipe: Recipe, params: Any, example: Any, roles: str) -> Any:
+    return recipe.anytime(params, example, roles).losses
 
 
 def examine(model: Predictor, data: Data) -> Findings:

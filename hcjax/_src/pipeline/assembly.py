@@ -10,6 +10,7 @@ import optax
 
 from hcjax._src.baselines.chains import Chains
 from hcjax._src.core.task import with_prior
+from hcjax._src.core.types import Params
 from hcjax._src.learning import rank_losses
 from hcjax._src.learning.algorithms import Algorithm, algorithm
 from hcjax._src.learning.fit import Keeper, Learner, Metrics
@@ -62,11 +63,15 @@ def assemble(
     workload: Workload = Workload(),  # noqa: B008
     report: Report | None = None,
     checkpoints: Keeper | None = None,
+    initial: Params = None,
 ) -> Any:
-    """Gives a problem's modules their learners, in a `Recipe` or in `Chains`."""
+    """Gives a problem's modules their learners, in a `Recipe` or in `Chains`.
+
+    Any `initial` parameters are by role.
+    """
     s, parts = problem.settings, problem.parts()
 
-    def learner(role: str, module: Module) -> Learner:
+    def learner(role: str, module: Module, name: str = "") -> Learner:
         own = _for_role(s, role)
         module, neural = _encoded(problem, module, own.encoder), own.encoder != "linear"
         if role == "cost" and s.whole and parts.whole:
@@ -76,6 +81,7 @@ def assemble(
             _learner(own, module, neural, loss, workload),
             report=report and functools.partial(report, role),
             checkpoints=checkpoints,
+            initial=(initial or {}).get(name or role),
         )
 
     if s.algorithm in BASELINES:
@@ -84,8 +90,8 @@ def assemble(
         return Chains(
             task=parts.task,
             levels=tuple(
-                learner("chain", parts.ranker(order, min(order, s.input_order)))
-                for order in orders
+                learner("chain", parts.ranker(n, min(n, s.input_order)), f"order_{n}")
+                for n in orders
             ),
             objective="ssvm" if cascades else s.algorithm,
             margin=s.margin,

@@ -16,6 +16,33 @@ _RANKERS = (
     " relaxed cost_loss ranker_learning_rate ranker_epochs"
 )
 
+# The settings that give a model's parameters their shapes and their meaning.
+SHAPING = [
+    "window",
+    "affixes",
+    "shape",
+    "hash_bits",
+    "grid",
+    "unknown",
+    "source_unit",
+    "target_unit",
+    "encoder",
+    "layers",
+    "history",
+    "easy_first",
+    "hidden",
+    "shared_hidden",
+    "order",
+    "input_order",
+    "heuristic_order",
+    "heuristic_input_order",
+    "heuristic_encoder",
+    "cost_encoder",
+    "whole",
+    "stack",
+    "ngram_scale",
+]
+
 
 def unused(s: Any) -> set[str]:
     """The names of the settings that the others make idle."""
@@ -27,6 +54,7 @@ def unused(s: Any) -> set[str]:
         f"{_ROLL_OUTS} rank_loss space top_k strategy steps beam_width": baseline,
         "order": not s.searches and not cascades,
         "input_order": not s.searches and not baseline,
+        "beam_width": s.strategy == "greedy",
         "alpha": not cascades,
         "layers": linear,
         "neural_l2": linear and not s.whole,

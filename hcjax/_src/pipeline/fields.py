@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import typing
 from typing import Any
 
 from hcjax._src.core.errors import InputError
@@ -20,6 +21,11 @@ def option(
     return dataclasses.field(default=default, metadata={"help": text, **rule})
 
 
+def kind(field: dataclasses.Field[Any]) -> Any:
+    """The type of an option's value, if that is not None."""
+    return (typing.get_args(field.type) or [field.type])[0]
+
+
 def applies(field: dataclasses.Field[Any], task: str) -> bool:
     """Whether an option means anything to a task."""
     return task in (field.metadata["only"] or [task])
@@ -36,7 +42,11 @@ def check(options: Any) -> None:
     """Holds each field of a dataclass to what its `option` allows."""
     for field in dataclasses.fields(options):
         value, rule = getattr(options, field.name), field.metadata
-        if value is not None and rule["choices"] and value not in rule["choices"]:
+        if not isinstance(value, field.type) and (  # type: ignore[arg-type]
+            kind(field) is not float or type(value) is not int
+        ):
+            wanted = f"of type {kind(field).__name__}"
+        elif value is not None and rule["choices"] and value not in rule["choices"]:
             wanted = "one of " + ", ".join(rule["choices"])
         elif type(value) in (int, float) and not (
             rule["least"] <= value <= rule["most"] and math.isfinite(value)

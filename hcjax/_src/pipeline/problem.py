@@ -3,11 +3,12 @@
 import abc
 import dataclasses
 import logging
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from hcjax._src.core.errors import InputError
 from hcjax._src.core.task import Task
 from hcjax._src.core.types import Array, Input, Output
 from hcjax._src.data import files
@@ -15,9 +16,11 @@ from hcjax._src.learning.folds import Split, split_examples
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.recipe import Recipe
 from hcjax._src.pipeline.settings import Settings
+from hcjax._src.pipeline.view import View
 from hcjax._src.scoring.scorers import Module
 
 Use = Literal["train", "evaluate", "predict"]
+Transition = tuple[str | None, str | None]  # None is the start or the end
 
 
 class Data(Protocol):
@@ -48,15 +51,18 @@ class Arrays(NamedTuple):
 
     Attributes:
         inputs: a bucket of `x` for each shape.
+        owners: for each bucket `[N, T]`, the example of each position of its `View`, or
+            -1 where a row answers for none.
+        collect: maps a bucket of outputs for each shape to the predictions.
         golds: their gold outputs, or None for prediction, which never reads them.
         units: the tokens, patches, nodes or examples that have labels.
-        collect: maps a bucket of outputs for each shape to the predictions.
     """
 
     inputs: list[Input]
-    golds: list[Any] | None
-    units: int
+    owners: list[np.ndarray]
     collect: Callable[[list[Output]], Any]
+    golds: list[Any] | None = None
+    units: int = 0
 
     @property
     def examples(self) -> list[Any]:
@@ -124,8 +130,36 @@ class Problem(abc.ABC):
         """Scores predictions, in percentages."""
 
     @abc.abstractmethod
+    def view(self, data: Any) -> View:
+        """The data as rows of positions."""
+
+    @property
+    @abc.abstractmethod
+    def label_names(self) -> Sequence[str]:
+        """Those of which outputs are made."""
+
+    def extended(self, data: Any) -> Self:
+        """For a warm start: with any new labels and features after the old ones."""
+        fresh = self.fit(data, self.settings)
+        if new := sorted(set(fresh.label_names) - set(self.label_names)):
+            raise InputError(
+                f"{data.path}: the model has no label {new[0]!r}, and a warm start adds"
+                " labels only for sequences and graphs"
+            )
+        return self
+
+    def constrained(self, forbidden: Sequence[Transition]) -> Self:
+        """Ready for constraints, among which are these transitions."""
+        assert not forbidden
+        return self
+
+    @abc.abstractmethod
     def sample(self) -> Input:
         """A small input, by which a loaded model's shapes are checked."""
+
+    def streams(self, path: str) -> bool:
+        """Whether a file can be read in pieces; see `TextProblem`."""
+        return False
 
     def pieces(self, data: Any) -> Iterable[Data]:
         """Parts of the data that may be predicted and written one after another."""
@@ -192,6 +226,9 @@ class TextProblem(Problem):
         cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
     ) -> Any:
         """The `Data` of some lines. Its `filled(predictions)` is the text to write."""
+
+    def streams(self, path: str) -> bool:
+        return True
 
     def settled(self, lines: list[str], reading: Reading) -> Reading:
         """How to read the rest of a file that starts with these lines."""

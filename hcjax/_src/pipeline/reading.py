@@ -6,7 +6,7 @@ import re
 from hcjax._src.core.errors import InputError
 from hcjax._src.pipeline.fields import check, option
 
-_FORMATS = ("columns", "conllu", "vw", "crfsuite", "ocr", "nettalk", "protein")
+_FORMATS = ("columns", "sheet", "conllu", "vw", "crfsuite", "ocr", "nettalk", "protein")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -38,6 +38,15 @@ class Reading:
     )
     dense_columns: str | None = option(
         None, "Columns of real numbers, such as 2-51 or 2,3.", only="sequence"
+    )
+    weight_column: int | None = option(
+        None,
+        "The column that says how much each token's label counts in training.",
+        least=1,
+        only="sequence",
+    )
+    unlabelled: str | None = option(
+        None, "A label that marks a token as having none, such as ?.", only="sequence"
     )
     edges: str | None = option(
         None, "The file of edges, if it is not found beside the nodes.", only="graph"

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +11,7 @@ import numpy as np
 from hcjax._src.core.closure import closure
 from hcjax._src.core.constraints import constrain
 from hcjax._src.core.scorer import Scorer
-from hcjax._src.core.space import Space
+from hcjax._src.core.space import Space, take
 from hcjax._src.core.task import Task, decode
 from hcjax._src.core.types import Array, Input, Output, Params
 from hcjax._src.learning import batches
@@ -31,6 +31,21 @@ from hcjax._src.search.strategies import Strategy, greedy
 from hcjax._src.spaces.lds import lds
 
 _RECURRENT, _GREEDY = Algorithm(), greedy(8)
+
+
+class Anytime(NamedTuple):
+    """The course of a search.
+
+    Attributes:
+        outputs: `1 + S` stacked: the answer at the start, and after each step.
+        costs, losses: `[1 + S]`, of those.
+        expanded: S stacked: the output that each step expanded first.
+    """
+
+    outputs: Output
+    costs: Array
+    losses: Array
+    expanded: Output
 
 
 @jax.tree_util.register_static
@@ -202,15 +217,21 @@ class Recipe:
         found = diagnose(x, gold, loss=self.task.loss, **settings)
         return found._replace(initial=y, policy_loss=loss)
 
-    def anytime(self, params: Params, example: Any, roles: str = "HC") -> Array:
-        """`[1 + S]`, the loss of the answer at the start and after each step."""
+    def anytime(self, params: Params, example: Any, roles: str = "HC") -> Anytime:
+        """Predicts one example `(x, gold)`, and keeps the course of its search."""
         x, gold = self._stacked(params["policy"], example[0]), example[1]
         found = search(
             x,
             **self._search(params, roles, gold),
-            record=lambda step: self.task.loss(x, step.output, gold),
+            record=lambda step: (step.output, step.cost, take(step.expanded, 0)),
         )
-        return jnp.append(self.task.loss(x, found.initial, gold), found.records)
+        outputs, costs = jax.tree.map(
+            lambda first, rest: jnp.concatenate([first[None], rest]),
+            (found.initial, found.initial_cost),
+            found.records[:2],
+        )
+        losses = jax.vmap(lambda y: self.task.loss(x, y, gold))(outputs)
+        return Anytime(outputs, costs, losses, found.records[2])
 
     def evaluate(
         self, params: Params, data: batches.Data, roles: str = "HC"

@@ -10,6 +10,7 @@ from hcjax._src.pipeline.fields import applies, check, check_applies, option
 
 POLICY_ALGORITHMS = ("independent", "recurrent", "dagger", "searn", "aggrevate", "lols")
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
+SEARCHING = ("strategy", "steps", "beam_width", "top_k", "width", "shortlist")
 _WHO = ("reference", "learned", "mixed")
 _ENCODERS = ("linear", "mlp", "conv", "bilstm", "messages")
 _UNITS = ("character", "word")
@@ -323,6 +324,19 @@ class Settings:
             raise InputError(f"this is for --task={self.task}, not {given['task']}")
         check_applies(self, given, self.task)
         return dataclasses.replace(self, **given)
+
+    def searching(self, **given: Any) -> "Settings":
+        """The same for a trained model. A width alone asks for a beam."""
+        if "beam_width" in given and self.strategy == "greedy":
+            given = {"strategy": "beam", **given}
+        if set(given) & set(SEARCHING) and given.get("roles", self.roles) == "HC":
+            self.check_searches("search to change")
+        return self.changed(**given)
+
+    def check_searches(self, lacks: str) -> None:
+        """Raises for a policy alone or a baseline, and says what that `lacks`."""
+        if not self.searches:
+            raise InputError(f"a {self.algorithm} model has no {lacks}")
 
     def applicable(self) -> dict[str, Any]:
         """The settings that apply to the task, by name."""

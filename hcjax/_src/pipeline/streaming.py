@@ -1,59 +1,84 @@
 """Prediction for input of any size, a piece at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 from hcjax._src.core.errors import LineError
 from hcjax._src.data import files
-from hcjax._src.pipeline.predictor import Predictor
-from hcjax._src.pipeline.problem import TextProblem
+from hcjax._src.pipeline.problem import Data, Problem, TextProblem
 from hcjax._src.pipeline.reading import Reading
 
 
-def predict(
-    model: Predictor, path: str, reading: Reading, output: str | None, writes: bool
-) -> None:
-    """Writes the input back with its predictions, if this host `writes`."""
-    problem = model.problem
-    if isinstance(problem, TextProblem) and not files.is_archive(path):
-        files.check_spared(output, [path])
-        texts = _texts(model, problem, path, reading)
+class Source(NamedTuple):
+    """A file to predict for. Unless it is `labelled`, any labels may be left unread."""
+
+    problem: Problem
+    path: str
+    reading: Reading
+    labelled: bool = False
+
+    def fill(
+        self, predict: Callable[[Data], Any], output: str | None, writes: bool = True
+    ) -> None:
+        """Writes the input back with its predictions, if this host `writes`."""
+
+        def filled(data: Any, header: int) -> str:
+            text = data.filled(predict(data))
+            # A header may have grown, but a table's rows keep their lines.
+            return "\n".join(text.split("\n")[header - 1 :]) if header else text
+
+        if self.problem.streams(self.path):
+            return self._write(self._texts(filled), output, writes)
+        data = self._whole()
+        data.check_output(output)
+        for piece in self.problem.pieces(data):
+            predictions = predict(piece)
+            if writes:
+                piece.write(predictions, output)
+
+    def describe(
+        self, text: Callable[[Data], str], output: str | None, writes: bool = True
+    ) -> None:
+        """Writes a text of each piece in its place."""
+        if self.problem.streams(self.path):
+            return self._write(self._texts(lambda data, _: text(data)), output, writes)
+        files.check_spared(output, getattr(data := self._whole(), "sources", []))
+        self._write(map(text, self.problem.pieces(data)), output, writes)
+
+    def _whole(self) -> Data:
+        return self.problem.read(self.path, self.reading, self.problem, self.labelled)
+
+    def _write(self, texts: Iterator[str], output: str | None, writes: bool) -> None:
+        files.check_spared(output, [self.path])
         if writes:
             files.write_texts(output, texts)
         for _ in texts:  # another host does its share all the same
             pass
-        return
-    data = problem.read(path, reading, problem, labelled=False)
-    data.check_output(output)
-    for piece in problem.pieces(data):
-        predictions = model.predict(piece)
-        if writes:
-            piece.write(predictions, output)
 
+    def _texts(self, text: Callable[[Any, int], str]) -> Iterator[str]:
+        """Each piece is read as a file of its own, under the first one's header.
 
-def _texts(
-    model: Predictor, problem: TextProblem, path: str, reading: Reading
-) -> Iterator[str]:
-    """Each piece is read as a file of its own, under the first one's header."""
-    lines: list[str] = []
-    skipped = header = 0  # lines that are done with, and those that were written before
+        `text` also gets where a header that was already written ends, from the end.
+        """
+        problem, path, reading, labelled = self
+        assert isinstance(problem, TextProblem)
+        lines: list[str] = []
+        skipped = header = 0
 
-    def filled(lines: list[str]) -> str:
-        try:
-            data = problem.parse(path, lines, reading, problem, labelled=False)
-            text = data.filled(model.predict(data))
-        except LineError as error:
-            raise LineError(error.index + skipped, error.cause, path) from None
-        # A header may have grown, but a table's rows keep their lines.
-        return (
-            "\n".join(text.split("\n")[header - len(lines) - 1 :]) if header else text
-        )
+        def of(lines: list[str]) -> str:
+            try:
+                data = problem.parse(path, lines, reading, problem, labelled)
+                return text(data, header and header - len(lines))
+            except LineError as error:
+                raise LineError(error.index + skipped, error.cause, path) from None
 
-    for block in files.stream_lines(path, reading.encoding, problem.PIECE):
-        if lines:
-            reading = problem.settled(lines, reading)
-            first, last = problem.examples_in(lines, reading)
-            if first < last:
-                yield filled(lines[:last])
-                skipped, header, lines[first:last] = skipped + last - first, first, []
-        lines += block
-    yield filled(lines)
+        for block in files.stream_lines(path, reading.encoding, problem.PIECE):
+            if lines:
+                reading = problem.settled(lines, reading)
+                first, last = problem.examples_in(lines, reading)
+                if first < last:
+                    yield of(lines[:last])
+                    skipped, header = skipped + last - first, first
+                    del lines[first:last]
+            lines += block
+        yield of(lines)

@@ -28,6 +28,7 @@ from hcjax._src.pipeline.problem import (
 from hcjax._src.pipeline.problems.rows import tokens
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
+from hcjax._src.pipeline.view import View
 from hcjax._src.tasks.entity_relation import entity_relation_task
 
 _OTHER = "Other"  # the type of entities that are of no interest
@@ -97,14 +98,19 @@ class Extraction(TextProblem):
 
     def arrays(self, data: Records[Annotated], use: Use) -> Arrays:
         texts = list(map(Text, data))
-        groups = padding.group(np.array([len(t.order) for t in texts], int), power=2)
+        sizes = np.array([len(text.order) for text in texts], int)
+        groups = padding.group(sizes, power=2)
 
         def collect(outputs: list[np.ndarray]) -> list[Prediction]:
             return list(map(self._spell, texts, padding.ungroup(groups, outputs)))
 
         inputs = [self._inputs([texts[i] for i in own], size) for size, own in groups]
+        owners = [
+            np.minimum(each[:, :, None], each[:, None]).reshape(len(each), -1)
+            for each in padding.owners(groups, sizes)
+        ]
         if use == "predict":
-            return Arrays(inputs, None, 0, collect)
+            return Arrays(inputs, owners, collect)
         if use == "evaluate":
             unseen = [t for s in data for t in s.types if t and t not in self.types]
             unseen += [
@@ -124,7 +130,30 @@ class Extraction(TextProblem):
             padding.stack([labels[i] for i in own], [n, n]) for n, own in groups
         ]
         golds = [Gold(each, (each != NONE).astype("f")) for each in stacked]
-        return Arrays(inputs, golds, sum(len(text.order) for text in texts), collect)
+        return Arrays(inputs, owners, collect, golds, int(sizes.sum()))
+
+    def view(self, data: Records[Annotated]) -> View:
+        """The positions are the ordered pairs of entities, in the order of the text."""
+        cells = [[*itertools.product(Text(s).order, repeat=2)] for s in data]
+
+        def name(s: Annotated, head: int, tail: int) -> str:
+            ends = dict.fromkeys((head, tail))
+            return " > ".join(" ".join(s.words[slice(*s.spans[i])]) for i in ends)
+
+        def row(cells: Any, types: Any, relations: Any) -> list[Any]:
+            found = {(h, t): name for h, t, name in relations or []}
+            none = None if relations is None else ""
+            return [types[h] if h == t else found.get((h, t), none) for h, t in cells]
+
+        def spell(predictions: Any) -> Any:
+            return [row(c, *y) for c, y in zip(cells, predictions, strict=True)]
+
+        names = [[name(s, *c) for c in own] for s, own in zip(data, cells, strict=True)]
+        return View(names, spell, lambda: spell((s.types, s.relations) for s in data))
+
+    @property
+    def label_names(self) -> list[str]:
+        return self.types + self.relations
 
     def figures(self, data: Records[Annotated], predictions: Any) -> dict[str, float]:
         """Micro-averaged. A relation is right if its type, head and tail are."""
@@ -155,8 +184,7 @@ class Extraction(TextProblem):
     def _inputs(self, texts: list[Text], size: int) -> Mentions:
         ids = self.featurizer(_corpus(texts))[0]
         assert ids is not None
-        wider = np.pad(ids, ((0, 0), (0, -ids.shape[1] % 32)))  # few shapes to compile
-        features = (None, wider, None)
+        features = (None, ids, None)
         counts = [len(text.order) for text in texts]
         cells = itertools.count()
         grids = [np.fromiter(cells, int, n * n).reshape(n, n) for n in counts]

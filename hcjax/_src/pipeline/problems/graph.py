@@ -31,6 +31,7 @@ from hcjax._src.pipeline.problem import (
 from hcjax._src.pipeline.problems.rows import tokens
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
+from hcjax._src.pipeline.view import View
 from hcjax._src.tasks.graph import graph_task, make_graph
 
 
@@ -61,7 +62,6 @@ class Nodes(Problem):
 
     @classmethod
     def fit(cls, data: Graphs, settings: Settings) -> Self:
-        labels = sorted(set(filter(None, data.labels)))
         used = data.graph >= 0
         nodes = Scaler.fit(data.nodes.select(np.flatnonzero(used)))
         edges = Scaler.fit(
@@ -71,12 +71,19 @@ class Nodes(Problem):
             raise InputError(
                 f"{data.path}: {edges.num_features} edge features are too many"
             )
+        return cls(settings, [], nodes, edges, {}).extended(data)
+
+    def extended(self, data: Graphs) -> Self:
+        labels = self.labels + sorted(set(filter(None, data.labels)) - {*self.labels})
         chosen = data.labelled.tolist() if len(data.numbers) == 1 else []
-        known = {
-            data.ids[i]: [labels.index(str(data.labels[i])), digest]
-            for i, digest in zip(chosen, _digests(data, nodes, chosen), strict=True)
-        }
-        return cls(settings, labels, nodes, edges, known)
+        known = self.known.copy() if (self._known(data) != NONE).any() else {}
+        for i, digest in zip(chosen, _digests(data, self.nodes, chosen), strict=True):
+            known[data.ids[i]] = [labels.index(str(data.labels[i])), digest]
+        return dataclasses.replace(self, labels=labels, known=known)
+
+    @property
+    def label_names(self) -> list[str]:
+        return self.labels
 
     def parts(self) -> Parts:
         s, sizes = self.settings, (len(self.labels), self.nodes.num_features)
@@ -120,7 +127,22 @@ class Nodes(Problem):
         gathered: Any = [each.gather(truth.astype("i"), NONE) for each in rows]
         golds = [Gold(labels, (labels != NONE).astype("f")) for labels in gathered]
         inputs, units = [x for _, x in buckets], int((truth != NONE).sum())
-        return Arrays(inputs, None if use == "predict" else golds, units, collect)
+        owners = [each.owners(data.numbers.searchsorted(data.graph)) for each in rows]
+        return Arrays(
+            inputs, owners, collect, None if use == "predict" else golds, units
+        )
+
+    def view(self, data: Graphs) -> View:
+        members = [nodes.tolist() for nodes in _grouped(data.graph, data.numbers)]
+
+        def spell(labels: Any) -> Any:
+            return [[labels[i] for i in nodes] for nodes in members]
+
+        def truth() -> Any:
+            pairs = zip(self._known(data), data.labels, strict=True)
+            return spell([label if given == NONE else None for given, label in pairs])
+
+        return View(spell(data.ids), spell, truth, self.labels)
 
     def figures(self, data: Graphs, predictions: list[str]) -> dict[str, float]:
         scored = np.flatnonzero(self._scored(data, self._known(data)) != NONE).tolist()

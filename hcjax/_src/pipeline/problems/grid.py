@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 import os
 from collections.abc import Callable
 from concurrent import futures
@@ -27,6 +28,7 @@ from hcjax._src.pipeline.problem import (
 )
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
+from hcjax._src.pipeline.view import View
 from hcjax._src.tasks.grid import grid_task
 
 _SAMPLE = 64  # images from which the features' mean and axes are taken
@@ -95,15 +97,42 @@ class Grids(Problem):
             return self.classes[np.array(outputs, int).reshape(-1, *shape)]
 
         inputs = [self._inputs(data)] if len(data) else []
+        owners = [np.indices((len(data), math.prod(shape)))[0]] * len(inputs)
         if use == "predict":
-            return Arrays(inputs, None, 0, collect)
+            return Arrays(inputs, owners, collect)
         truth = self._truth(data)
         known, seen = truth != NONE, np.isin(truth, self.classes)
         if use == "evaluate":
             warn_of_unseen((known & ~seen).sum(), "patches", truth[known & ~seen])
         labels = np.where(seen, self.classes.searchsorted(truth), len(self.classes))
         gold: Any = (np.where(known, labels, NONE).astype("i"), known.astype("f"))
-        return Arrays(inputs, [Gold(*gold)], int(known.sum()), collect)
+        return Arrays(inputs, owners, collect, [Gold(*gold)], int(known.sum()))
+
+    def view(self, data: Pictures) -> View:
+        shape = self.settings.grid_shape
+        names = [f"{r + 1},{c + 1}" for r, c in np.ndindex(shape)]
+
+        def truth(picture: Picture) -> list[str | None]:
+            if picture.mask is None:
+                return [None] * len(names)
+            classes = _majority(*_counted(self.settings, picture)).tolist()
+            return [None if k == NONE else str(k) for k in classes]
+
+        def picture(example: int, labels: Any) -> np.ndarray:
+            grid = np.reshape([int(label or NONE) for label in labels], shape)
+            return pictures.overlay(data.pictures[example].image(), grid)
+
+        return View(
+            [names] * len(data),
+            lambda grids: grids.reshape(-1, len(names)).astype(str).tolist(),
+            lambda: _each(truth, data),
+            self.label_names,
+            picture=picture,
+        )
+
+    @property
+    def label_names(self) -> list[str]:
+        return [str(k) for k in self.classes]
 
     def figures(self, data: Pictures, predictions: np.ndarray) -> dict[str, float]:
         guess = predictions.reshape(len(data), -1)

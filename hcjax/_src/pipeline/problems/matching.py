@@ -16,6 +16,7 @@ from hcjax._src.models.matching import MatchingPolicy, MatchingRanker
 from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use, f1
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
+from hcjax._src.pipeline.view import View
 from hcjax._src.tasks.matching import matching_task
 
 _SAMPLE = 200  # problems, whose features give the scales
@@ -50,6 +51,9 @@ class Matching(TextProblem):
     ) -> Records[Any]:
         data: Records[Any] = Records.of(path, lines, bitexts, labelled)
         return like._fitting(data, 0) if like else data
+
+    def streams(self, path: str) -> bool:
+        return not files.is_archive(path)
 
     def _fitting(self, data: Records[Any], size: int) -> Records[Any]:
         """The data, if it has this model's number of features, which is 0 for text."""
@@ -112,9 +116,31 @@ class Matching(TextProblem):
                 [(i, j) for i, j in enumerate(y.tolist()) if j != NONE] for y in found
             ]
 
+        widths = [
+            (x.rows.shape[1], own) for x, (_, own) in zip(inputs, groups, strict=True)
+        ]
+        owners = padding.owners(widths, sizes[:, 0])
         if use == "predict":
-            return Arrays(inputs, None, 0, collect)
-        return Arrays(inputs, golds, max(int(sizes[:, 0].sum()), 1), collect)
+            return Arrays(inputs, owners, collect)
+        return Arrays(inputs, owners, collect, golds, max(int(sizes[:, 0].sum()), 1))
+
+    def view(self, data: Records[Any]) -> View:
+        """A row's label is its column, or of several the first."""
+        names = [
+            getattr(item, "source", None) or [*map(str, range(len(item.features)))]
+            for item in data
+        ]
+
+        def spell(linked: Any) -> list[list[str]]:
+            columns = (dict(sorted(links, reverse=True)) for links in linked)
+            pairs = zip(names, columns, strict=True)
+            return [[str(own.get(i, "")) for i in range(len(n))] for n, own in pairs]
+
+        return View(names, spell, lambda: spell(item.links for item in data), kind=None)
+
+    @property
+    def label_names(self) -> list[str]:
+        return []
 
     def figures(self, data: Records[Any], predictions: Any) -> dict[str, float]:
         true, found = (

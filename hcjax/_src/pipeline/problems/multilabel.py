@@ -24,6 +24,7 @@ from hcjax._src.pipeline.problems.rows import tokens
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.recipe import Recipe
 from hcjax._src.pipeline.settings import Settings
+from hcjax._src.pipeline.view import View
 from hcjax._src.scoring.scorers import bind
 from hcjax._src.tasks import losses, multilabel
 
@@ -97,13 +98,30 @@ class Sets(TextProblem):
         def collect(outputs: list[np.ndarray]) -> np.ndarray:
             return np.array(outputs, int).reshape(-1, len(self.labels))
 
+        owners = [np.indices((len(data), len(self.labels)))[0]]
         if use == "predict":
-            return Arrays([x], None, 0, collect)
+            return Arrays([x], owners, collect)
         known = data.labels >= 0
         by_label = use == "evaluate" and self.settings.loss == "hamming"
         units = known.sum() if by_label else known.any(axis=1).sum()
         gold: Any = (data.labels, known.astype(np.float32))
-        return Arrays([x], [Gold(*gold)], int(units), collect)
+        return Arrays([x], owners, collect, [Gold(*gold)], int(units))
+
+    def view(self, data: LabelSets) -> View:
+        def spell(sets: np.ndarray) -> Any:
+            return np.array(["0", "1", None])[sets].tolist()
+
+        return View(
+            [self.labels] * len(data),
+            spell,
+            lambda: spell(data.labels),
+            ["0", "1"],
+            lambda name, label: name * int(label),
+        )
+
+    @property
+    def label_names(self) -> list[str]:
+        return self.labels
 
     def figures(self, data: LabelSets, predictions: np.ndarray) -> dict[str, float]:
         known = data.labels >= 0
@@ -131,6 +149,8 @@ class Sets(TextProblem):
         """Takes the threshold of least loss under cross-validation."""
         task, learner, costs = recipe.task, recipe.policy, np.zeros(len(_THRESHOLDS))
         if recipe.algorithm.update == "mixture":  # its scores are not the module's
+            return self
+        if learner.initial is not None:  # a warm start keeps its own
             return self
         for rest, part in split_examples(key, examples, _FOLDS):
             params = learn_policy(

@@ -29,6 +29,7 @@ from hcjax._src.pipeline.problem import (
 from hcjax._src.pipeline.problems.rows import tokens
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
+from hcjax._src.pipeline.view import View
 from hcjax._src.tasks.parse import parse_task
 
 _GREEDY_SAVING = 1500  # padded tokens that are worth compiling a greedy parser for
@@ -118,8 +119,9 @@ class Parsing(TextProblem):
             return [list(itertools.islice(arcs, length)) for length in lengths]
 
         inputs = self._inputs(sentences, buckets)
+        owners = [r.owners(np.repeat(np.arange(len(data)), lengths)) for r in buckets]
         if use == "predict":
-            return Arrays(inputs, None, 0, collect)
+            return Arrays(inputs, owners, collect)
         names, heads = (
             _all(sentences, "labels"),
             np.array(_all(sentences, "heads"), "i"),
@@ -133,7 +135,24 @@ class Parsing(TextProblem):
         arcs: Any = [(r.gather(heads, NONE), r.gather(labels, NONE)) for r in buckets]
         trees: Any = [Tree(*each) for each in arcs]
         golds = [Gold(tree, (tree.heads != NONE).astype("f")) for tree in trees]
-        return Arrays(inputs, golds, int((heads != NONE).sum()), collect)
+        return Arrays(inputs, owners, collect, golds, int((heads != NONE).sum()))
+
+    def view(self, data: Records[Parsed]) -> View:
+        """A word's label is its head and its relation, as in `2:nsubj`."""
+
+        def spell(trees: Any) -> Any:
+            return [[None if h == NONE else f"{h}:{y}" for h, y in t] for t in trees]
+
+        return View(
+            [sentence.words for sentence in data],
+            spell,
+            lambda: spell(zip(s.heads, s.labels, strict=True) for s in data),
+            kind=lambda _, label: label.partition(":")[2],
+        )
+
+    @property
+    def label_names(self) -> list[str]:
+        return self.labels
 
     def figures(self, data: Records[Parsed], predictions: Any) -> dict[str, float]:
         """As the official scorer: every word counts, and no subtype of a relation."""

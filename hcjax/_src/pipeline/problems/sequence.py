@@ -3,14 +3,15 @@
 import dataclasses
 import functools
 import logging
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from hcjax._src.core.errors import InputError
+from hcjax._src.core.errors import InputError, LineError
 from hcjax._src.core.space import take
 from hcjax._src.core.types import NONE, Loss, Tokens
-from hcjax._src.data import formats, padding, records, spans
+from hcjax._src.data import bitmaps, formats, padding, spans
 from hcjax._src.data.columns import Layout
 from hcjax._src.data.corpus import Corpus
 from hcjax._src.data.formats import Document
@@ -21,6 +22,7 @@ from hcjax._src.pipeline.problem import (
     Arrays,
     Parts,
     TextProblem,
+    Transition,
     Use,
     error_figures,
     warn_of_unseen,
@@ -28,6 +30,7 @@ from hcjax._src.pipeline.problem import (
 from hcjax._src.pipeline.problems.vocabulary import Vocabulary
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
+from hcjax._src.pipeline.view import View
 from hcjax._src.tasks import losses
 from hcjax._src.tasks.easy_first import easy_first_task
 from hcjax._src.tasks.sequence import sequence_task
@@ -39,11 +42,16 @@ _MOST_LABELS = 4096  # a chain's policy is a table of every pair
 
 @dataclasses.dataclass(frozen=True)
 class Sequences(TextProblem):
-    """The vocabulary, the format and the layout of the training file."""
+    """Attributes:
+    vocabulary: the labels and the features.
+    format, layout: of the training file.
+    forbidden: the transitions that are ruled out, if prediction is constrained.
+    """
 
     vocabulary: Vocabulary
     format: str
     layout: Layout
+    forbidden: tuple[Transition, ...] | None = None
 
     PIECE = 2**21
 
@@ -52,15 +60,14 @@ class Sequences(TextProblem):
         cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
     ) -> Document:
         format = reading.format or formats.detect(lines, like.format if like else None)
-        default = like.layout if like and format == like.format else Layout()
-        layout = Layout(
-            reading.token_column - 1 if reading.token_column else default.token,
-            reading.label_column - 1 if reading.label_column else default.label,
-            reading.dense or default.dense,
-        )
+        layout = _layout(reading, like._usual(format) if like else Layout())
         document = formats.parse(path, lines, format, layout)
         if like:
             document.check_features(like.vocabulary.columns)
+        weighed = format != "vw" and document.corpus.weights is not None
+        if reading.weight_column and len(document) and not (like or weighed):
+            cause = f"read as {format}, it has no --weight_column"
+            raise InputError(f"{path}: {cause}={reading.weight_column}")
         return document
 
     def settled(self, lines: list[str], reading: Reading) -> Reading:
@@ -68,27 +75,39 @@ class Sequences(TextProblem):
         return dataclasses.replace(reading, format=format)
 
     def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
-        return 0, records.last_start(lines, formats.FORMATS[str(reading.format)].begins)
+        layout = _layout(reading, self._usual(format := str(reading.format)))
+        try:
+            return formats.FORMATS[format].examples_in(lines, layout)
+        except LineError:  # `parse` will find it again, and name the file
+            return 0, len(lines)
 
     @classmethod
     def fit(cls, data: Document, settings: Settings) -> Self:
-        if (count := len(set(data.corpus.labels) - {None})) > _MOST_LABELS:
-            raise InputError(
-                f"{data.path}: {count:,} labels, and the most is {_MOST_LABELS:,};"
-                " merge some, or check --label_column"
-            )
-        return cls(
-            settings, Vocabulary.fit(data.corpus, settings), data.format, data.layout
-        )
+        _check_labels(data)
+        vocabulary = Vocabulary.fit(data.corpus, settings)
+        return cls(settings, vocabulary, data.format, data.layout)
+
+    def extended(self, data: Document) -> Self:
+        _check_labels(data)
+        data.check_features(self.vocabulary.columns)
+        vocabulary = self.vocabulary.extended(data.corpus)
+        for label in set(vocabulary.labels) - {"O"} if vocabulary.scheme else ():
+            if spans.parse(label)[0] == "O":
+                cause = f"the model's labels mark spans, and {label!r} does not"
+                raise InputError(f"{data.path}: {cause}")
+        return dataclasses.replace(self, vocabulary=vocabulary)
+
+    def constrained(self, forbidden: Sequence[Transition]) -> Self:
+        return dataclasses.replace(self, forbidden=tuple(forbidden))
+
+    @property
+    def label_names(self) -> Sequence[str]:
+        return self.vocabulary.labels
 
     def parts(self) -> Parts:
-        s, labels, scheme = (
-            self.settings,
-            self.vocabulary.labels,
-            self.vocabulary.scheme,
-        )
+        s, labels = self.settings, self.vocabulary.labels
         history = s.history if s.sees_labels else 0
-        follows = None if scheme is None else spans.transitions(labels, scheme)
+        follows = self.vocabulary.transitions(self.forbidden or ())
         sizes = (len(labels), len(self.vocabulary.featurizer.hashes))
 
         def check(outputs: int) -> None:
@@ -132,22 +151,53 @@ class Sequences(TextProblem):
         if use == "evaluate":
             self._warn_of(corpus)
             corpus = dataclasses.replace(corpus, weights=None)
-        buckets, starts = self._buckets(corpus.lengths, use), corpus.starts
+        buckets, starts = self._buckets(corpus, use), corpus.starts
 
         def collect(outputs: list[np.ndarray]) -> list[str]:
             names = np.array(vocabulary.labels, object)
             labels = names[padding.scatter(buckets, outputs)].tolist()
-            if vocabulary.scheme:  # two windows may disagree where they meet
+            if vocabulary.scheme and self.forbidden is None:  # windows may disagree
                 for i in np.flatnonzero(corpus.lengths > padding.LONG):
                     whole = slice(starts[i], starts[i] + corpus.lengths[i])
                     labels[whole] = spans.repair(labels[whole], vocabulary.scheme)
             return labels
 
         inputs = vocabulary.inputs(corpus, buckets)
+        owners = [rows.owners(corpus.examples) for rows in buckets]
         if use == "predict":
-            return Arrays(inputs, None, 0, collect)
+            return Arrays(inputs, owners, collect)
         units = len(corpus.labels) - corpus.labels.count(None)
-        return Arrays(inputs, vocabulary.golds(corpus, buckets), units, collect)
+        return Arrays(inputs, owners, collect, vocabulary.golds(corpus, buckets), units)
+
+    def view(self, data: Document) -> View:
+        corpus, labels = data.corpus, self.vocabulary.labels
+        places = np.arange(len(corpus.labels)) - corpus.starts[corpus.examples]
+        words = (c for c in corpus.fields.values() if {*map(type, c)} == {str})
+        names = next(words, None) or (1 + places).astype(str).tolist()
+
+        def spell(predictions: Any) -> Any:
+            return [*map(list, corpus.split(predictions))]
+
+        def truth() -> Any:
+            pairs = zip(
+                self.vocabulary.number(corpus.labels), corpus.labels, strict=True
+            )
+            return spell([labels[k] if 0 <= k < len(labels) else y for k, y in pairs])
+
+        def picture(example: int, _: Any) -> np.ndarray:
+            assert corpus.dense is not None
+            return bitmaps.drawn(corpus.dense[corpus.examples == example])
+
+        return View(
+            spell(names),
+            spell,
+            truth,
+            None if self.settings.easy_first else labels,
+            lines=None
+            if corpus.lines is None
+            else corpus.lines[corpus.starts].tolist(),
+            picture=picture if data.format == "ocr" else None,
+        )
 
     def figures(self, data: Document, predictions: list[str]) -> dict[str, float]:
         corpus, number = data.corpus, self.vocabulary.number
@@ -170,25 +220,36 @@ class Sequences(TextProblem):
 
     def to_dict(self) -> dict[str, Any]:
         layout = {**vars(self.layout), "dense": list(self.layout.dense)}
-        return {
-            "vocabulary": self.vocabulary.to_dict(),
-            "format": self.format,
-            **layout,
-        }
+        vocabulary = self.vocabulary.to_dict()
+        return {"vocabulary": vocabulary, "format": self.format, "layout": layout}
 
     @classmethod
     def from_dict(cls, settings: Settings, saved: dict[str, Any]) -> Self:
-        layout = Layout(saved["token"], saved["label"], tuple(saved["dense"]))
+        layout = Layout(**saved["layout"] | {"dense": tuple(saved["layout"]["dense"])})
         return cls(
             settings, Vocabulary.from_dict(saved["vocabulary"]), saved["format"], layout
         )
 
-    def _buckets(self, lengths: np.ndarray, use: Use) -> list[padding.Rows]:
-        s = self.settings
+    def _usual(self, format: str) -> Layout:
+        """The layout of a file to use the model on, unless flags say."""
+        layout = self.layout if format == self.format else Layout()
+        words = sum(name.startswith("column") for name in self.vocabulary.columns[0])
+        return dataclasses.replace(
+            layout, unlabelled=self.layout.unlabelled, features=words
+        )
+
+    def _buckets(self, corpus: Corpus, use: Use) -> list[padding.Rows]:
+        s, lengths = self.settings, corpus.lengths
+        if use == "train" and corpus.weights is not None and np.ptp(corpus.weights):
+            return padding.for_training(lengths, None)  # a row has one importance
         if use == "train":  # no n-gram spans a gap
             orders = (s.order, s.heuristic_order or 0, s.input_order)
             spans_gaps = s.searches or s.algorithm == "cascades"
             return padding.for_training(lengths, max(*orders, 1) if spans_gaps else 1)
+        if (
+            self.forbidden is not None
+        ):  # windows could break a constraint where they meet
+            return padding.bucket(lengths)
         # Sequences share a row only where that changes neither results nor the time.
         if s.searches or s.roles == "LL" or s.easy_first or s.algorithm == "cascades":
             return padding.for_search(lengths)
@@ -221,6 +282,30 @@ class Sequences(TextProblem):
             )
         unseen = np.flatnonzero(truth == len(self.vocabulary.labels)).tolist()
         warn_of_unseen(len(unseen), "tokens", (corpus.labels[i] for i in unseen))
+
+
+def _layout(reading: Reading, usual: Layout) -> Layout:
+    given: Any = {"dense": reading.dense, "unlabelled": reading.unlabelled}
+    given = {name: value for name, value in given.items() if value}
+    for name in ("token", "label", "weight"):
+        if column := getattr(reading, f"{name}_column"):
+            given[name] = column - 1
+    return dataclasses.replace(usual, **given)
+
+
+def _check_labels(data: Document) -> None:
+    labels, weights = set(data.corpus.labels) - {None}, data.corpus.weights
+    if len(labels) > _MOST_LABELS:
+        raise InputError(
+            f"{data.path}: {len(labels):,} labels, and the most is {_MOST_LABELS:,};"
+            " merge some, or check --label_column"
+        )
+    if weights is not None and not weights.any():
+        raise InputError(f"{data.path}: every weight is 0")
+    if "?" in labels and data.lines:
+        logging.getLogger("hcjax").warning(
+            "? is learned as a label; if it stands for none, pass --unlabelled='?'"
+        )
 
 
 PROBLEM = Sequences

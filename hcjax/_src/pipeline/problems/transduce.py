@@ -19,6 +19,7 @@ from hcjax._src.models.transduce import (
 from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use, table_bits
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
+from hcjax._src.pipeline.view import View
 from hcjax._src.tasks.transduce import transduce_task
 
 _LEAST_GROWTH = 0.25
@@ -54,7 +55,7 @@ class Alphabet:
 
     def spell(self, numbers: np.ndarray) -> str:
         symbols = [self.symbols[k] for k in numbers.tolist() if k != NONE]
-        return (" " if self.unit == "word" else "").join(symbols)
+        return strings.join(symbols, self.unit)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -120,8 +121,9 @@ class Transduction(TextProblem):
             found = padding.ungroup(groups, [y.symbols for y in outputs])
             return [self.target.spell(symbols) for symbols in found]
 
+        owners = [own[:, None] for _, own in groups]
         if use == "predict":
-            return Arrays(inputs, None, 0, collect)
+            return Arrays(inputs, owners, collect)
         targets = _numbered(data, "target", self.target)
         sides = [
             targets,
@@ -134,7 +136,28 @@ class Transduction(TextProblem):
                 padding.stack([side[i] for i in own], width) for side in sides
             ]
             golds.append(String(*stacked))
-        return Arrays(inputs, golds, max(sum(map(len, targets)), 1), collect)
+        return Arrays(inputs, owners, collect, golds, max(sum(map(len, targets)), 1))
+
+    def view(self, data: Records[Pair]) -> View:
+        """A whole string is one position."""
+
+        def spell(texts: Any) -> list[list[str]]:
+            unit = self.target.unit
+            return [[strings.join(strings.split(text, unit), unit)] for text in texts]
+
+        names = [[pair.source] for pair in data]
+        return View(names, spell, lambda: spell(p.target for p in data), kind=None)
+
+    @property
+    def label_names(self) -> list[str]:
+        return self.target.symbols
+
+    def extended(self, data: Records[Pair]) -> Self:
+        units = {"source_unit": self.source.unit, "target_unit": self.target.unit}
+        own = dataclasses.replace(self, settings=self.settings.changed(**units))
+        TextProblem.extended(own, data)
+        growth = max(self.growth, self.fit(data, own.settings).growth)
+        return dataclasses.replace(self, growth=growth)
 
     def figures(self, data: Records[Pair], predictions: list[str]) -> dict[str, float]:
         unit = self.target.unit

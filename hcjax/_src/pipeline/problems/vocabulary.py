@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import NONE, Gold, Tokens
 from hcjax._src.data import spans
 from hcjax._src.data.corpus import Corpus, composed
@@ -36,15 +37,29 @@ class Vocabulary:
     def fit(cls, corpus: Corpus, settings: Settings) -> "Vocabulary":
         """The vocabulary of a training corpus."""
         scheme = spans.detect(corpus.split(corpus.labels))
-        names = set(filter(None, _spelled(corpus, scheme)))
-        if scheme in ("bioes", "bilou"):  # so that a span can always open, and close
-            for kind in {spans.parse(name)[1] for name in names - {"O"}}:
-                names |= {*spans.repair([letter + kind for letter in "BBI"], scheme)}
         chosen = templates(corpus, settings.window, settings.affixes, settings.shape)
         featurizer = Featurizer.fit(corpus, chosen, settings.hash_bits)
         scales = None if corpus.dense is None else np.abs(corpus.dense).max(axis=0)
-        labels = sorted({composed(name): name for name in sorted(names)}.values())
-        return cls(tuple(labels), scheme, featurizer, scales)
+        return cls(_labels(corpus, scheme), scheme, featurizer, scales)
+
+    def extended(self, corpus: Corpus) -> "Vocabulary":
+        """With the new labels and features of another training corpus at the end."""
+        new = [
+            y for y in _labels(corpus, self.scheme) if composed(y) not in self._index
+        ]
+        featurizer = self.featurizer.extended(corpus)
+        return Vocabulary((*self.labels, *new), self.scheme, featurizer, self.scales)
+
+    def transitions(self, forbidden: Sequence[Any]) -> np.ndarray | None:
+        """`[1 + K, 1 + K]`, which label may follow which, unless all may."""
+        follows = np.ones((1 + len(self.labels),) * 2, bool)
+        if self.scheme is not None:
+            follows = spans.transitions(self.labels, self.scheme)
+        for pair in forbidden:
+            if (numbers := self.number(pair)).max() == len(self.labels):
+                raise InputError(f"the model lacks a label of the transition {pair}")
+            follows[tuple(1 + numbers)] = False
+        return follows if self.scheme or forbidden else None
 
     @property
     def columns(self) -> tuple[tuple[str, ...], int]:
@@ -74,7 +89,16 @@ class Vocabulary:
         pairs: Any = [
             (r.gather(numbers, NONE), r.own * r.gather(weights)) for r in buckets
         ]
-        return [Gold(*pair) for pair in pairs]
+        if corpus.weights is None:
+            return [Gold(*pair) for pair in pairs]
+        # A row's mean weight scales its loss. The rest only tells its tokens apart.
+        golds = []
+        for labels, weights in pairs:
+            counts = np.maximum((labels != NONE).sum(axis=1, dtype="f"), 1)
+            means = weights.sum(axis=1) / counts
+            relative = weights / np.where(means > 0, means, 1)[:, None]
+            golds.append(Gold(labels, relative, means))
+        return golds
 
     def number(self, labels: Sequence[str | None]) -> np.ndarray:
         """The index of each label: K for one that is not known, and -1 for None."""
@@ -100,11 +124,23 @@ class Vocabulary:
         return cls(tuple(saved["labels"]), saved["scheme"], featurizer, saved["scales"])
 
 
+def _labels(corpus: Corpus, scheme: str | None) -> tuple[str, ...]:
+    names = set(filter(None, _spelled(corpus, scheme)))
+    if scheme is not None and None in corpus.labels:  # a span may start in a gap
+        known = [label or "O" for label in corpus.labels]
+        names |= set(spans.repair(known, scheme))
+    if scheme in ("bioes", "bilou"):  # so that a span can always open, and close
+        for kind in {spans.parse(name)[1] for name in names - {"O"}}:
+            names |= {*spans.repair([letter + kind for letter in "BBI"], scheme)}
+    return tuple(sorted({composed(name): name for name in sorted(names)}.values()))
+
+
 def _spelled(corpus: Corpus, scheme: str | None) -> Sequence[str | None]:
     """The labels, with each span spelled validly, so that a policy can follow them."""
     if scheme is None:
         return corpus.labels
     spelled: list[str | None] = []
     for labels in corpus.split(corpus.labels):
-        spelled += labels if None in labels else spans.repair(labels, scheme)
+        plain = None in labels or any(y != "O" == spans.parse(y)[0] for y in {*labels})
+        spelled += labels if plain else spans.repair(labels, scheme)
     return spelled

@@ -1,0 +1,44 @@
+"""`hcjax evaluate`."""
+
+import logging
+from typing import Any
+
+import jax
+
+from hcjax._src.cli import display, sources
+from hcjax._src.cli.inputs import labelled, need, saved_model
+from hcjax._src.cli.options import Files
+from hcjax._src.cli.report import sections
+from hcjax._src.core.errors import InputError
+from hcjax._src.data.files import check_spared, write_text
+from hcjax._src.pipeline import analysis
+
+
+def evaluate(files: Files, changes: dict[str, Any]) -> None:
+    """Prints a model's figures on a labelled file, and writes any report."""
+    model = saved_model(files, changes)
+    problem, task = model.problem, model.problem.settings.task
+    if sources.is_named(files):
+        test: Any = sources.own_split(files, problem.settings).test
+    else:
+        need(files, "test")
+        test = labelled(problem, files.test, files)
+    inputs = [str(files.model), test.path, *getattr(test, "sources", [])]
+    check_spared(files.report, inputs, "--report")
+    view = problem.view(test) if files.by_label or files.report else None
+    if files.by_label and view and view.kind is None:
+        raise InputError(f"--by_label does not apply to --task={task}")
+
+    figures, predictions = model.assess(test)
+    found = view and analysis.of_view(view, view.spell(predictions))
+    if files.by_label and found and files.json:
+        display.results(figures | display.flat(found), True)
+    else:
+        display.results(figures, files.json)
+        if files.by_label and found:
+            display.by_label(found)
+    if files.report:
+        page = sections.page(model, test, figures, found)
+        if jax.process_index() == 0:
+            write_text(files.report, page)
+            logging.getLogger("hcjax").info("wrote %s", files.report)

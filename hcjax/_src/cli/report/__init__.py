@@ -1,0 +1,1 @@
+"""`hcjax evaluate --report`: one HTML page that needs nothing else."""

@@ -1,0 +1,134 @@
+"""Sequences that Python code passes: of words, of features, or of numbers."""
+
+import numbers
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.data.columns import Layout
+from hcjax._src.data.corpus import Corpus
+from hcjax._src.data.formats import Document
+
+_KINDS = {"word": "words", "": "features"}  # by the field that holds them
+
+
+def read(sequences: Sequence[Any], labels: Any = None, weights: Any = None) -> Document:
+    """Those that are not empty. A token's line is the index of its sequence.
+
+    Args:
+        sequences: each is a list of words, of CRFsuite's items, or of rows of numbers.
+        labels: for each, a string or None for each token.
+        weights: for each, one number or one for each token.
+    """
+    lengths = _lengths("X", sequences)
+    tokens = [token for sequence in sequences for token in sequence]
+    lines = np.repeat(np.arange(len(lengths)), lengths)
+    fields: dict[str, Any] = {}
+    dense = None
+    if all(isinstance(token, str) for token in tokens):
+        fields["word"] = [str(token) for token in tokens]
+    elif all(map(_is_item, tokens)):
+        fields[""] = [*map(_bag, lines.tolist(), tokens)]
+    else:
+        dense = _rows(tokens, lines)
+    flat = [None] * len(tokens) if labels is None else _flat("y", labels, lengths)
+    each = None if weights is None else _weights(weights, lengths)
+    corpus = Corpus(lengths[lengths > 0], flat, fields, dense, each, lines)
+    return Document(
+        "X", [], "crfsuite" if "" in fields else "columns", Layout(), corpus
+    )
+
+
+def check_like(corpus: Corpus, columns: tuple[tuple[str, ...], int]) -> None:
+    """Raises unless tokens are of the kind that a model reads."""
+
+    def describe(fields: Sequence[str], size: int) -> str:
+        kinds = [_KINDS.get(name, f"a file's {name}") for name in fields]
+        return " with ".join(kinds + [f"rows of {size} numbers"] * bool(size))
+
+    if len(corpus.lengths) and corpus.columns != columns:
+        found, wanted = describe(*corpus.columns), describe(*columns)
+        raise InputError(f"X holds {found}, but the model reads {wanted}")
+
+
+def aligned(name: str, values: Sequence[Any], lengths: np.ndarray) -> None:
+    """Raises unless there is a value for each token."""
+    if len(own := _lengths(name, values)) != len(lengths):
+        raise InputError(f"{name} has {len(own)} sequences, and X has {len(lengths)}")
+    for i in np.flatnonzero(own != lengths)[:1]:
+        raise InputError(f"{name}[{i}] has {own[i]} items, and X[{i}] has {lengths[i]}")
+
+
+def _lengths(name: str, sequences: Sequence[Any]) -> np.ndarray:
+    for i, sequence in enumerate(sequences):
+        if isinstance(sequence, str | Mapping) or not hasattr(sequence, "__len__"):
+            kind = type(sequence).__name__
+            raise InputError(
+                f"{name} must be a list of lists, and {name}[{i}] is {kind}"
+            )
+    return np.array([*map(len, sequences)], int)
+
+
+def _flat(name: str, values: Sequence[Any], lengths: np.ndarray) -> list[Any]:
+    aligned(name, values, lengths)
+    return [value for sequence in values for value in sequence]
+
+
+def _weights(weights: Any, lengths: np.ndarray) -> np.ndarray:
+    if len(weights := list(weights)) == len(lengths):
+        pairs = zip(weights, lengths, strict=True)
+        weights = [w if np.ndim(w) else [w] * length for w, length in pairs]
+    else:
+        weights = [[]] * len(weights)
+    flat = np.array(_flat("sample_weight", weights, lengths), np.float32)
+    if not (np.isfinite(flat) & (flat >= 0)).all():
+        raise InputError("sample_weight must be finite, and 0 or more")
+    return flat
+
+
+def _is_item(token: Any) -> bool:
+    listed = isinstance(token, list | tuple | set | frozenset)
+    return isinstance(token, Mapping) or (listed and {*map(type, token)} <= {str})
+
+
+def _bag(index: int, item: Any) -> tuple[tuple[str, float], ...]:
+    try:
+        return tuple(_features(item, ""))
+    except ValueError as error:
+        raise InputError(f"X[{index}]: {error}") from None
+
+
+def _features(value: Any, name: str) -> Iterator[tuple[str, float]]:
+    """As python-crfsuite reads an item: `{"w": "the"}` is the feature `w:the`."""
+    prefix = name and name + ":"
+    if isinstance(value, str):
+        yield prefix + value, 1.0
+    elif isinstance(value, Mapping):
+        for key, inner in value.items():
+            yield from _features(inner, f"{prefix}{key}")
+    elif isinstance(value, numbers.Real | np.bool_) and abs(float(value)) < 3.4e38:
+        yield name, float(value)
+    elif isinstance(value, Iterable) and all(isinstance(v, str) for v in value):
+        names = sorted(value) if isinstance(value, set | frozenset) else value
+        yield from ((prefix + each, 1.0) for each in names)
+    else:
+        raise ValueError(
+            f"the feature {name!r} is not text or a finite number: {value}"
+        )
+
+
+def _rows(tokens: list[Any], lines: np.ndarray) -> np.ndarray:
+    try:
+        dense = np.array(tokens, np.float32)
+    except (TypeError, ValueError):
+        dense = np.zeros(0, np.float32)
+    if dense.ndim != 2 or not dense.size:
+        raise InputError(
+            "the tokens of X must all be words, or all dicts or lists of features, or"
+            " all rows of numbers of one length"
+        )
+    for i in lines[~np.isfinite(dense).all(axis=1)][:1]:
+        raise InputError(f"X[{i}] holds a number that is not finite")
+    return dense
