@@ -109,7 +109,7 @@ class Tagger:
         return spread(labels, list)
 
     def n_best(self, X: Any, n: int, **constraints: Any) -> list[list[answers.Listed]]:
-        """Up to `n` distinct `(labels, cost)` for each sequence, as `predict` allows."""
+        """Up to `n` distinct `(labels, cost)` a sequence, under its constraints."""
         if n < 1:
             raise InputError(f"n must be 1 or more, not {n}")
         found, spread = self._answer(X, size=n, **constraints)

@@ -32,7 +32,9 @@ def decomposition(start: float, generation: float, selection: float) -> Markup:
 
 def anytime(losses: Sequence[float]) -> Markup:
     """The loss against the steps of search."""
-    steps, top = len(losses) - 1, 1.1 * max(losses) or 1.0
+    steps, quarter = len(losses) - 1, (max(losses) or 1.0) / 4
+    unit = 10 ** np.floor(np.log10(quarter))
+    top = 4 * unit * np.ceil(quarter / unit)  # so that the ticks are round
     xs, ys = np.linspace(60, 560, steps + 1), 210 - 200 * np.array(losses) / top
     made = []
     for share in np.linspace(0, 1, 5):

@@ -20,7 +20,7 @@ th, td { padding: .2rem .6rem; text-align: right; white-space: pre;
 th { font-weight: 600 } tr > :first-child { text-align: left }
 thead th { border-bottom: 1px solid #8a94a3 }
 .matrix td, .matrix th { padding: .15rem .35rem; font-size: 13px }
-.course td, .course th { text-align: center; padding: .15rem .4rem }
+.course td, .course th + th { text-align: center; padding: .15rem .4rem }
 .answer { background: #eaf1fb; font-weight: 600 }
 .wrong { color: #b3261e; text-decoration: underline wavy }
 .changed { outline: 1px solid #1c2430; outline-offset: -2px }
