@@ -4,12 +4,11 @@ import pathlib
 import jax
 import pytest
 
-from hcjax._src.cli.main import tune_compiler
+from hcjax._src.cli.main import cache_compilations, tune_compiler
 
 # The tests' time goes into compiling small programs.
 jax.config.update("jax_disable_most_optimizations", True)
 tune_compiler()
-gc.set_threshold(100_000)  # tracing makes many small objects
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -29,9 +28,11 @@ def data_dir():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def private_cache(tmp_path_factory):
-    """Keeps downloads and compiled code out of the user's own cache."""
+def private_cache(tmp_path_factory, worker_id):
+    """Keeps downloads and compiled code out of the user's cache. Workers share it."""
+    base = tmp_path_factory.getbasetemp()
+    folder = (base if worker_id == "master" else base.parent) / "cache"
     with pytest.MonkeyPatch.context() as patch:
-        folder = tmp_path_factory.mktemp("cache")
         patch.setenv("XDG_CACHE_HOME", str(folder))
+        cache_compilations()
         yield folder

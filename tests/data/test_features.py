@@ -64,7 +64,7 @@ def test_composed_and_decomposed_accents_are_one_word():
 def test_bags_are_taken_as_they_are_unless_asked():
     data = corpus([(("a", 2.0), ("bb", 1.0)), "a", ()])
     ids, values = fit(data)(data)
-    assert values.tolist() == [[2, 1], [1, 0], [0, 0]]
+    assert values.tolist() == [[2, 1, 0, 0], [1, 0, 0, 0], [0] * 4]  # a round width
     assert ids[0, 0] == ids[1, 0] != ids[0, 1]
     ids, values = fit(data, window=1, affixes=2)(data)
     assert collections.Counter(values[1][ids[1] > 0].tolist()) == {1: 4, 2: 1}

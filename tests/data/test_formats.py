@@ -95,7 +95,7 @@ def test_docstart_is_a_boundary_without_a_blank_line():
 
 def test_columns_before_the_label_are_features_and_those_after_are_not():
     corpus = parse("1 a DT 0.5 X x\n2 b NN -1e2 Y y\n", label=4, dense=(3,)).corpus
-    assert corpus.fields == {"word": ("a", "b"), "column3": ("DT", "NN")}
+    assert corpus.fields == {"word": ("a", "b"), "column2": ("DT", "NN")}
     assert (corpus.dense.tolist(), corpus.labels) == ([[0.5], [-100]], ["X", "Y"])
 
 

@@ -12,7 +12,7 @@ import pytest
 from scipy import sparse
 
 import hcjax
-from hcjax._src.cli import options
+from hcjax._src.cli import options, usage
 from hcjax._src.data import files, spans
 from hcjax._src.pipeline import catalogue, splits
 from hcjax._src.pipeline.settings import Settings
@@ -142,7 +142,7 @@ def test_each_set_has_a_flag_file_and_is_in_the_help(stem):
         Settings.of(catalogue.find(name).task, **request.settings).algorithm
         == "hc_search"
     )
-    assert name in options.usage("train")
+    assert name in usage.usage("train")
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A file that is read in pieces is written as if it were read whole."""
 
 import gzip
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -78,3 +79,18 @@ def test_pieces_give_what_the_whole_does(name, tmp_path, monkeypatch):
     with pytest.raises(hcjax.InputError, match=f"in:{text.count(chr(10)) + 1}: "):
         source.fill(predict, f"{path}.gz")
     assert files.read_bytes(f"{path}.gz") == files.read_bytes(f"{path}.whole")
+
+
+def test_memory_does_not_grow_with_the_input(tmp_path, monkeypatch):
+    path, kind, peaks = tmp_path / "in", predictor.problem_of("sequence"), []
+    path.write_text(FILES["columns"][1], "utf-8")
+    problem = kind.fit(kind.read(str(path), Reading()), Settings())
+    monkeypatch.setattr(kind, "PIECE", 2000)
+    for times in (3, 3, 30):  # the first run also fills caches
+        path.write_text(FILES["columns"][1] * times, "utf-8")
+        tracemalloc.start()
+        source = streaming.Source(problem, str(path), Reading())
+        source.fill(lambda data: answer(problem, data), f"{path}.out")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert peaks[2] < 2 * peaks[1]

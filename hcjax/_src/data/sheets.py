@@ -19,6 +19,7 @@ _LABEL = re.compile(
     r"((gold|ner|pos|chunk|bio|iob)_?)?(label|tag|class)s?|ner|[ux]?pos"
 )
 _SENTENCE = re.compile(r"(sentence|sent|sequence|seq|document|doc)" + _NUMBER)
+_QUOTED = re.compile(r'"([^"]|"")*"')
 _ABOVE = 20  # lines of titles that may come before the header
 
 
@@ -126,18 +127,21 @@ def _headed(index: int, line: str, delimiter: str) -> _Sheet:
 
 
 def _cells(index: int, line: str, delimiter: str) -> list[str]:
-    """Between tabs, a quote that is not closed there is only a quote."""
-    cells = line.split(delimiter)
-    if '"' in line:
-        style = {"delimiter": delimiter, "skipinitialspace": True, "strict": True}
-        try:
-            unquoted = next(csv.reader([line.rstrip(" ")], **style))  # type: ignore[arg-type]
-        except csv.Error:
-            if delimiter != "\t":
-                raise LineError(index, "a quote is not closed on its line") from None
-            unquoted = []
-        cells = cells if delimiter == "\t" and len(unquoted) != len(cells) else unquoted
-    return [cell.strip(" ") for cell in cells]
+    """Between tabs, a quote that doesn't enclose its cell is only a quote."""
+    cells = [cell.strip(" ") for cell in line.split(delimiter)]
+    if '"' not in line:
+        return cells
+    if delimiter == "\t":
+        return [
+            c[1:-1].replace('""', '"') if _QUOTED.fullmatch(c) else c for c in cells
+        ]
+    rows = csv.reader(
+        [line.rstrip(" ")], delimiter=delimiter, skipinitialspace=True, strict=True
+    )
+    try:
+        return [cell.strip(" ") for cell in next(rows)]
+    except csv.Error as error:
+        raise LineError(index, f"a quote is not closed in its cell: {error}") from None
 
 
 def _rows(lines: list[str], sheet: _Sheet) -> tuple[list[int], list[list[str]]]:
