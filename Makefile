@@ -22,6 +22,7 @@ benchmark: .venv/peers.ready
 	$(BIN)/python -m experiments.benchmarks.tagging --dataset=hw_large $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.tagging --dataset=ewt_pos $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.roll_outs $(FLAGS)
+	$(BIN)/python -m experiments.benchmarks.confidence $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.scaling $(FLAGS)
 
 .venv/%.ready: pyproject.toml

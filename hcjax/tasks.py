@@ -6,7 +6,7 @@ from hcjax._src.tasks.entity_relation import entity_relation_task as entity_rela
 from hcjax._src.tasks.graph import graph_task as graph
 from hcjax._src.tasks.graph import make_graph
 from hcjax._src.tasks.grid import grid_task as grid
-from hcjax._src.tasks.losses import hamming, vowel_consonant
+from hcjax._src.tasks.losses import hamming
 from hcjax._src.tasks.matching import matching_task as matching
 from hcjax._src.tasks.multilabel import exact_match, example_f1, intersection_over_union
 from hcjax._src.tasks.multilabel import multilabel_task as multilabel
@@ -36,5 +36,4 @@ __all__ = [
     "parse",
     "sequence",
     "transduce",
-    "vowel_consonant",
 ]

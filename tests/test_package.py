@@ -1,12 +1,14 @@
 import ast
 import pathlib
 import re
+import shlex
 import subprocess
 import sys
 
 import pytest
 
 import hcjax
+from hcjax._src.cli import options
 
 ROOT = pathlib.Path(__file__).parents[1]
 LAYERS = [
@@ -79,3 +81,17 @@ def test_the_manual_runs(page, tmp_path, monkeypatch):
     code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S))
     assert "assert " in code
     exec(compile(code, str(page), "exec"), {"__name__": "__main__"})
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+def test_the_manual_s_commands_parse_and_its_links_lead_somewhere(page):
+    text = page.read_text("utf-8")
+    for line in re.findall(r"(?:^    |`)hcjax ([a-z]+ +--[^`#\n]*)", text, re.M):
+        words = shlex.split(re.sub(r"[][]|\.\.\.| --help", "", line))
+        assert options.parse(words).command == words[0]
+    for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [re.sub(r"\W+", "-", title.lower()) for title in titles]

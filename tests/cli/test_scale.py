@@ -188,7 +188,7 @@ def test_past_a_limit_comes_a_message_that_says_what_to_lower(run, tmp_path):
     def train(labels, *flags):
         (tmp_path / "f").write_text("".join(f"w{i} y{i}\n\n" for i in range(labels)))
         files = [f"--train={tmp_path}/f", f"--workdir={tmp_path}"]
-        return run("train", *files, *flags, status=2).err
+        return run("train", *files, "--patience=0", *flags, status=2).err
 
     assert "4,097 labels, and the most is 4,096" in train(4097)
     assert "lower --hash_bits" in train(1000, "--input_order=1")

@@ -12,6 +12,7 @@ import hcjax
 from hcjax._src.core.scorer import score_all
 from hcjax._src.data import spans
 from hcjax._src.search.fingerprint import fingerprint, fingerprint_all
+from hcjax._src.tasks.losses import vowel_consonant
 from tests import toys
 
 K = 3
@@ -151,7 +152,7 @@ def test_the_tuned_path_equals_the_general_one(make, top_k, masks):
         gold = hcjax.Gold(rng.integers(K, size=len(mask)), rng.random(len(mask)) * mask)
         scorers = [
             hcjax.oracle(hcjax.tasks.hamming, gold),
-            hcjax.oracle(hcjax.tasks.vowel_consonant("abc"), gold),
+            hcjax.oracle(vowel_consonant("abc"), gold),
             toys.random_ranker(x, K, seed, order=0),
             toys.random_ranker(x, K, seed, order=1, input_order=1),
             toys.random_ranker(x, K, seed, order=3, input_order=2),

@@ -1,6 +1,7 @@
 import numpy as np
 
 import hcjax
+from hcjax._src.tasks.losses import vowel_consonant
 
 
 def test_hamming_counts_weighted_mistakes():
@@ -9,6 +10,6 @@ def test_hamming_counts_weighted_mistakes():
 
 
 def test_a_missed_vowel_costs_four_and_a_consonant_two():
-    loss = hcjax.tasks.vowel_consonant(["a", "b", "E"])
+    loss = vowel_consonant(["a", "b", "E"])
     gold = hcjax.Gold(np.array([0, 1, 2, 1, 3]), np.ones(5))  # 3 is an unseen label
     assert loss(None, np.array([1, 0, 1, 1, 0]), gold) == 4 + 2 + 4 + 0 + 2

@@ -59,6 +59,7 @@ def read_columns(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
     """Reads a column file, whose rows may all end before the label."""
     rows = [cells(line) for line in lines]
     plain = [i for i, row in enumerate(rows) if row and not _is_mark(row)]
+    plain = plain or [i for i, line in enumerate(lines) if "\t" in line.strip()]
     widths = collections.Counter(len(rows[i]) for i in plain)
     width = max(widths, key=lambda w: (widths[w], w), default=2)
     tabbed = any("\t" in lines[i].strip() for i in plain[:1])

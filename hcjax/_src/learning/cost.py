@@ -26,7 +26,7 @@ def learn_cost(
     loss: Loss,
     strategy: Strategy,
     relaxed: bool = True,
-    dev: list[Trace] | None = None,
+    dev: Sequence[Fold] = (),
 ) -> Params:
     """Algorithm 2: ranks the outputs found by heuristics that never saw the example.
 
@@ -39,7 +39,8 @@ def learn_cost(
         loss: the true loss.
         strategy: the search that the cost will serve.
         relaxed: whether it is enough to rank one of the best outputs first.
-        dev: searches of development data, for early stopping.
+        dev: development data, searched under the heuristic of all the folds, for early
+            stopping.
 
     Returns:
         The ranker's parameters.
@@ -49,13 +50,18 @@ def learn_cost(
         others = [*folds[:i], *folds[i + 1 :]] or folds
         guide = None if heuristic is None else heuristic(others)
         traces += collect([fold], guide, loss, strategy)
+    watched = collect(
+        dev, heuristic(folds) if heuristic and dev else None, loss, strategy
+    )
     objective = closure(selection_loss, rank_loss=learner.loss, relaxed=relaxed)
 
     def validate(params: Params) -> float:
-        return batches.total(closure(_selected_loss, bind(learner.module, params)), dev)
+        return batches.total(
+            closure(_selected_loss, bind(learner.module, params)), watched
+        )
 
     start = initial_params(key, learner, folds)
-    return fit(key, learner, start, objective, traces, validate if dev else None)
+    return fit(key, learner, start, objective, traces, validate if watched else None)
 
 
 def learn_single(

@@ -22,7 +22,7 @@ from hcjax._src.learning.fit import Learner
 from hcjax._src.learning.folds import Split, split_examples
 from hcjax._src.learning.heuristic import learn_heuristic
 from hcjax._src.learning.policy import empty_mixture, initial_policy, learn_policy
-from hcjax._src.learning.traces import Fold, collect
+from hcjax._src.learning.traces import Fold
 from hcjax._src.pipeline.settings import ROLES
 from hcjax._src.scoring.scorers import bind, init, oracle
 from hcjax._src.search.n_best import Ranking, n_best
@@ -153,8 +153,6 @@ class Recipe:
             return bind(module, params["heuristic"] if whole else train_heuristic(some))
 
         params["heuristic"] = train_heuristic(folds)
-        final = None if self.oracle_heuristic else bind(module, params["heuristic"])
-        held_out = [] if dev is None else [self._fold(params["policy"], dev)]
         params["cost"] = learn_cost(
             cost_key,
             folds,
@@ -163,7 +161,7 @@ class Recipe:
             loss=task.loss,
             strategy=strategy,
             relaxed=self.relaxed,
-            dev=collect(held_out, final, task.loss, strategy),
+            dev=[] if dev is None else [self._fold(params["policy"], dev)],
         )
         return params
 
