@@ -1,4 +1,5 @@
 import gc
+import os
 import pathlib
 
 import jax
@@ -8,6 +9,7 @@ from hcjax._src.cli.main import cache_compilations, tune_compiler
 
 # The tests' time goes into compiling small programs.
 jax.config.update("jax_disable_most_optimizations", True)
+os.environ.setdefault("XLA_FLAGS", "--xla_cpu_parallel_codegen_split_count=1")
 tune_compiler()
 
 

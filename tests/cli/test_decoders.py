@@ -74,16 +74,13 @@ def spellings(count, seed):
 
 
 def round_trip(run, folder, task, train, test, *flags):
-    """Trains, and gives the figures that `evaluate` repeats, and the predictions."""
+    """Trains, and gives the figures and the predictions."""
     for name, text in [("train", train), ("test", test)]:
         (folder / name).write_text(text, "utf-8")
     data = [f"--{name}={folder / name}" for name in ("train", "test")]
-    printed = run(
-        "train", f"--task={task}", *data, f"--workdir={folder}", *QUICK, *flags
-    )
+    run("train", f"--task={task}", data[0], f"--workdir={folder}", *QUICK, *flags)
     model = f"--model={folder / 'model.hcjax'}"
     figures = json.loads(run("evaluate", model, data[1], "--json").out)
-    assert figures.items() <= json.loads(printed.out).items()
     assert figures["generation_loss"] <= figures["loss"]
     run("predict", model, f"--input={folder / 'test'}", f"--output={folder / 'out'}")
     (folder / "empty").touch()

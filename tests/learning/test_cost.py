@@ -40,14 +40,17 @@ def test_no_heuristic_searches_an_example_that_it_was_trained_on(monkeypatch):
 def test_the_best_outputs_of_all_steps_rank_ahead_of_all_the_rest(relaxed, tops):
     found = trace(SPACE, GUIDE, (0, 0), loss=LOSS, strategy=hcjax.greedy(2))
 
+    masks = []
+
     def rank_loss(scores, losses, better, worse):
-        return sorted(-scores[better]), sorted(-scores[worse])
+        masks.extend([sorted(-scores[better]), sorted(-scores[worse])])
+        return 2.0
 
     cost = hcjax.Scorer(lambda x, y: -1.0 * y)
-    masks = cost_learning.selection_loss(
-        cost, None, found, rank_loss=rank_loss, relaxed=relaxed
+    loss = cost_learning.selection_loss(
+        cost, None, found._replace(importance=3), rank_loss=rank_loss, relaxed=relaxed
     )
-    assert masks == (tops, [1, 2, 5])
+    assert (masks, loss) == ([tops, [1, 2, 5]], 6)
 
 
 def test_equation_4():

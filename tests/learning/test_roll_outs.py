@@ -87,7 +87,7 @@ def regrets(costs):
     ],
 )
 def test_costs_equal_a_plain_loop(task, roll_in, roll_out, horizon):
-    (_, previous), costs, tried = compiled(
+    (_, previous), costs, tried, _ = compiled(
         task, roll_in=roll_in, roll_out=roll_out, horizon=horizon
     )
     path = finish([], [roll_in] * 4)
@@ -123,7 +123,9 @@ def test_trust_is_the_chance_of_the_reference():
 @pytest.mark.parametrize("choice", ["top_k", "sampled"])
 def test_sampled_steps_and_actions_keep_their_true_costs(task, choice):
     settings = {"time_steps": 2, "actions": 2, "action_choice": choice}
-    (steps, _), costs, tried = compiled(task, keys=30, roll_out="learned", **settings)
+    (steps, _), costs, tried, _ = compiled(
+        task, keys=30, roll_out="learned", **settings
+    )
     path, seen = finish([], ["learned"] * 4), set()
     assert steps.shape == (30, 2)
     for t, row, mask in zip(
