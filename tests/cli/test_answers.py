@@ -85,8 +85,8 @@ def test_a_warm_start_adds_a_kind_of_span(run, tmp_path):
 
 def test_a_width_alone_asks_for_a_beam():
     tagger = hcjax.Tagger.load(MODEL.removeprefix("--model="))
-    wider = tagger.set_params(beam_width=3, steps=7)._fitted()
-    assert wider.recipe.strategy == hcjax.beam(7, 3)
+    wider = tagger.set_params(beam_width=4, steps=7)._fitted()
+    assert wider.recipe.strategy == hcjax.beam(7, 4)
 
 
 class Page(html.parser.HTMLParser):

@@ -185,6 +185,10 @@ def test_one_graph_spreads_its_training_labels_and_no_others(run, tmp_path):
     wrong = write("wrong.content", lambda i: "A")
     printed = run("predict", model, f"--input={wrong}", edges)
     assert [line.split()[-1] for line in printed.out.splitlines()] == labels
+    printed = run(
+        "predict", model, f"--input={wrong}", edges, "--keep_labels", status=2
+    )
+    assert "no output meets" in printed.err
     assert (
         json.loads(run("evaluate", model, f"--test={wrong}", edges, "--json").out)[
             "error"

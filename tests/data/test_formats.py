@@ -185,3 +185,9 @@ def test_damage_gives_a_corpus_or_a_message(format, tmp_path):
             assert document.corpus.lengths.sum() == len(document.corpus.labels)
             document.filled("X" * len(document.corpus.labels))
     assert 0 < rejected < 300
+
+
+def test_an_empty_last_cell_is_no_label_and_keeps_its_place():
+    document = parse("Ada\tN\nNew York\t\nsang\t\n")
+    assert document.corpus.labels == ["N", None, None]
+    assert document.filled("ABC") == "Ada\tN\tA\nNew York\t\tB\nsang\t\tC\n"

@@ -30,8 +30,64 @@ def test_a_sheet_holds_the_same_sentences_and_gets_a_column(text):
 
 
 def test_a_sheet_to_predict_for_needs_no_labels():
-    corpus = parse("sentence,word,pos\n1,a,N\n2,b,V\n", features=1).corpus
+    corpus = parse("sentence,word,pos\n1,a,N\n2,b,V\n", needed=1).corpus
     assert (corpus.labels, corpus.fields["column2"]) == ([None, None], ("N", "V"))
+
+
+@pytest.mark.parametrize(
+    ("header", "ids"),
+    [
+        ("id", "12112"),
+        ("id", "01001"),
+        ("tweet_id", "aabcc"),
+        ("sid", "11233"),
+        ("n", "77899"),
+    ],
+)
+def test_a_numbering_column_parts_the_sentences(header, ids):
+    text = f"{header},word,tag\n" + "".join(f"{i},w,O\n" for i in ids)
+    assert parse(text).corpus.lengths.tolist() == [2, 1, 2]
+
+
+def test_an_empty_row_parts_the_sentences_of_a_document():
+    text = "doc_id,word,tag\n1,a,O\n1,b,O\n\n1,c,O\n2,d,O\n"
+    assert parse(text).corpus.lengths.tolist() == [2, 1, 1]
+    assert parse(text, sentence=0).corpus.lengths.tolist() == [3, 1]
+
+
+@pytest.mark.parametrize(
+    ("header", "token", "label"),
+    [
+        ("word,pos,chunk,prediction", "a", "c"),
+        ("sentence,token,label,pos", "b", "c"),
+        ("text,token,gold,prediction", "b", "c"),
+        ('Tokens, labels\n"sentence, id",word,pos,entity', "b", "d"),
+    ],
+)
+def test_the_names_say_which_column_is_which(header, token, label):
+    corpus = parse(f"{header}\na,b,c,d\n").corpus
+    assert (corpus.fields["word"], corpus.labels) == ((token,), [label])
+
+
+def test_another_sheet_is_read_by_the_first_one_s_names():
+    first = parse("sentence,token,pos,tag\n1,a,N,O\n")
+    corpus = parse("tag,pos,word\nO,N,a\n", **vars(first.layout)).corpus
+    assert (corpus.fields, corpus.labels) == (first.corpus.fields, ["O"])
+    with pytest.raises(hcjax.InputError, match="f:1: the model needs a column pos"):
+        parse("sentence,token,tag\n1,a,O\n", **vars(first.layout))
+    assert [*parse("token,tag\na,O\n", needed=1).corpus.fields] == ["word"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "saya\tEN\nkirim\tEN\n\nform\tID\nitu\tEN\n",
+        "text\tPOS\nis\tNEG\ngood\tPOS\n",
+        "# the sentence, word, tag\na\tA\nb\tB\n",
+    ],
+)
+def test_a_row_or_a_comment_is_no_header(text):
+    assert parse(text).format == "columns"
 
 
 def test_a_header_of_other_names_needs_the_token_s_column():
@@ -39,6 +95,10 @@ def test_a_header_of_other_names_needs_the_token_s_column():
     with pytest.raises(hcjax.InputError, match="f:1: a header is needed"):
         parse(text)
     assert parse(text, token=0).corpus.labels == ["D", "N"]
+    text = "Satz\tWort\tArt\n1\tein\tD\n1\tHund\tN\n2\tja\tI\n"
+    with pytest.raises(hcjax.InputError, match="f:1: a header is needed"):
+        parse(text)
+    assert parse(text, token=1).corpus.lengths.tolist() == [2, 1]
 
 
 @pytest.mark.parametrize(

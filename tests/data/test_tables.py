@@ -147,5 +147,5 @@ def test_wide_sparse_features_stay_sparse(tmp_path):
     head = "".join(f"@attribute f{j} real\n" for j in range(400))
     data = read(tmp_path, "f", head + "@data\n{0 1,5 2}\n{5 4,399 1}\n{}\n", "1")
     dense, ids, values = Scaler.fit(data.features)(data.features)
-    assert (dense, ids.tolist()) == (None, [[5, 0], [5, 399], [0, 0]])
+    assert (dense, ids[:, :2].tolist()) == (None, [[5, 0], [5, 399], [0, 0]])
     np.testing.assert_allclose(values / values.max(), [[0.5, 0], [1, 1], [0, 0]])

@@ -91,6 +91,8 @@ def test_a_policy_alone_obeys_constraints(tagger):
         ),
         (lambda t: t.predict([["a"]], allowed=[["Z"]]), "no label 'Z'"),
         (lambda t: t.predict([["a"]], forbid=[("D", "Z")]), "lacks a label"),
+        (lambda t: t.predict(X, forbid=("D", "N")), "pairs of labels"),
+        (lambda t: hcjax.by_label(["NN"], ["NB"]), "list of lists"),
         (lambda t: t.n_best(X, 2), "recurrent model has no runners-up"),
         (lambda t: t.confidence(X), "calibrate=True"),
     ],

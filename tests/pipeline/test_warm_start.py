@@ -10,9 +10,10 @@ from hcjax._src.pipeline.assembly import assemble
 from hcjax._src.pipeline.predictor import Predictor
 from hcjax._src.pipeline.settings import Settings
 from tests import toys
+from tests.data.test_formats import parse
 
-OLD = items.read([["a", "b", "c", "a"]], [["Y", "Z", "Z", "Y"]])
-NEW = items.read([["d", "a"]], [["X", "Z"]])
+OLD = items.read_labelled([["a", "b", "c", "a"]], [["Y", "Z", "Z", "Y"]])[0]
+NEW = items.read_labelled([["d", "a"]], [["X", "Z"]])[0]
 
 
 def random_model(**settings):
@@ -58,3 +59,9 @@ def test_what_would_change_the_parameters_meaning_is_refused():
         warm_start.settings_of(old, {"hidden": 8})
     with pytest.raises(hcjax.InputError, match="nothing from which crf could start"):
         warm_start.grown(old, NEW, warm_start.settings_of(old, {"algorithm": "crf"}))
+
+
+def test_a_new_namespace_brings_its_features():
+    old, new = (parse(text) for text in ("A |w x\n", "A |w x |more q\n"))
+    problem = training.start(Settings(), old)[0].extended(new)
+    assert problem.vocabulary.columns[0] == ("w", "more")

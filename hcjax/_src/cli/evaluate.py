@@ -16,6 +16,10 @@ from hcjax._src.pipeline import analysis
 
 def evaluate(files: Files, changes: dict[str, Any]) -> None:
     """Prints a model's figures on a labelled file, and writes any report."""
+    if files.report == "-":
+        raise InputError(
+            "--report needs a file, since the figures go to standard output"
+        )
     model = saved_model(files, changes)
     problem, task = model.problem, model.problem.settings.task
     if sources.is_named(files):

@@ -1,7 +1,6 @@
 """The data to train on: a named set, or the user's own files."""
 
 import dataclasses
-import logging
 from typing import Any
 
 from hcjax._src.cli.inputs import check_task, given, labelled
@@ -9,7 +8,7 @@ from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
 from hcjax._src.data.graphs import edges_beside
 from hcjax._src.pipeline import catalogue, predictor, warm_start
-from hcjax._src.pipeline.conflicts import unused
+from hcjax._src.pipeline.conflicts import warn_of_idle
 from hcjax._src.pipeline.fields import check_applies
 from hcjax._src.pipeline.predictor import Predictor
 from hcjax._src.pipeline.problem import Data, Problem
@@ -38,12 +37,7 @@ def settings_for(
     if not files.dataset and settings.split:
         raise InputError("--split needs --dataset")
     check_applies(files, given(files), settings.task)
-    if idle := [
-        n for n in unused(settings) if getattr(settings, n) != getattr(usual, n)
-    ]:
-        logging.getLogger("hcjax").warning(
-            "with these settings, --%s has no effect", " or --".join(sorted(idle))
-        )
+    warn_of_idle(settings, usual)
     return settings
 
 

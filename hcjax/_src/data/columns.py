@@ -28,17 +28,22 @@ class Layout:
         token: by default the first, or the second if the first counts the tokens.
         label: by default the last, or UPOS in CoNLL-U.
         dense: those that hold real numbers.
-        weight: the one that holds weights.
+        weight, sentence: those that hold weights, and a sheet's sentence ids.
+        features: the further features, once they are known.
+        needed: a model reads so many of those, so none of them is the label.
+        names: the header of a sheet.
         unlabelled: a label that stands for none.
-        features: a model reads so many columns after the token, so they are no label.
     """
 
     token: int | None = None
     label: int | None = None
     dense: tuple[int, ...] = ()
     weight: int | None = None
+    sentence: int | None = None
+    features: tuple[int, ...] | None = None
+    needed: int = 0
+    names: tuple[str, ...] = ()
     unlabelled: str | None = None
-    features: int = 0
 
 
 def cells(line: str) -> list[str]:
@@ -51,7 +56,9 @@ def cells(line: str) -> list[str]:
 
 def append(line: str, label: str, layout: Layout) -> str:
     """Adds a last column, parted as the others are."""
+    tabs = min(line.count("\t"), layout.label or 0)  # an empty label keeps its cell
     line = line.rstrip(" \t")
+    line += "\t" * (tabs - line.count("\t"))
     return line + (" " if " " in line and "\t" not in line else "\t") + label
 
 
@@ -60,6 +67,11 @@ def read_columns(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
     rows = [cells(line) for line in lines]
     plain = [i for i, row in enumerate(rows) if row and not _is_mark(row)]
     plain = plain or [i for i, line in enumerate(lines) if "\t" in line.strip()]
+    if len(tabs := {lines[i].count("\t") for i in plain}) == 1 and 0 not in tabs:
+        full = max(lines[i].rstrip(" \t").count("\t") for i in plain) + 1
+        for i in plain:  # a last cell may be empty
+            if full > 1 and lines[i][0] != "\t" and lines[i].rstrip(" ")[-1] == "\t":
+                rows[i] = [cell.strip(" ") for cell in lines[i].split("\t")[:full]]
     widths = collections.Counter(len(rows[i]) for i in plain)
     width = max(widths, key=lambda w: (widths[w], w), default=2)
     tabbed = any("\t" in lines[i].strip() for i in plain[:1])
@@ -77,13 +89,18 @@ def read_columns(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
             raise LineError(i, f"{len(row)} columns, where other rows have {width}")
     lengths = lengths_of(breaks, len(kept))
     table = list(zip(*(rows[i] for i in kept), strict=True)) or [()] * width
-    if layout.token is None:
+    token, label = layout.token, layout.label
+    if token is None:
         counted = tuple(str(j + 1) for length in lengths for j in range(length))
         token = int(len(table) > 2 and table[0] == counted)
-        layout = dataclasses.replace(layout, token=token)
-    last = len(table) - 1
-    last = max(last - (last == layout.weight), layout.token or 0)
-    return assign(table, lengths, kept, layout, last)
+    taken = {*layout.dense, layout.weight}
+    free = (j for j in itertools.count(token + 1) if j not in taken)
+    if label is None:
+        last = len(table) - 1 - (len(table) - 1 == layout.weight)
+        label = max(last, next(itertools.islice(free, layout.needed, None)))
+    features = tuple(j for j in range(token + 1, label) if j not in taken)
+    layout = dataclasses.replace(layout, token=token, label=label, features=features)
+    return assign(table, lengths, kept, layout), layout
 
 
 def _is_mark(row: list[str]) -> bool:
@@ -91,52 +108,32 @@ def _is_mark(row: list[str]) -> bool:
 
 
 def assign(
-    table: list[tuple[str, ...]],
-    lengths: np.ndarray,
-    lines: list[int],
-    layout: Layout,
-    last: int,
-    ignored: Sequence[int] = (),
-) -> tuple[Corpus, Layout]:
-    """Gives each column its part. Unless the layout says, `last` holds the label."""
-    token, label, dense, weight = (
-        layout.token,
-        layout.label,
-        layout.dense,
-        layout.weight,
-    )
-    assert token is not None
-    taken = {*dense, weight, *ignored}
-    if label is None:
-        free = (j for j in itertools.count(token + 1) if j not in taken)
-        least = next(itertools.islice(free, layout.features, None))
-        label = last if last < token else max(last, least)
-    words = [token, *(j for j in range(token + 1, label) if j not in taken)]
-    needed = [*words, *dense]
+    table: list[tuple[str, ...]], lengths: np.ndarray, lines: list[int], layout: Layout
+) -> Corpus:
+    """Gives each column the part that a full layout names."""
+    label, dense, weight = layout.label, layout.dense, layout.weight
+    assert layout.token is not None and label is not None
+    words = [layout.token, *(layout.features or ())]
     if not lines:
-        table = [()] * (max(*needed, label) + 1)
-    if max(needed) >= len(table):
-        cause = f"{len(table)} columns, but the features take {max(needed) + 1}"
+        table = [()] * (max(*words, *dense, label) + 1)
+    if (last := max(*words, *dense, 0)) >= len(table):
+        cause = f"{len(table)} columns, but the features take {last + 1}"
         raise LineError(lines[0], cause)
-    if label in (*needed, weight):
+    if label in (*words, *dense, weight):
         raise LineError(lines[0] if lines else 0, "the label's column has another use")
 
-    names = ["word", *(f"column{n}" for n in range(2, len(words) + 1))]
     fields: dict[str, Sequence[Cell]] = {
-        n: table[j] for n, j in zip(names, words, strict=True)
+        f"column{n}" if n > 1 else "word": table[j] for n, j in enumerate(words, 1)
     }
     labels = table[label] if label < len(table) else [""] * len(lines)
-    numbers, weights = (
-        _numbers([table[j] for j in dense], lines) if dense else None,
-        None,
-    )
+    numbers = _numbers([table[j] for j in dense], lines) if dense else None
+    weights = None
     if weight is not None and weight < len(table):
         weights = _numbers([table[weight]], lines)[:, 0]
         for i in np.flatnonzero(weights < 0)[:1]:
             raise LineError(lines[i], f"the weight {table[weight][i]} is below 0")
     known = [label or None for label in labels]
-    corpus = Corpus(lengths, known, fields, numbers, weights, np.array(lines, int))
-    return corpus, dataclasses.replace(layout, label=label)
+    return Corpus(lengths, known, fields, numbers, weights, np.array(lines, int))
 
 
 def _numbers(columns: list[tuple[str, ...]], lines: list[int]) -> np.ndarray:

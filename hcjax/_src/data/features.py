@@ -85,11 +85,11 @@ class Featurizer:
             seen.append(hashes[used][values[used] != 0])
         return cls(templates, bits, np.unique(np.concatenate(seen)))
 
-    def extended(self, corpus: Corpus) -> "Featurizer":
-        """With rows at the end for the new features of another training corpus."""
-        found = self.fit(corpus, self.templates, self.bits).hashes
-        hashes = np.append(self.hashes, np.setdiff1d(found, self.hashes))
-        return dataclasses.replace(self, hashes=hashes)
+    def extended(self, corpus: Corpus, more: tuple[Template, ...]) -> "Featurizer":
+        """With `more` templates, and at the end rows for another corpus's features."""
+        fresh = self.fit(corpus, self.templates + more, self.bits)
+        hashes = np.append(self.hashes, np.setdiff1d(fresh.hashes, self.hashes))
+        return dataclasses.replace(fresh, hashes=hashes)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain lists and arrays, for the model file."""

@@ -10,7 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hcjax._src.core.errors import InputError, LineError
-from hcjax._src.data import attributes, bitmaps, columns, files, records, sheets
+from hcjax._src.data import (
+    attributes,
+    bitmaps,
+    columns,
+    files,
+    headers,
+    records,
+    sheets,
+)
 from hcjax._src.data.columns import Layout
 from hcjax._src.data.corpus import Corpus
 
@@ -80,7 +88,9 @@ class Document:
 
     def __str__(self) -> str:
         tokens = len(self.corpus.labels)
-        return f"{len(self)} sequences and {tokens} tokens, read as {self.format}"
+        text = f"{len(self)} sequences and {tokens} tokens, read as {self.format}"
+        names, label = self.layout.names, self.layout.label or 0
+        return text + "".join(f" with the labels in {n!r}" for n in names[label:][:1])
 
     def select(self, chosen: np.ndarray) -> "Document":
         """The sequences where `chosen` is True."""
@@ -159,14 +169,17 @@ def detect(lines: list[str], expected: str | None = None) -> str:
     """
     data = (line.rstrip() for line in lines if line.strip() and line[0] != "#")
     rows = list(itertools.islice(data, 200))
-    if sheets.is_headed(lines, expected == "sheet"):
-        return "sheet"
     for name, (*_, row) in FORMATS.items():
         if row and 2 * sum(bool(re.fullmatch(row, r)) for r in rows) > len(rows):
             return name
     if rows[:1] == ["<>"]:
         return "protein"
-    if sheets.is_parted(rows):
+    bare = (
+        expected == "sheet"
+        and rows
+        and re.fullmatch("|".join(headers.TOKEN), rows[0], re.I)
+    )
+    if bare or headers.find(lines) or headers.is_needed(rows):
         return "sheet"
     if expected in ("columns", "crfsuite", "protein"):
         return expected

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcjax._src.core.errors import InputError
+from hcjax._src.core.errors import InputError, LineError
 from hcjax._src.data import columns, files, matrices, tables
 from hcjax._src.data.corpus import composed
 from hcjax._src.data.matrices import Matrix, Scaler
@@ -249,7 +249,7 @@ def _read_content(path: str, encoding: str, like: Scaler | None) -> Table:
     for i, row in zip(kept, rows, strict=True):
         if len(row) != 2 + size and not (like and len(row) == 1 + size):
             cause = f"{len(row)} columns, not an id, {size} features and a label"
-            raise InputError(f"{path}:{i + 1}: {cause}")
+            raise LineError(i, cause, path)
     names = ["id", *(str(j + 2) for j in range(size)), "label"]
     cells = zip(*([*row, ""][: 2 + size] for row in rows), strict=True)
 
@@ -268,7 +268,7 @@ def _read_cites(path: str, encoding: str) -> Table:
     _, kept, rows = _rows(path, encoding)
     for i, row in zip(kept, rows, strict=True):
         if len(row) != 2:
-            raise InputError(f"{path}:{i + 1}: {len(row)} columns, not two ids")
+            raise LineError(i, f"{len(row)} columns, not two ids", path)
     found = [
         Column(name, [row[j] for row in rows])
         for j, name in enumerate(("target", "source"))

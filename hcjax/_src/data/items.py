@@ -1,5 +1,6 @@
 """Sequences that Python code passes: of words, of features, or of numbers."""
 
+import dataclasses
 import numbers
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -14,15 +15,12 @@ from hcjax._src.data.formats import Document
 _KINDS = {"word": "words", "": "features"}  # by the field that holds them
 
 
-def read(sequences: Sequence[Any], labels: Any = None, weights: Any = None) -> Document:
+def read(sequences: Sequence[Any]) -> Document:
     """Those that are not empty. A token's line is the index of its sequence.
 
-    Args:
-        sequences: each is a list of words, of CRFsuite's items, or of rows of numbers.
-        labels: for each, a string or None for each token.
-        weights: for each, one number or one for each token.
+    Each is a list of words, of python-crfsuite's items, or of rows of numbers.
     """
-    lengths = _lengths("X", sequences)
+    lengths = lengths_of("X", sequences)
     tokens = [token for sequence in sequences for token in sequence]
     lines = np.repeat(np.arange(len(lengths)), lengths)
     fields: dict[str, Any] = {}
@@ -33,12 +31,59 @@ def read(sequences: Sequence[Any], labels: Any = None, weights: Any = None) -> D
         fields[""] = [*map(_bag, lines.tolist(), tokens)]
     else:
         dense = _rows(tokens, lines)
-    flat = [None] * len(tokens) if labels is None else _flat("y", labels, lengths)
-    each = None if weights is None else _weights(weights, lengths)
-    corpus = Corpus(lengths[lengths > 0], flat, fields, dense, each, lines)
+    corpus = Corpus(
+        lengths[lengths > 0], [None] * len(tokens), fields, dense, None, lines
+    )
     return Document(
         "X", [], "crfsuite" if "" in fields else "columns", Layout(), corpus
     )
+
+
+def read_labelled(
+    sequences: Sequence[Any], labels: Sequence[Any], weights: Any = None
+) -> tuple[Document, bool]:
+    """The same with labels, which become strings; and whether they were integers."""
+    document, lengths = read(sequences), lengths_of("X", sequences)
+    flat = _flat("y", labels, lengths)
+    if not (known := [label for label in flat if label is not None]):
+        raise InputError("y holds no labels")
+    integers = all(
+        isinstance(y, numbers.Integral) and type(y) is not bool for y in known
+    )
+    if not integers and not all(isinstance(y, str) and y for y in known):
+        raise InputError(
+            "the labels must all be integers, or all strings with some text"
+        )
+    corpus = dataclasses.replace(
+        document.corpus,
+        labels=[*map(_worded, flat)],
+        weights=None if weights is None else _weights(weights, lengths),
+    )
+    return dataclasses.replace(document, corpus=corpus), integers
+
+
+def choices(allowed: Sequence[Any], lengths: np.ndarray) -> list[list[Any]]:
+    """The labels that each token may have, as strings, for the sequences of `read`."""
+    aligned("allowed", allowed, lengths)
+    return [[*map(_worded, labels)] for labels in allowed if len(labels)]
+
+
+def pairs(given: Iterable[Any]) -> list[Any]:
+    """Pairs of labels as strings, with None for either end."""
+    found = [
+        tuple(map(_worded, p)) if isinstance(p, tuple | list) else p for p in given
+    ]
+    for pair in found:
+        if not isinstance(pair, tuple) or len(pair) != 2 or list in map(type, pair):
+            raise InputError(f"forbid must hold pairs of labels, not {pair!r}")
+    return found
+
+
+def _worded(label: Any) -> Any:
+    """A label, or several, as strings."""
+    if isinstance(label, Iterable) and not isinstance(label, str):
+        return [*map(str, label)]
+    return None if label is None else str(label)
 
 
 def check_like(corpus: Corpus, columns: tuple[tuple[str, ...], int]) -> None:
@@ -53,15 +98,22 @@ def check_like(corpus: Corpus, columns: tuple[tuple[str, ...], int]) -> None:
         raise InputError(f"X holds {found}, but the model reads {wanted}")
 
 
-def aligned(name: str, values: Sequence[Any], lengths: np.ndarray) -> None:
+def aligned(
+    name: str, values: Sequence[Any], lengths: np.ndarray, of: str = "X"
+) -> None:
     """Raises unless there is a value for each token."""
-    if len(own := _lengths(name, values)) != len(lengths):
-        raise InputError(f"{name} has {len(own)} sequences, and X has {len(lengths)}")
+    if len(own := lengths_of(name, values)) != len(lengths):
+        raise InputError(
+            f"{name} has {len(own)} sequences, and {of} has {len(lengths)}"
+        )
     for i in np.flatnonzero(own != lengths)[:1]:
-        raise InputError(f"{name}[{i}] has {own[i]} items, and X[{i}] has {lengths[i]}")
+        raise InputError(
+            f"{name}[{i}] has {own[i]} items, and {of}[{i}] has {lengths[i]}"
+        )
 
 
-def _lengths(name: str, sequences: Sequence[Any]) -> np.ndarray:
+def lengths_of(name: str, sequences: Sequence[Any]) -> np.ndarray:
+    """Raises unless each is a sequence, and no mere string."""
     for i, sequence in enumerate(sequences):
         if isinstance(sequence, str | Mapping) or not hasattr(sequence, "__len__"):
             kind = type(sequence).__name__
@@ -90,7 +142,9 @@ def _weights(weights: Any, lengths: np.ndarray) -> np.ndarray:
 
 def _is_item(token: Any) -> bool:
     listed = isinstance(token, list | tuple | set | frozenset)
-    return isinstance(token, Mapping) or (listed and {*map(type, token)} <= {str})
+    return isinstance(token, Mapping) or (
+        listed and all(isinstance(each, str) for each in token)
+    )
 
 
 def _bag(index: int, item: Any) -> tuple[tuple[str, float], ...]:

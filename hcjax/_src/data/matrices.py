@@ -11,6 +11,7 @@ from scipy import sparse
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.data.corpus import composed
+from hcjax._src.data.padding import padded
 from hcjax._src.data.tables import MISSING, Column, Table
 
 _NARROW = 256  # so few features are made dense, however many are 0
@@ -153,7 +154,7 @@ class Scaler:
             dense = (values.toarray() - self.centres) / self.scales
             return dense.clip(-1e6, 1e6).astype(np.float32), None, None
         counts = np.diff(values.indptr)
-        filled = np.arange(counts.max(initial=1)) < counts[:, None]
+        filled = np.arange(int(padded(counts.max(initial=1)))) < counts[:, None]
         ids, scaled = np.zeros(filled.shape, np.int32), np.zeros(filled.shape, "f")
         ids[filled], scaled[filled] = (
             1 + values.indices,

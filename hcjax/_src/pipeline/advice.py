@@ -83,5 +83,5 @@ def examine(model: Predictor, data: Data) -> Findings:
     for (space, changes), strategy in itertools.product(spaces.items(), _STRATEGIES):
         losses = curve("LL", strategy=strategy, steps=bounds[-1], **changes)
         oracle |= {(space, strategy, bound): losses[bound] for bound in bounds}
-    own = oracle[settings.space, settings.strategy, steps]
+    own = oracle[settings.space, settings.strategy_name, steps]
     return Findings(oracle, {"LL": own, "HL": curve("HL")[-1], "HC": curve("HC")[-1]})

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hcjax._src.data import spans
+from hcjax._src.data import items, spans
 from hcjax._src.pipeline.view import Labels, View
 
 
@@ -42,6 +42,8 @@ def by_label(
     truth: Iterable[Sequence[Hashable]], predicted: Iterable[Sequence[Hashable]]
 ) -> Analysis:
     """Scores sequences of labels. A position whose true label is None doesn't count."""
+    truth, predicted = list(truth), list(predicted)
+    items.aligned("predicted", predicted, items.lengths_of("truth", truth), "truth")
     pairs: Any = [(list(a), list(b)) for a, b in zip(truth, predicted, strict=True)]
     counts = collections.Counter(
         cell

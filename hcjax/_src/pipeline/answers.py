@@ -61,14 +61,16 @@ def answer(
     view, arrays = model.problem.view(data), model.problem.arrays(data, "predict")
     allowed: list[Any] = [None] * len(arrays.inputs)
     if constraints.narrow:
-        allowed = views.unflatten(arrays.owners, constraints.table(data, view), True)
+        table = constraints.table(data, view)
+        allowed = views.unflatten(arrays.owners, table, True)
 
     depth = max(size, TRIED) if accept else size
     run = closure(_run, model.recipe, model.params, size=depth, margins=margins)
     found = everywhere(run, list(zip(arrays.inputs, allowed, strict=True)))
     best = [take(each.outputs, np.s_[:, 0]) for each in found] if size else found
     if constraints.narrow:
-        stuck = view.split(views.flatten(arrays.owners, best) == NONE)
+        y = views.flatten(arrays.owners, best)
+        stuck = view.split((y == NONE) | ~table[np.arange(len(y)), y])
         for example in np.flatnonzero([*map(any, stuck)])[:1]:
             raise fault(data, view, example, "no output meets the constraints")
     if not size:

@@ -109,7 +109,10 @@ def assemble(
     space: Any = functools.partial(lds, top_k=s.top_k, width=s.width or parts.width)
     if s.space == "flipbit":
         space = functools.partial(flipbit, top_k=s.top_k, start=parts.start)
-    sizes = (s.steps or parts.steps, *[s.beam_width] * (s.strategy != "greedy"))
+    sizes = (
+        s.steps or parts.steps,
+        *[s.beam_width or 4] * (s.strategy_name != "greedy"),
+    )
     return Recipe(
         task=parts.task,
         policy=learner("policy", parts.policy),
@@ -117,7 +120,7 @@ def assemble(
         heuristic=heuristic,
         cost=cost,
         space=space,
-        strategy=getattr(strategies, s.strategy)(*sizes, shortlist=shortlist),
+        strategy=getattr(strategies, s.strategy_name)(*sizes, shortlist=shortlist),
         folds=s.folds,
         split=parts.split,
         stack=with_prior if s.stack != "off" else None,

@@ -1,5 +1,6 @@
 """Settings that can't go together, or that leave others with no effect."""
 
+import logging
 import re
 from typing import Any
 
@@ -44,7 +45,14 @@ SHAPING = [
 ]
 
 
-def unused(s: Any) -> set[str]:
+def warn_of_idle(s: Any, usual: Any) -> None:
+    """Names the settings that are not the usual ones, and yet have no effect."""
+    if idle := sorted(n for n in _unused(s) if getattr(s, n) != getattr(usual, n)):
+        text = "with these settings, --%s has no effect"
+        logging.getLogger("hcjax").warning(text, " or --".join(idle))
+
+
+def _unused(s: Any) -> set[str]:
     """The names of the settings that the others make idle."""
     baseline, cascades = s.algorithm in BASELINES, s.algorithm == "cascades"
     linear = {s.encoder, s.heuristic_encoder, s.cost_encoder} == {"linear"}

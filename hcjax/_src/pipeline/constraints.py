@@ -70,7 +70,7 @@ def kept(view: View) -> Allowed:
             return label
         return None if label in ("?", "_") else re.split("[|,]", label)
 
-    return [[*map(parse, labels)] for labels in view.truth()]
+    return [[*map(parse, labels)] for labels in (view.stated or view.truth)()]
 
 
 def transitions(text: str, labels: Sequence[str]) -> Sequence[Transition]:

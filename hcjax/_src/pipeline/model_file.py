@@ -72,10 +72,8 @@ def fitting(path: files.Path, params: Params, recipe: Recipe, x: Input) -> Param
         leaves = jax.tree.leaves_with_path(tree)
         return {jax.tree_util.keystr(path): np.shape(array) for path, array in leaves}
 
-    found, wanted = (
-        shapes(params),
-        shapes(jax.eval_shape(recipe.init, jax.random.key(0), x)),
-    )
+    found = shapes(params)
+    wanted = shapes(jax.eval_shape(lambda x: recipe.init(jax.random.key(0), x), x))
     for name in sorted(found | wanted):
         if found.get(name) != wanted.get(name):
             raise InputError(

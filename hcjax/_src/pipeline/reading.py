@@ -39,6 +39,12 @@ class Reading:
     dense_columns: str | None = option(
         None, "Columns of real numbers, such as 2-51 or 2,3.", only="sequence"
     )
+    sentence_column: int | None = option(
+        None,
+        "Of a sheet, if its name doesn't say that it holds sentence ids.",
+        least=1,
+        only="sequence",
+    )
     weight_column: int | None = option(
         None,
         "The column that says how much each token's label counts in training.",

@@ -169,8 +169,10 @@ class Settings:
         " the most states at a position, by default 48.",
         least=1,
     )
-    strategy: str = option(
-        "greedy", "The search strategy.", "greedy", "beam", "best_first"
+    strategy: str | None = option(
+        None,
+        "The search strategy. By default greedy, or beam if --beam_width is given.",
+        *("greedy", "beam", "best_first"),
     )
     steps: int | None = option(
         None,
@@ -178,7 +180,9 @@ class Settings:
         " or the size of the largest for label sets, and else 2 to 5.",
         least=1,
     )
-    beam_width: int = option(4, "Open nodes kept by beam and best_first.", least=1)
+    beam_width: int | None = option(
+        None, "Open nodes kept by beam and best_first. By default 4.", least=1
+    )
     shortlist: int | None = option(
         None,
         "C sees only so many outputs a step, the best by H. By default all, or 8 with"
@@ -326,9 +330,9 @@ class Settings:
         return dataclasses.replace(self, **given)
 
     def searching(self, **given: Any) -> "Settings":
-        """The same for a trained model. A width alone asks for a beam."""
-        if "beam_width" in given and self.strategy == "greedy":
-            given = {"strategy": "beam", **given}
+        """The same for a trained model."""
+        if given.get("beam_width") and self.strategy == "greedy":
+            given = {"strategy": None, **given}
         if set(given) & set(SEARCHING) and given.get("roles", self.roles) == "HC":
             self.check_searches("search to change")
         return self.changed(**given)
@@ -348,6 +352,11 @@ class Settings:
         """Rows and columns."""
         sides = self.grid.split("x")
         return int(sides[0]), int(sides[-1])
+
+    @property
+    def strategy_name(self) -> str:
+        """How search goes."""
+        return self.strategy or ("beam" if self.beam_width else "greedy")
 
     @property
     def policy_name(self) -> str:

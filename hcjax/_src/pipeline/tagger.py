@@ -1,7 +1,5 @@
 """Sequence labelling on Python lists, by scikit-learn's conventions."""
 
-import dataclasses
-import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +9,7 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.data import files, items
 from hcjax._src.data.formats import Document
 from hcjax._src.pipeline import answers, model_file, training, warm_start
+from hcjax._src.pipeline.conflicts import warn_of_idle
 from hcjax._src.pipeline.constraints import Constraints
 from hcjax._src.pipeline.predictor import Predictor
 from hcjax._src.pipeline.settings import SEARCHING, Settings
@@ -18,6 +17,9 @@ from hcjax._src.pipeline.settings import SEARCHING, Settings
 _SETTINGS = Settings().applicable()
 del _SETTINGS["task"], _SETTINGS["split"], _SETTINGS["roles"]
 _DEFAULTS = {**_SETTINGS, "calibrate": False, "warm_start": False}
+
+_Pairs = Sequence[tuple[Any, Any]]
+_Accept = Callable[[list[Any]], object] | None
 
 
 class NotFittedError(ValueError, AttributeError):
@@ -65,6 +67,7 @@ class Tagger:
         old = vars(self).get("_model") if self.warm_start else None
         given = self._given(_SETTINGS)
         settings = warm_start.settings_of(old, given) if old else Settings(**given)
+        warn_of_idle(settings, old.problem.settings if old else Settings())
         if self.calibrate:
             answers.check_searches(settings)
         if (X_dev is None) != (y_dev is None):
@@ -88,8 +91,8 @@ class Tagger:
         X: Any,
         *,
         allowed: Any = None,
-        forbid: Sequence[tuple[Any, Any]] = (),
-        accept: Callable[[list[Any]], object] | None = None,
+        forbid: _Pairs = (),
+        accept: _Accept = None,
     ) -> list[Any]:
         """The labels of each sequence.
 
@@ -108,22 +111,32 @@ class Tagger:
             )
         return spread(labels, list)
 
-    def n_best(self, X: Any, n: int, **constraints: Any) -> list[list[answers.Listed]]:
-        """Up to `n` distinct `(labels, cost)` a sequence, under its constraints."""
+    def n_best(
+        self,
+        X: Any,
+        n: int,
+        *,
+        allowed: Any = None,
+        forbid: _Pairs = (),
+        accept: _Accept = None,
+    ) -> list[list[answers.Listed]]:
+        """Up to `n` distinct `(labels, cost)` a sequence; see `predict`."""
         if n < 1:
             raise InputError(f"n must be 1 or more, not {n}")
-        found, spread = self._answer(X, size=n, **constraints)
+        found, spread = self._answer(X, allowed, forbid, accept, size=n)
         lists = (
             [answers.Listed(self._typed(labels), cost) for labels, cost in outputs]
             for outputs in found.lists or []
         )
         return spread(lists, lambda: [answers.Listed([], 0.0)])
 
-    def confidence(self, X: Any, **constraints: Any) -> list[Confidence]:
-        """Each sequence's prediction, and how sure it is. `accept` is not offered."""
+    def confidence(
+        self, X: Any, *, allowed: Any = None, forbid: _Pairs = ()
+    ) -> list[Confidence]:
+        """Each sequence's prediction, and how sure it is."""
         if (calibration := self._fitted().calibration) is None:
             raise InputError("confidence needs a tagger fitted with calibrate=True")
-        found, spread = self._answer(X, margins=True, **constraints)
+        found, spread = self._answer(X, allowed, forbid, None, margins=True)
         pairs = zip(
             found.view.spell(found.predictions), found.margins or [], strict=True
         )
@@ -211,21 +224,19 @@ class Tagger:
     def _answer(
         self,
         X: Any,
-        allowed: Any = None,
-        forbid: Sequence[tuple[Any, Any]] = (),
-        accept: Any = None,
+        allowed: Any,
+        forbid: _Pairs,
+        accept: _Accept,
         **wanted: Any,
     ) -> tuple[answers.Answers, Callable[[Any, Any], list[Any]]]:
         """The answers, and a function that puts the empty sequences back among them."""
         model, data = self._fitted(), items.read(X := list(X))
         items.check_like(data.corpus, _columns(model))
-        lengths = np.array([*map(len, X)], int)
-        if allowed is not None:
-            items.aligned("allowed", allowed := list(allowed), lengths)
-            allowed = [[*map(_worded, labels)] for labels in allowed if len(labels)]
-        pairs: Any = [(_worded(a), _worded(b)) for a, b in forbid]
+        lengths = items.lengths_of("X", X)
         rules = Constraints(
-            allowed, pairs, accept and (lambda y: accept(self._typed(y)))
+            None if allowed is None else items.choices(list(allowed), lengths),
+            items.pairs(forbid),
+            accept and (lambda labels: accept(self._typed(labels))),
         )
 
         def spread(values: Any, empty: Callable[[], Any]) -> list[Any]:
@@ -238,29 +249,8 @@ def _columns(model: Any) -> tuple[tuple[str, ...], int]:
     return model.problem.vocabulary.columns
 
 
-def _worded(label: Any) -> Any:
-    """A label, or several, as strings."""
-    if isinstance(label, str | numbers.Integral):
-        return str(label)
-    return None if label is None else [*map(str, label)]
-
-
 def _labelled(X: Any, y: Any, weights: Any, model: Any) -> tuple[Document, bool]:
-    """The data, and whether its labels are integers."""
-    data = items.read(list(X), list(y), weights)
-    known = [label for label in data.corpus.labels if label is not None]
-    if not known:
-        raise InputError("y holds no labels")
-    integers = all(
-        isinstance(a, numbers.Integral) and type(a) is not bool for a in known
-    )
-    if not integers and not all(isinstance(label, str) and label for label in known):
-        raise InputError(
-            "the labels must all be integers, or all strings with some text"
-        )
+    data, integers = items.read_labelled(list(X), list(y), weights)
     if model is not None:
         items.check_like(data.corpus, _columns(model))
-    labels = [*map(_worded, data.corpus.labels)]
-    return dataclasses.replace(
-        data, corpus=dataclasses.replace(data.corpus, labels=labels)
-    ), integers
+    return data, integers

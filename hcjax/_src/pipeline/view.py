@@ -17,10 +17,11 @@ class View(NamedTuple):
     """Attributes:
     names: of each example's positions, such as its tokens.
     spell: gives the labels of predictions.
-    truth: gives the file's own labels, with None where it has none.
+    truth: gives the labels to score by, with None where there is none.
     choices: the label of each action, where an action labels the position of its slot.
     kind: maps a position's name and its label to the class that is scored; "" is none.
     lines: the index of each example's first line, if that is known.
+    stated: gives the file's labels, if they are more than those that are scored.
     picture: draws an example with some labels, as `[H, W, 3]` bytes.
     """
 
@@ -30,6 +31,7 @@ class View(NamedTuple):
     choices: Sequence[str] | None = None
     kind: Callable[[str, str], str] | None = lambda name, label: label
     lines: Sequence[int] | None = None
+    stated: Callable[[], Sequence[Sequence[str | None]]] | None = None
     picture: Callable[[int, Sequence[str | None]], np.ndarray] | None = None
 
     def split(self, values: Iterable[Any]) -> list[list[Any]]:

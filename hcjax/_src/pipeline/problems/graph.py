@@ -76,9 +76,12 @@ class Nodes(Problem):
     def extended(self, data: Graphs) -> Self:
         labels = self.labels + sorted(set(filter(None, data.labels)) - {*self.labels})
         chosen = data.labelled.tolist() if len(data.numbers) == 1 else []
-        known = self.known.copy() if (self._known(data) != NONE).any() else {}
-        for i, digest in zip(chosen, _digests(data, self.nodes, chosen), strict=True):
-            known[data.ids[i]] = [labels.index(str(data.labels[i])), digest]
+        known = {
+            data.ids[i]: [labels.index(str(data.labels[i])), digest]
+            for i, digest in zip(
+                chosen, _digests(data, self.nodes, chosen), strict=True
+            )
+        }
         return dataclasses.replace(self, labels=labels, known=known)
 
     @property
@@ -142,7 +145,13 @@ class Nodes(Problem):
             pairs = zip(self._known(data), data.labels, strict=True)
             return spell([label if given == NONE else None for given, label in pairs])
 
-        return View(spell(data.ids), spell, truth, self.labels)
+        return View(
+            spell(data.ids),
+            spell,
+            truth,
+            self.labels,
+            stated=lambda: spell(data.labels),
+        )
 
     def figures(self, data: Graphs, predictions: list[str]) -> dict[str, float]:
         scored = np.flatnonzero(self._scored(data, self._known(data)) != NONE).tolist()

@@ -27,6 +27,7 @@ from hcjax._src.pipeline.problem import (
     error_figures,
     warn_of_unseen,
 )
+from hcjax._src.pipeline.problems import layouts
 from hcjax._src.pipeline.problems.vocabulary import Vocabulary
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
@@ -37,7 +38,6 @@ from hcjax._src.tasks.sequence import sequence_task
 from hcjax._src.tasks.span_losses import Scheme, SpanErrors, SpanF1
 
 _MOST_WEIGHTS = 2**28
-_MOST_LABELS = 4096  # a chain's policy is a table of every pair
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,14 +60,10 @@ class Sequences(TextProblem):
         cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
     ) -> Document:
         format = reading.format or formats.detect(lines, like.format if like else None)
-        layout = _layout(reading, like._usual(format) if like else Layout())
+        layout = layouts.flagged(reading, like._usual(format) if like else Layout())
         document = formats.parse(path, lines, format, layout)
         if like:
             document.check_features(like.vocabulary.columns)
-        weighed = format != "vw" and document.corpus.weights is not None
-        if reading.weight_column and len(document) and not (like or weighed):
-            cause = f"read as {format}, it has no --weight_column"
-            raise InputError(f"{path}: {cause}={reading.weight_column}")
         return document
 
     def settled(self, lines: list[str], reading: Reading) -> Reading:
@@ -75,7 +71,7 @@ class Sequences(TextProblem):
         return dataclasses.replace(reading, format=format)
 
     def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
-        layout = _layout(reading, self._usual(format := str(reading.format)))
+        layout = layouts.flagged(reading, self._usual(format := str(reading.format)))
         try:
             return formats.FORMATS[format].examples_in(lines, layout)
         except LineError:  # `parse` will find it again, and name the file
@@ -83,14 +79,14 @@ class Sequences(TextProblem):
 
     @classmethod
     def fit(cls, data: Document, settings: Settings) -> Self:
-        _check_labels(data)
+        layouts.check_training(data, Layout())
         vocabulary = Vocabulary.fit(data.corpus, settings)
         return cls(settings, vocabulary, data.format, data.layout)
 
     def extended(self, data: Document) -> Self:
-        _check_labels(data)
+        layouts.check_training(data, self.layout)
         data.check_features(self.vocabulary.columns)
-        vocabulary = self.vocabulary.extended(data.corpus)
+        vocabulary = self.vocabulary.extended(data.corpus, self.settings)
         for label in set(vocabulary.labels) - {"O"} if vocabulary.scheme else ():
             if spans.parse(label)[0] == "O":
                 cause = f"the model's labels mark spans, and {label!r} does not"
@@ -219,23 +215,20 @@ class Sequences(TextProblem):
         )
 
     def to_dict(self) -> dict[str, Any]:
-        layout = {**vars(self.layout), "dense": list(self.layout.dense)}
-        vocabulary = self.vocabulary.to_dict()
+        vocabulary, layout = self.vocabulary.to_dict(), layouts.to_dict(self.layout)
         return {"vocabulary": vocabulary, "format": self.format, "layout": layout}
 
     @classmethod
     def from_dict(cls, settings: Settings, saved: dict[str, Any]) -> Self:
-        layout = Layout(**saved["layout"] | {"dense": tuple(saved["layout"]["dense"])})
-        return cls(
-            settings, Vocabulary.from_dict(saved["vocabulary"]), saved["format"], layout
-        )
+        vocabulary, layout = Vocabulary.from_dict(saved["vocabulary"]), saved["layout"]
+        return cls(settings, vocabulary, saved["format"], layouts.from_dict(layout))
 
     def _usual(self, format: str) -> Layout:
         """The layout of a file to use the model on, unless flags say."""
         layout = self.layout if format == self.format else Layout()
         words = sum(name.startswith("column") for name in self.vocabulary.columns[0])
         return dataclasses.replace(
-            layout, unlabelled=self.layout.unlabelled, features=words
+            layout, unlabelled=self.layout.unlabelled, needed=words
         )
 
     def _buckets(self, corpus: Corpus, use: Use) -> list[padding.Rows]:
@@ -282,30 +275,6 @@ class Sequences(TextProblem):
             )
         unseen = np.flatnonzero(truth == len(self.vocabulary.labels)).tolist()
         warn_of_unseen(len(unseen), "tokens", (corpus.labels[i] for i in unseen))
-
-
-def _layout(reading: Reading, usual: Layout) -> Layout:
-    given: Any = {"dense": reading.dense, "unlabelled": reading.unlabelled}
-    given = {name: value for name, value in given.items() if value}
-    for name in ("token", "label", "weight"):
-        if column := getattr(reading, f"{name}_column"):
-            given[name] = column - 1
-    return dataclasses.replace(usual, **given)
-
-
-def _check_labels(data: Document) -> None:
-    labels, weights = set(data.corpus.labels) - {None}, data.corpus.weights
-    if len(labels) > _MOST_LABELS:
-        raise InputError(
-            f"{data.path}: {len(labels):,} labels, and the most is {_MOST_LABELS:,};"
-            " merge some, or check --label_column"
-        )
-    if weights is not None and not weights.any():
-        raise InputError(f"{data.path}: every weight is 0")
-    if "?" in labels and data.lines:
-        logging.getLogger("hcjax").warning(
-            "? is learned as a label; if it stands for none, pass --unlabelled='?'"
-        )
 
 
 PROBLEM = Sequences

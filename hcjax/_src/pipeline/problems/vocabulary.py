@@ -42,12 +42,15 @@ class Vocabulary:
         scales = None if corpus.dense is None else np.abs(corpus.dense).max(axis=0)
         return cls(_labels(corpus, scheme), scheme, featurizer, scales)
 
-    def extended(self, corpus: Corpus) -> "Vocabulary":
+    def extended(self, corpus: Corpus, settings: Settings) -> "Vocabulary":
         """With the new labels and features of another training corpus at the end."""
         new = [
             y for y in _labels(corpus, self.scheme) if composed(y) not in self._index
         ]
-        featurizer = self.featurizer.extended(corpus)
+        chosen = templates(corpus, settings.window, settings.affixes, settings.shape)
+        featurizer = self.featurizer.extended(
+            corpus, tuple(t for t in chosen if t.field not in self.columns[0])
+        )
         return Vocabulary((*self.labels, *new), self.scheme, featurizer, self.scales)
 
     def transitions(self, forbidden: Sequence[Any]) -> np.ndarray | None:

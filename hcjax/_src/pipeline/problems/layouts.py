@@ -1,0 +1,61 @@
+"""How a file of sequences is read: by its flags, and as a model's own file was."""
+
+import dataclasses
+import logging
+from typing import Any
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.data.columns import Layout
+from hcjax._src.data.formats import Document
+from hcjax._src.pipeline.reading import Reading
+
+_MOST_LABELS = 4096  # a chain's policy is a table of every pair
+
+
+def flagged(reading: Reading, usual: Layout) -> Layout:
+    """A layout, with the changes that flags ask for."""
+    given: Any = {"dense": reading.dense, "unlabelled": reading.unlabelled}
+    given = {name: value for name, value in given.items() if value}
+    for name in ("token", "label", "weight", "sentence"):
+        if column := getattr(reading, f"{name}_column"):
+            given[name] = column - 1
+    if usual.names and given.keys() - {
+        "unlabelled"
+    }:  # the flags count this file's columns
+        usual = Layout(needed=usual.needed, unlabelled=usual.unlabelled)
+    return dataclasses.replace(usual, **given)
+
+
+def check_training(data: Document, before: Layout) -> None:
+    """Raises at what can't be learned. A warm start's data may lack its model's columns."""
+    labels, weights = set(data.corpus.labels) - {None}, data.corpus.weights
+    if len(labels) > _MOST_LABELS:
+        raise InputError(
+            f"{data.path}: {len(labels):,} labels, and the most is {_MOST_LABELS:,};"
+            " merge some, or check --label_column"
+        )
+    read = {
+        "weight": weights is not None and data.format != "vw",
+        "sentence": data.format == "sheet",
+    }
+    for name, column in ((name, getattr(data.layout, name)) for name in read):
+        if column not in (None, getattr(before, name)) and not read[name]:
+            cause = f"read as {data.format}, it has no --{name}_column={column + 1}"
+            raise InputError(f"{data.path}: {cause}")
+    if weights is not None and not weights.any():
+        raise InputError(f"{data.path}: every weight is 0")
+    if "?" in labels and data.lines:
+        logging.getLogger("hcjax").warning(
+            "? is learned as a label; if it stands for none, pass --unlabelled='?'"
+        )
+
+
+def to_dict(layout: Layout) -> dict[str, Any]:
+    """Plain lists, for the model file."""
+    return {n: list(v) if isinstance(v, tuple) else v for n, v in vars(layout).items()}
+
+
+def from_dict(saved: dict[str, Any]) -> Layout:
+    """The inverse of `to_dict`."""
+    values: Any = {n: tuple(v) if isinstance(v, list) else v for n, v in saved.items()}
+    return Layout(**values)
