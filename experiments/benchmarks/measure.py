@@ -51,6 +51,14 @@ def warm(fn: Callable[..., Any], *args: Any, repeats: int = 7) -> Timed:
     return dataclasses.replace(first, seconds=seconds)
 
 
+def by_turns(calls: dict[str, Callable[[], Any]], repeats: int = 9) -> list[list[Any]]:
+    """Rows of a name and a warm median. Taking turns evens out the machine's drift."""
+    turns = [
+        [once(call).seconds for call in calls.values()] for _ in range(1 + repeats)
+    ]
+    return [*map(list, zip(calls, np.median(turns[1:], axis=0).tolist(), strict=True))]
+
+
 def error(predicted: Sequence[str], gold: Sequence[str | None]) -> float:
     """Hamming error, as a percentage."""
     return 100 * float(np.mean([a != b for a, b in zip(predicted, gold, strict=True)]))
@@ -63,5 +71,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
     )
     print(f"\n{device}, {platform.machine()}, jax {jax.__version__}\n")
     for row in [header, ["---"] * len(header), *rows]:
-        cells = [f"{c:,.2f}" if isinstance(c, float) else str(c) for c in row]
+        cells = [
+            f"{c:,.{2 + (0 < c < 0.5)}f}" if isinstance(c, float) else str(c)
+            for c in row
+        ]
         print("|", " | ".join(cells), "|", flush=True)

@@ -7,6 +7,7 @@ prepared. The larger data is the smaller one ten times over, with the same batch
 """
 
 import dataclasses
+import functools
 import multiprocessing
 import pathlib
 import resource
@@ -19,7 +20,7 @@ import jax
 import numpy as np
 from absl import app
 
-from experiments.benchmarks import measure, parsing, tagging
+from experiments.benchmarks import measure, parsing, peers, tagging
 from experiments.options import DATA_DIR
 from hcjax._src.core.closure import closure
 from hcjax._src.learning import batches
@@ -117,10 +118,26 @@ def lengths_and_start(data_dir: str | None, folder: str) -> list[list[Any]]:
             *(f"--input={folder}/in", f"--output={folder}/out"),
         ],
     }
-    for name, words in commands.items():
-        timed = measure.warm(subprocess.check_call, [sys.executable, *words], repeats=5)
-        rows.append([name, timed.seconds])
-    return rows
+    return rows + measure.by_turns(
+        {
+            name: functools.partial(subprocess.check_call, [sys.executable, *words])
+            for name, words in commands.items()
+        }
+    )
+
+
+def decoders(data_dir: str | None, folder: str) -> list[list[Any]]:
+    """Default HC-Search and CRFsuite's Viterbi, on all of `hw_small`'s test set."""
+    ((train, _, test),) = catalogue.load("hw_small", data_dir)
+    model, peer = training.train(Settings(), train), peers.CrfSuite(folder, "ap")
+    peer.learn(peer.prepare_training(train.corpus))
+    peer.load()
+    arrays, items = model.problem.arrays(test, "predict"), peer.prepare(test.corpus)
+    calls = {
+        "HC-Search, 47,535 letters": lambda: model.decode(arrays),
+        "CRFsuite's decoder, the same": lambda: peer.decode(items),
+    }
+    return measure.by_turns(calls, repeats=21)
 
 
 def main(arguments: list[str]) -> None:
@@ -135,7 +152,8 @@ def main(arguments: list[str]) -> None:
             rows += others[task](data_dir, folder) if task in others else []
         measure.table(HEADER, rows)
         if not arguments[1:] or "start" in arguments:
-            measure.table(["", "Seconds"], lengths_and_start(data_dir, folder))
+            rows = decoders(data_dir, folder) + lengths_and_start(data_dir, folder)
+            measure.table(["", "Seconds"], rows)
 
 
 if __name__ == "__main__":

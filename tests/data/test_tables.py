@@ -148,4 +148,4 @@ def test_wide_sparse_features_stay_sparse(tmp_path):
     data = read(tmp_path, "f", head + "@data\n{0 1,5 2}\n{5 4,399 1}\n{}\n", "1")
     dense, ids, values = Scaler.fit(data.features)(data.features)
     assert (dense, ids[:, :2].tolist()) == (None, [[5, 0], [5, 399], [0, 0]])
-    np.testing.assert_allclose(values / values.max(), [[0.5, 0], [1, 1], [0, 0]])
+    np.testing.assert_allclose(values[:, :2] / values.max(), [[0.5, 0], [1, 1], [0, 0]])

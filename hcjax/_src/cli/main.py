@@ -1,5 +1,6 @@
 """The entry point of the `hcjax` command."""
 
+import atexit
 import gc
 import importlib.metadata
 import logging
@@ -61,6 +62,7 @@ def cache_compilations() -> None:
     """Tunes the compiler, and keeps its work in the user's cache folder."""
     tune_compiler()
     gc.set_threshold(100_000)  # imports and tracing make many small objects
+    atexit.register(gc.freeze)  # and none needs collecting at the end
     import jax  # only now, so that help and wrong flags are answered at once
 
     jax.config.update("jax_traceback_in_locations_limit", 0)

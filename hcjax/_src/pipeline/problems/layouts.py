@@ -27,7 +27,7 @@ def flagged(reading: Reading, usual: Layout) -> Layout:
 
 
 def check_training(data: Document, before: Layout) -> None:
-    """Raises at what can't be learned. A warm start's data may lack its model's columns."""
+    """Raises at what can't be learned. A warm start may lack its model's columns."""
     labels, weights = set(data.corpus.labels) - {None}, data.corpus.weights
     if len(labels) > _MOST_LABELS:
         raise InputError(
