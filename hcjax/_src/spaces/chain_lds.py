@@ -80,17 +80,20 @@ class Discrepancies(NamedTuple):
             real = overlaps(window(y[:, None], 0, size))
             starting += jnp.where(real, score(positions, ahead[:size]), 0)
 
-        def extend(later: Array, row: Any) -> tuple[Array, Array]:
-            terms, following, earlier, labels = row
+        def extend(carry: Any, row: Any) -> tuple[Any, None]:
+            (later, scores), (t, terms, following, labels) = carry, row
             suffix = terms + later.take(1 + following, mode="clip")
             own = suffix[1:] if labels is None else suffix.take(1 + labels, mode="clip")
-            return suffix, earlier + own
+            return (suffix, scores.at[t].add(own)), None
 
-        # Summed after the scan, the look-ups would fuse into a flat and slower loop.
+        # Summed after the scan, or stacked by it, the scores take a third longer.
         earlier = shift(jnp.cumsum(ending), -1, 0)[:, None] + across
-        rows = (starting, ahead[1], earlier, self.menu.labels)
-        nothing = jnp.zeros_like(starting[0])
-        return jax.lax.scan(extend, nothing, rows, reverse=True)[1].ravel()
+        start = (
+            jnp.zeros_like(starting[0]),
+            jnp.broadcast_to(earlier, self.menu.offered.shape),
+        )
+        rows = (positions[:, 0], starting, ahead[1], self.menu.labels)
+        return jax.lax.scan(extend, start, rows, reverse=True)[0][1].ravel()
 
 
 def deviations(
