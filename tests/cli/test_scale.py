@@ -192,3 +192,11 @@ def test_past_a_limit_comes_a_message_that_says_what_to_lower(run, tmp_path):
 
     assert "4,097 labels, and the most is 4,096" in train(4097)
     assert "lower --hash_bits" in train(1000, "--input_order=1")
+
+
+def test_a_cluster_that_jax_cannot_find_gets_a_message(run, monkeypatch):
+    def initialize(address, hosts, host):
+        raise ValueError("coordinator_address should be defined.")
+
+    monkeypatch.setattr(jax.distributed, "initialize", initialize)
+    assert "JAX finds no cluster" in run("train", "--coordinator=auto", status=2).err

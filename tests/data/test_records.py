@@ -184,3 +184,8 @@ def test_faulty_arrays_get_a_message(changes, message, tmp_path):
     np.savez(tmp_path / "f.npz", **arrays | changes)
     with pytest.raises(hcjax.InputError, match=message):
         pair_arrays.read(str(tmp_path / "f.npz"), labelled=True)
+
+
+def test_a_header_above_pairs_of_strings_is_refused():
+    with pytest.raises(hcjax.InputError, match="this is a header"):
+        strings.parse(["Word\tPronunciation", "cat\tk a t"], labelled=True)

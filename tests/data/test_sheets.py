@@ -120,7 +120,7 @@ def test_a_broken_row_is_named(row, message):
     [
         ("a 2 A\nb 0.5 ?\n", 1),
         ("a A 2\nb ? 0.5\n", 2),
-        ("word,tag,w\na,A,2\nb,?,.5\n", 2),
+        ("word;tag;w\na;A;2\nb;?;0,5\n", 2),
     ],
 )
 def test_weights_and_unknown_labels_are_read(text, weight):

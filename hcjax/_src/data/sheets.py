@@ -28,6 +28,9 @@ def read(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
         if own.token < len(row) and not row[own.token]:
             raise LineError(i, f"column {own.token + 1} has no token")
     table = list(zip(*rows.values(), strict=True))
+    for j in {*own.dense, own.weight} & {*range(len(table))}:
+        if header.delimiter == ";" and j is not None:  # where a comma is a decimal mark
+            table[j] = tuple(cell.replace(",", ".") for cell in table[j])
     lengths = lengths_of(_breaks(header, rows, own), len(rows))
     return columns.assign(table, lengths, list(rows), own), own
 

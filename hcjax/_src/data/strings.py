@@ -1,5 +1,6 @@
 """Pairs of strings: a source, a tab and a target on each line."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -7,6 +8,10 @@ from hcjax._src.core.errors import LineError
 from hcjax._src.data.records import rows
 
 NOUN = "pairs of strings"
+_HEADER = re.compile(
+    r"(source|src|input|word|grapheme)s?\t(target|tgt|output|pronunciation|phoneme)s?",
+    re.IGNORECASE,
+)
 
 
 class Pair(NamedTuple):
@@ -26,6 +31,8 @@ def parse(lines: list[str], labelled: bool) -> list[Pair]:
             raise LineError(i, cause)
         if not cells[0].strip():
             raise LineError(i, "the source is empty")
+        if not pairs and _HEADER.fullmatch("\t".join(cells[:2])):
+            raise LineError(i, "this is a header, and the file must have none")
         pairs.append(Pair(i, cells[0], cells[1] if labelled else ""))
     return pairs
 
