@@ -24,7 +24,7 @@ class Pair(NamedTuple):
 
 def parse(lines: list[str], labelled: bool) -> list[Pair]:
     """A row to predict for may end after its source."""
-    pairs = []
+    pairs: list[Pair] = []
     for i, cells in rows(lines):
         if any(cells[2:]) or (labelled and len(cells) < 2):
             cause = f"{len(cells)} tab-separated columns, not a source and a target"
