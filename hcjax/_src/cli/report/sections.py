@@ -118,11 +118,12 @@ def _stages(course: Course) -> Iterator[tuple[str, list[str], int | None]]:
 def _pictures(view: View, course: Course, truth: Sequence[Any]) -> Iterator[Markup]:
     if view.picture is None:
         return
-    stages: Any = [("Input", [None] * len(truth)), *(s[:2] for s in _stages(course))]
-    plain = view.picture(course.example, stages[0][1])
-    for title, labels in [*stages, ("Truth", truth)]:
-        pixels = view.picture(course.example, labels)
-        if title == "Input" or (pixels != plain).any():
+    yield markup.figure(
+        plain := view.picture(course.example, [None] * len(truth)), "Input"
+    )
+    answers = [(title, y) for title, y, step in _stages(course) if step is not None]
+    for title, labels in [*answers, ("Truth", list(truth))]:
+        if ((pixels := view.picture(course.example, labels)) != plain).any():
             yield markup.figure(pixels, title)
 
 
