@@ -1,6 +1,8 @@
 import pytest
 
 import hcjax
+from hcjax._src.pipeline.problems.sequence import Sequences
+from hcjax._src.pipeline.reading import Reading
 from tests.data.test_formats import parse
 
 CLEAN = 'Zoë N B\n, P O\n\n" P O\n'
@@ -127,3 +129,12 @@ def test_weights_and_unknown_labels_are_read(text, weight):
     corpus = parse(text, weight=weight, unlabelled="?").corpus
     assert (corpus.labels, corpus.weights.tolist()) == (["A", None], [2, 0.5])
     assert list(corpus.fields) == ["word"]
+
+
+def test_flags_may_name_the_columns():
+    lines = ["Wort\tArt\tGewicht", "ein\tD\t2"]
+    flags = {"token_column": "wort", "label_column": "Art", "weight_column": "3"}
+    corpus = Sequences.parse("f", lines, Reading(**flags), None, True).corpus
+    assert (corpus.labels, corpus.weights.tolist()) == (["D"], [2])
+    with pytest.raises(hcjax.InputError, match="--label_column=tag is no number"):
+        Sequences.parse("f", lines, Reading(label_column="tag"), None, True)

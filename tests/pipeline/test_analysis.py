@@ -26,4 +26,5 @@ def test_scores_equal_those_of_scikit_learn_and_seqeval():
 def test_unknown_labels_do_not_count_and_plain_labels_have_no_spans():
     found = hcjax.by_label([[1, None, 2, 2, 2]], [[2, 3, 1, 1, 2]])
     assert found.confusion.tolist() == [[0, 1], [2, 1]] and not found.spans
+    assert str(found).split("\n")[2].split() == ["2", "50.00", "33.33", "40.00", "3"]
     assert found.mistakes() == [(2, 1, 2), (1, 2, 1)]

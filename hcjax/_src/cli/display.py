@@ -87,6 +87,11 @@ def results(metrics: dict[str, float], as_json: bool) -> None:
     ]
     if rows:
         show(["", *parts], rows, justify="right")
+    if any(
+        abs(metrics[p + "loss"] - metrics.get(p + "error", -1)) > 0.005
+        for p in parts.values()
+    ):
+        print("The losses are in the task's own units, for 100 of what it labels.")
     if "train_seconds" in metrics:
         print(f"Trained in {metrics['train_seconds']:.1f} s.")
 

@@ -63,6 +63,9 @@ def _train(
     dev = sources.companion(problem, files.dev, files) if files.dev else dev
     test = sources.companion(problem, files.test, files) if files.test else test
     _log.info("%s: training on %s", data.path, data)
+    if old is not None:
+        new = " ".join(problem.label_names[len(old.problem.label_names) :]) or "none"
+        _log.info("going on from %s; new labels: %s", files.warm_start, new)
 
     start = time.perf_counter()
     prepared = training.Prepared.of(problem, data, dev, initial)

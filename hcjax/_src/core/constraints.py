@@ -12,8 +12,9 @@ from hcjax._src.core.types import Array, Input, Output, State
 def constrain(task: Task, x: Input, allowed: Array) -> Task:
     """The task for one input, in which only some actions may be taken.
 
-    The policy's output and every space of the new task obey. A variable that is left
-    with no action is -1 in the output.
+    The policy's output and every space of the new task obey. But a step may be left
+    with no action, and then `predict` gives -1: where no output obeys, or where the
+    task lacks a `look_ahead` and an earlier action ruled the rest out.
 
     Args:
         task: one that has `slot`.
@@ -23,6 +24,8 @@ def constrain(task: Task, x: Input, allowed: Array) -> Task:
     slot, flips, look_ahead = task.slot, task.flips, task.look_ahead
     if slot is None:
         raise ValueError("constraints need a task that has `slot`")
+    if getattr(allowed, "ndim", 0) != 2 or allowed.dtype != bool:
+        raise ValueError("allowed must be an array of `[T, A]` booleans")
     viable = jnp.asarray(allowed if look_ahead is None else look_ahead(x, allowed))
 
     def step(x: Input, state: State, predict: Predict) -> State:

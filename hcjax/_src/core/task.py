@@ -123,7 +123,7 @@ def run(
 
 def decode(task: Task, policy: Scorer, x: Input) -> Output:
     """The output of a greedy policy for one input."""
-    encoded = policy.encode(x)
+    encoded = policy.encode(x := jax.tree.map(jnp.asarray, x))
 
     def choose(t: Array, state: State, decision: Decision) -> tuple[Array, None]:
         return act(policy.score(encoded, decision.features), decision.allowed), None

@@ -65,6 +65,12 @@ class Corpus:
         return Corpus(self.lengths[chosen], pick(self.labels), fields, *rest)
 
 
+def describe(fields: Sequence[str], size: int) -> str:
+    """A corpus's `columns`, for a message."""
+    kinds = [{"word": "words", "": "features"}.get(name, name) for name in fields]
+    return " and ".join(kinds + [f"rows of {size} numbers"] * bool(size)) or "nothing"
+
+
 def lengths_of(breaks: Sequence[int], tokens: int) -> np.ndarray:
     """The lengths of sequences, from the number of tokens read before each break."""
     return np.diff(np.unique(np.array([0, *breaks, tokens], np.int64)))

@@ -20,7 +20,7 @@ from hcjax._src.data import (
     sheets,
 )
 from hcjax._src.data.columns import Layout
-from hcjax._src.data.corpus import Corpus
+from hcjax._src.data.corpus import Corpus, describe
 
 
 class _Format(NamedTuple):
@@ -90,7 +90,9 @@ class Document:
         tokens = len(self.corpus.labels)
         text = f"{len(self)} sequences and {tokens} tokens, read as {self.format}"
         names, label = self.layout.names, self.layout.label or 0
-        return text + "".join(f" with the labels in {n!r}" for n in names[label:][:1])
+        text += "".join(f", with the labels in {name!r}" for name in names[label:][:1])
+        weights = self.corpus.weights
+        return text + ", weighted" * bool(weights is not None and (weights != 1).any())
 
     def select(self, chosen: np.ndarray) -> "Document":
         """The sequences where `chosen` is True."""
@@ -119,9 +121,8 @@ class Document:
             size != own or (wanted and not enough(f in found for f in wanted))
         ):
             raise self._error(
-                f"read as --format={self.format}, the tokens have the"
-                f" fields {list(found)} and {own} dense features, but the model needs"
-                f" {list(wanted)} and {size}"
+                f"read as --format={self.format}, the tokens have"
+                f" {describe(found, own)}, but the model needs {describe(wanted, size)}"
             )
 
     def _error(self, cause: str) -> LineError:

@@ -6,6 +6,7 @@ import re
 from typing import NamedTuple
 
 from hcjax._src.core.errors import LineError
+from hcjax._src.data import tables
 
 _NUMBER = "(id|idx|index|no|nr|num|number)"
 # The first pattern that a name fits wins.
@@ -28,15 +29,30 @@ class Header(NamedTuple):
     def at(cls, lines: list[str], index: int, delimiter: str) -> "Header":
         """Takes a line for the header."""
         row = cells(index, lines[index], delimiter)
-        names = [re.sub(r"[\W_]+", "_", cell.casefold()).strip("_") for cell in row]
         width = max((j + 1 for j, cell in enumerate(row) if cell), default=0)
-        return cls(index, delimiter, names[:width])
+        return cls(index, delimiter, [*map(_plain, row[:width])])
+
+    def column(self, name: str) -> int | None:
+        """The first of this name, if any has it."""
+        return (
+            self.names.index(plain) if (plain := _plain(name)) in self.names else None
+        )
 
     def named(self, patterns: tuple[str, ...]) -> list[int]:
         """The columns that fit the first pattern that any fits."""
         pairs = list(enumerate(self.names))
         fits = ([j for j, name in pairs if re.fullmatch(p, name)] for p in patterns)
         return next(filter(None, fits), [])
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "_", name.casefold()).strip("_")
+
+
+def locate(lines: list[str]) -> Header:
+    """A header that we know, or else the first line that is not blank."""
+    first = next(i for i, line in enumerate(lines) if line.strip())
+    return find(lines) or Header.at(lines, first, tables.delimiter_of(lines))
 
 
 def find(lines: list[str]) -> Header | None:

@@ -9,10 +9,8 @@ import numpy as np
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.data.columns import Layout
-from hcjax._src.data.corpus import Corpus
+from hcjax._src.data.corpus import Corpus, describe
 from hcjax._src.data.formats import Document
-
-_KINDS = {"word": "words", "": "features"}  # by the field that holds them
 
 
 def read(sequences: Sequence[Any]) -> Document:
@@ -88,10 +86,6 @@ def _worded(label: Any) -> Any:
 
 def check_like(corpus: Corpus, columns: tuple[tuple[str, ...], int]) -> None:
     """Raises unless tokens are of the kind that a model reads."""
-
-    def describe(fields: Sequence[str], size: int) -> str:
-        kinds = [_KINDS.get(name, f"a file's {name}") for name in fields]
-        return " with ".join(kinds + [f"rows of {size} numbers"] * bool(size))
 
     if len(corpus.lengths) and corpus.columns != columns:
         found, wanted = describe(*corpus.columns), describe(*columns)

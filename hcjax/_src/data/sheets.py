@@ -7,7 +7,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from hcjax._src.core.errors import LineError
-from hcjax._src.data import columns, headers, tables
+from hcjax._src.data import columns, headers
 from hcjax._src.data.columns import Layout
 from hcjax._src.data.corpus import Corpus, lengths_of
 from hcjax._src.data.headers import Header
@@ -60,13 +60,10 @@ def examples_in(lines: list[str], layout: Layout) -> tuple[int, int]:
 
 
 def _header(lines: list[str], layout: Layout) -> Header:
-    if header := headers.find(lines):
-        return header
-    first = next(i for i, line in enumerate(lines) if line.strip())
-    header = Header.at(lines, first, tables.delimiter_of(lines))
+    header = headers.locate(lines)
     if layout.token is None and not header.named(headers.TOKEN):
         raise LineError(
-            first,
+            header.line,
             "a header is needed, such as sentence,token,label; for one with other"
             " names, give --token_column",
         )
@@ -112,8 +109,7 @@ def _moved(header: Header, old: Layout) -> Layout:
     """Another sheet's layout, at this one's columns of the same names."""
 
     def place(j: int | None) -> int | None:
-        name = old.names[j] if j is not None and j < len(old.names) else None
-        return header.names.index(name) if name in header.names else None
+        return None if j is None or j >= len(old.names) else header.column(old.names[j])
 
     def needed(columns: Sequence[int]) -> tuple[int, ...]:
         for j in columns:

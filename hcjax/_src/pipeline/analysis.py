@@ -30,6 +30,19 @@ class Analysis(NamedTuple):
     confusion: np.ndarray
     spans: dict[str, Score]
 
+    def __str__(self) -> str:
+        """The scores as tables."""
+        width = max(map(len, map(str, ["label", *self.labels])))
+        lines = []
+        for title, scores in [("span", self.spans), ("label", self.labels)]:
+            head = f"{title:{width}}  precision  recall      F1  support"
+            rows = [
+                f"{name!s:{width}}  {p:9.2f}  {r:6.2f}  {f1:6.2f}  {support:7}"
+                for name, (p, r, f1, support) in scores.items()
+            ]
+            lines += [head, *rows, ""] if rows else []
+        return "\n".join(lines)
+
     def mistakes(self) -> list[tuple[Any, Any, int]]:
         """Each true label, one predicted in its place, and how often, in order."""
         names, counts = list(self.labels), self.confusion

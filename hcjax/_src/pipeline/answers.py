@@ -99,7 +99,9 @@ def calibrated(model: Predictor, data: Data) -> Predictor:
 
 def check_searches(settings: Settings) -> None:
     """Raises for a model that sees no output but its answer."""
-    settings.check_searches("runners-up, as lists, confidence and predicates need")
+    settings.check_searches(
+        "other outputs to list, weigh or choose among; train hc_search or c_search"
+    )
 
 
 def _run(recipe: Any, params: Params, example: Any, *, size: int, margins: bool) -> Any:

@@ -81,7 +81,10 @@ def transitions(text: str, labels: Sequence[str]) -> Sequence[Transition]:
         cuts = [(pair[: m.start()], pair[m.end() :]) for m in re.finditer(">", pair)]
         fits = [cut for cut in cuts if known.issuperset(cut) and any(cut)]
         if len(fits) != 1:
-            raise InputError(f"--forbid takes the model's labels as A>B, not {pair}")
+            some = " ".join(labels[:30]) + " ..." * (len(labels) > 30)
+            raise InputError(
+                f"--forbid takes labels as A>B, not {pair}; the model has {some}"
+            )
         found.append((fits[0][0] or None, fits[0][1] or None))
     return tuple(found)
 

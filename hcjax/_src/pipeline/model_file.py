@@ -76,8 +76,9 @@ def fitting(path: files.Path, params: Params, recipe: Recipe, x: Input) -> Param
     wanted = shapes(jax.eval_shape(lambda x: recipe.init(jax.random.key(0), x), x))
     for name in sorted(found | wanted):
         if found.get(name) != wanted.get(name):
+            own, needed = (side.get(name, "missing") for side in (found, wanted))
             raise InputError(
-                f"{path}: the model is for another recipe: its {name} has the shape"
-                f" {found.get(name)}, not {wanted.get(name)}"
+                f"{path}: the model is for another recipe: {name} is {own} in the file,"
+                f" and {needed} in the recipe"
             )
     return jax.device_put(params)

@@ -22,33 +22,29 @@ class Reading:
         *_FORMATS,
         only="sequence",
     )
-    token_column: int | None = option(
+    token_column: str | None = option(
         None,
-        "Counted from 1. By default the first, or the second if the first counts the"
-        " tokens.",
-        least=1,
+        "A number from 1, or a name in a sheet's header, as for the other columns. By"
+        " default the first, or the second if the first counts the tokens.",
         only="sequence",
     )
-    label_column: int | None = option(
+    label_column: str | None = option(
         None,
         "By default the last, or UPOS in CoNLL-U. Columns between the token and the"
         " label are features.",
-        least=1,
         only="sequence",
     )
     dense_columns: str | None = option(
         None, "Columns of real numbers, such as 2-51 or 2,3.", only="sequence"
     )
-    sentence_column: int | None = option(
+    sentence_column: str | None = option(
         None,
         "Of a sheet, if its name doesn't say that it holds sentence ids.",
-        least=1,
         only="sequence",
     )
-    weight_column: int | None = option(
+    weight_column: str | None = option(
         None,
         "The column that says how much each token's label counts in training.",
-        least=1,
         only="sequence",
     )
     unlabelled: str | None = option(

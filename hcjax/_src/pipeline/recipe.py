@@ -1,6 +1,7 @@
 """From a task to a trained predictor: a policy, then a heuristic, then a cost."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -31,6 +32,7 @@ from hcjax._src.search.strategies import Strategy, greedy
 from hcjax._src.spaces.lds import lds
 
 _RECURRENT, _GREEDY = Algorithm(), greedy(8)
+_Accept = Callable[[Input, Output], Array] | None
 
 
 class Anytime(NamedTuple):
@@ -165,35 +167,44 @@ class Recipe:
         )
         return params
 
-    def predict(self, params: Params, x: Input, allowed: Array | None = None) -> Output:
-        """The output for one input. It works under `jax.jit` and `jax.vmap`.
+    @functools.partial(jax.jit, static_argnames="accept")
+    def predict(
+        self,
+        params: Params,
+        x: Input,
+        allowed: Array | None = None,
+        accept: _Accept = None,
+    ) -> Output:
+        """The output for one input. It is compiled, and `jax.vmap` gives a batch.
 
         Args:
             params: from `train`.
             x: the input.
-            allowed: `[T, A]`, the actions that each variable may take; see `constrain`.
+            allowed: `[T, A]` booleans, the actions of each variable; see `constrain`.
+            accept: whether an output may be the answer; see `search`. If none is, this
+                gives the initial one, and `n_best` infinite costs.
         """
         recipe = self._within(x, allowed)
-        if self.cost is None:
+        if self.cost is None and accept is None:
             return recipe._decode(params, x)
         x = recipe._stacked(params["policy"], x)
-        return search(x, **recipe._search(params, "HC", None)).output
+        return search(x, **recipe._search(params, "HC", None), accept=accept).output
 
+    @functools.partial(jax.jit, static_argnames=("size", "accept"))
     def n_best(
         self,
         params: Params,
         x: Input,
         size: int,
         allowed: Array | None = None,
-        accept: Callable[[Input, Output], Array] | None = None,
+        accept: _Accept = None,
     ) -> Ranking:
         """As `predict`, with up to `size` outputs that `accept` takes; see `n_best`."""
-        if self.cost is None:
-            raise ValueError("a policy alone has one output; n_best needs a cost")
         recipe = self._within(x, allowed)
         x = recipe._stacked(params["policy"], x)
         return n_best(x, size, **recipe._search(params, "HC", None), accept=accept)
 
+    @functools.partial(jax.jit, static_argnames="roles")
     def diagnose(self, params: Params, example: Any, roles: str = "HC") -> Diagnosis:
         """Predicts one example `(x, gold)`, and takes its loss apart.
 
@@ -215,6 +226,7 @@ class Recipe:
         found = diagnose(x, gold, loss=self.task.loss, **settings)
         return found._replace(initial=y, policy_loss=loss)
 
+    @functools.partial(jax.jit, static_argnames="roles")
     def anytime(self, params: Params, example: Any, roles: str = "HC") -> Anytime:
         """Predicts one example `(x, gold)`, and keeps the course of its search."""
         x, gold = self._stacked(params["policy"], example[0]), example[1]
@@ -276,6 +288,8 @@ class Recipe:
             scorers["H"] = scorers["C"] = bind(self.cost.module, params["cost"])
         if self.heuristic is not None:
             scorers["H"] = bind(self.heuristic.module, params["heuristic"])
+        if roles == "HC" and self.cost is None:
+            raise ValueError("a policy alone has one output; this needs a cost")
         if roles not in ROLES or not set(roles) <= set(scorers):
             usable = [choice for choice in ROLES if set(choice) <= set(scorers)]
             raise ValueError(f"roles must be one of {usable} here, not {roles!r}")

@@ -134,6 +134,7 @@ class Tagger:
         self, X: Any, *, allowed: Any = None, forbid: _Pairs = ()
     ) -> list[Confidence]:
         """Each sequence's prediction, and how sure it is."""
+        answers.check_searches(self._fitted().problem.settings)
         if (calibration := self._fitted().calibration) is None:
             raise InputError("confidence needs a tagger fitted with calibrate=True")
         found, spread = self._answer(X, allowed, forbid, None, margins=True)
@@ -171,7 +172,10 @@ class Tagger:
     def set_params(self, **params: Any) -> Self:
         """Changes some. Their values are checked when they are used."""
         for name in sorted(params.keys() - _DEFAULTS.keys()):
-            raise InputError(f"Tagger has no setting {name!r}; see hcjax train --help")
+            raise InputError(
+                f"Tagger has no setting {name!r}; the manual's flags.md lists"
+                " them, and switching.md has those of CRFsuite"
+            )
         vars(self).update(params)
         return self
 

@@ -123,7 +123,7 @@ def search(
     Returns:
         The least-cost output that was generated.
     """
-    context = space.encode(x)
+    context = space.encode(x := jax.tree.map(jnp.asarray, x))
     for_heuristic, for_cost = heuristic.encode(x), cost.encode(x)
 
     def step(memory: _Memory, t: Array) -> tuple[_Memory, Any]:

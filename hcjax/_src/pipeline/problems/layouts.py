@@ -2,9 +2,11 @@
 
 import dataclasses
 import logging
+import re
 from typing import Any
 
 from hcjax._src.core.errors import InputError
+from hcjax._src.data import headers
 from hcjax._src.data.columns import Layout
 from hcjax._src.data.formats import Document
 from hcjax._src.pipeline.reading import Reading
@@ -12,18 +14,28 @@ from hcjax._src.pipeline.reading import Reading
 _MOST_LABELS = 4096  # a chain's policy is a table of every pair
 
 
-def flagged(reading: Reading, usual: Layout) -> Layout:
+def flagged(reading: Reading, usual: Layout, lines: list[str]) -> Layout:
     """A layout, with the changes that flags ask for."""
     given: Any = {"dense": reading.dense, "unlabelled": reading.unlabelled}
     given = {name: value for name, value in given.items() if value}
     for name in ("token", "label", "weight", "sentence"):
-        if column := getattr(reading, f"{name}_column"):
-            given[name] = column - 1
+        if (column := getattr(reading, f"{name}_column")) and any(
+            map(str.strip, lines)
+        ):
+            given[name] = _column(f"--{name}_column", column, lines)
     if usual.names and given.keys() - {
         "unlabelled"
     }:  # the flags count this file's columns
         usual = Layout(needed=usual.needed, unlabelled=usual.unlabelled)
     return dataclasses.replace(usual, **given)
+
+
+def _column(flag: str, given: str, lines: list[str]) -> int:
+    if re.fullmatch("[1-9][0-9]{0,5}", given):
+        return int(given) - 1
+    if (j := headers.locate(lines).column(given)) is None:
+        raise InputError(f"{flag}={given} is no number from 1, and no name in a header")
+    return j
 
 
 def check_training(data: Document, before: Layout) -> None:
@@ -44,6 +56,10 @@ def check_training(data: Document, before: Layout) -> None:
             raise InputError(f"{data.path}: {cause}")
     if weights is not None and not weights.any():
         raise InputError(f"{data.path}: every weight is 0")
+    if "weight" in data.layout.names and data.layout.weight is None:
+        logging.getLogger("hcjax").warning(
+            "the column weight gives no weights, unless --weight_column names it"
+        )
     if "?" in labels and data.lines:
         logging.getLogger("hcjax").warning(
             "? is learned as a label; if it stands for none, pass --unlabelled='?'"

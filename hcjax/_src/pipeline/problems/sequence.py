@@ -59,20 +59,23 @@ class Sequences(TextProblem):
     def parse(
         cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
     ) -> Document:
-        format = reading.format or formats.detect(lines, like.format if like else None)
-        layout = layouts.flagged(reading, like._usual(format) if like else Layout())
+        format = _format(lines, reading, like.format if like else None)
+        layout = layouts.flagged(
+            reading, like._usual(format) if like else Layout(), lines
+        )
         document = formats.parse(path, lines, format, layout)
         if like:
             document.check_features(like.vocabulary.columns)
         return document
 
     def settled(self, lines: list[str], reading: Reading) -> Reading:
-        format = reading.format or formats.detect(lines, self.format)
-        return dataclasses.replace(reading, format=format)
+        return dataclasses.replace(reading, format=_format(lines, reading, self.format))
 
     def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
-        layout = layouts.flagged(reading, self._usual(format := str(reading.format)))
         try:
+            layout = layouts.flagged(
+                reading, self._usual(format := str(reading.format)), lines
+            )
             return formats.FORMATS[format].examples_in(lines, layout)
         except LineError:  # `parse` will find it again, and name the file
             return 0, len(lines)
@@ -275,6 +278,12 @@ class Sequences(TextProblem):
             )
         unseen = np.flatnonzero(truth == len(self.vocabulary.labels)).tolist()
         warn_of_unseen(len(unseen), "tokens", (corpus.labels[i] for i in unseen))
+
+
+def _format(lines: list[str], reading: Reading, expected: str | None) -> str:
+    given = (reading.token_column, reading.label_column)
+    named = any(column and not column.isdecimal() for column in given)
+    return reading.format or ("sheet" if named else formats.detect(lines, expected))
 
 
 PROBLEM = Sequences
