@@ -31,6 +31,9 @@ def joined(files: Files) -> Iterator[None]:
             yield
         except BaseException as error:  # or JAX would wait, at exit, for the others
             atexit.register(os._exit, 2 if isinstance(error, InputError) else 1)
+            if re.search("Gloo|DEADLINE_EXCEEDED|UNAVAILABLE", str(error)):
+                cause = str(error).partition("\n")[0]
+                raise InputError(f"another host has failed or left: {cause}") from None
             raise
 
 
