@@ -147,3 +147,12 @@ def test_a_mistake_gets_a_message(task, flags, message, run, tmp_path):
     files = [f"--{'test' if command == 'evaluate' else 'input'}={copy}"]
     files += [f"--model={FOLDERS[task]}/model.hcjax"]
     assert message in run(command, *files, *flags, status=2).err
+
+
+def test_weights_count_and_the_test_sheet_needs_none(run, tmp_path):
+    rows = [f"{i},a,{'AB'[i == 0]},{1 + 19 * (i == 0)}" for i in range(8)]
+    (tmp_path / "train").write_text("\n".join(["sentence,word,tag,w", *rows]))
+    (tmp_path / "test").write_text("tag,word\nB,a\n")
+    files = [f"--{name}={tmp_path / name}" for name in ("train", "test", "workdir")]
+    flags = ["--weight_column=w", "--algorithm=crf", "--json"]
+    assert json.loads(run("train", *files, *flags).out)["error"] == 0

@@ -64,7 +64,12 @@ def own_split(files: Files, settings: Settings) -> Splits:
 
 
 def companion(problem: Problem, path: str, files: Files) -> Data:
-    """Development or test data. It shares `--edges` only if it has none beside it."""
+    """Development or test data. It shares `--edges` only if it has none beside it.
+
+    The problem knows the training file's columns, and finds them in this one.
+    """
+    columns: Any = {n: None for n in vars(Reading()) if "_column" in n}
+    files = dataclasses.replace(files, **columns)
     if files.edges and edges_beside(path):
         files = dataclasses.replace(files, edges=None)
     return labelled(problem, path, files)

@@ -128,25 +128,18 @@ def _moved(header: Header, old: Layout) -> Layout:
 
 def _breaks(header: Header, rows: _Rows, layout: Layout) -> list[int]:
     """The rows that start a sentence."""
-    table, lines = list(zip(*rows.values(), strict=True)), list(rows)
-    ids = (
-        header.named(headers.SENTENCE) if layout.sentence is None else [layout.sentence]
-    )
     if not rows:
         return []
-    if (last := max(layout.token or 0, *ids, 0)) >= len(table):
+    table, lines = list(zip(*rows.values(), strict=True)), list(rows)
+    token, own = layout.token or 0, layout.sentence
+    ids = header.named(headers.SENTENCE) if own is None else [own]
+    if (last := max([token, *ids])) >= len(table):
         raise LineError(header.line, f"there is no column {last + 1}")
-    breaks = [n for j in ids for n in _changes(table[j])]
-    gaps = [n for n in range(1, len(lines)) if lines[n] > lines[n - 1] + 1]
     if ids:  # sentences may be numbered anew in each document
-        return breaks + [
-            n for j in header.named(("doc.*",)) for n in _changes(table[j])
-        ]
-    before = [j for j in range(layout.token or 0) if all(map(str.isdecimal, table[j]))]
-    numbering = {*header.named(headers.NUMBERING), *before} - {
-        layout.token,
-        layout.label,
-    }
+        return [n for j in ids + header.named(("doc.*",)) for n in _changes(table[j])]
+    numbering = {j for j in range(token) if all(map(str.isdecimal, table[j]))}
+    numbering |= {*header.named(headers.NUMBERING)} - {token, layout.label}
+    gaps = [n for n in range(1, len(lines)) if lines[n] > lines[n - 1] + 1]
     return gaps + [n for j in numbering for n in _by_number(table[j])]
 
 

@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.data import headers
+from hcjax._src.data import formats, headers
 from hcjax._src.data.columns import Layout
 from hcjax._src.data.formats import Document
 from hcjax._src.pipeline.reading import Reading
@@ -14,20 +14,24 @@ from hcjax._src.pipeline.reading import Reading
 _MOST_LABELS = 4096  # a chain's policy is a table of every pair
 
 
+def format_of(lines: list[str], reading: Reading, expected: str | None) -> str:
+    """Only a sheet has columns that a flag can name."""
+    given = (reading.token_column, reading.label_column)
+    named = any(column and not column.isdecimal() for column in given)
+    return reading.format or ("sheet" if named else formats.detect(lines, expected))
+
+
 def flagged(reading: Reading, usual: Layout, lines: list[str]) -> Layout:
     """A layout, with the changes that flags ask for."""
-    given: Any = {"dense": reading.dense, "unlabelled": reading.unlabelled}
-    given = {name: value for name, value in given.items() if value}
+    given: Any = {"dense": reading.dense} if reading.dense else {}
     for name in ("token", "label", "weight", "sentence"):
-        if (column := getattr(reading, f"{name}_column")) and any(
-            map(str.strip, lines)
-        ):
+        column = getattr(reading, f"{name}_column")
+        if column and any(map(str.strip, lines)):
             given[name] = _column(f"--{name}_column", column, lines)
-    if usual.names and given.keys() - {
-        "unlabelled"
-    }:  # the flags count this file's columns
-        usual = Layout(needed=usual.needed, unlabelled=usual.unlabelled)
-    return dataclasses.replace(usual, **given)
+    unlabelled = reading.unlabelled or usual.unlabelled
+    if usual.names and given:  # the flags count this sheet's columns, not another's
+        usual = Layout(needed=usual.needed)
+    return dataclasses.replace(usual, unlabelled=unlabelled, **given)
 
 
 def _column(flag: str, given: str, lines: list[str]) -> int:

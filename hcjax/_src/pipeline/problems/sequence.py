@@ -59,7 +59,7 @@ class Sequences(TextProblem):
     def parse(
         cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
     ) -> Document:
-        format = _format(lines, reading, like.format if like else None)
+        format = layouts.format_of(lines, reading, like.format if like else None)
         layout = layouts.flagged(
             reading, like._usual(format) if like else Layout(), lines
         )
@@ -69,13 +69,13 @@ class Sequences(TextProblem):
         return document
 
     def settled(self, lines: list[str], reading: Reading) -> Reading:
-        return dataclasses.replace(reading, format=_format(lines, reading, self.format))
+        format = layouts.format_of(lines, reading, self.format)
+        return dataclasses.replace(reading, format=format)
 
     def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
+        format = str(reading.format)
         try:
-            layout = layouts.flagged(
-                reading, self._usual(format := str(reading.format)), lines
-            )
+            layout = layouts.flagged(reading, self._usual(format), lines)
             return formats.FORMATS[format].examples_in(lines, layout)
         except LineError:  # `parse` will find it again, and name the file
             return 0, len(lines)
@@ -94,7 +94,8 @@ class Sequences(TextProblem):
             if spans.parse(label)[0] == "O":
                 cause = f"the model's labels mark spans, and {label!r} does not"
                 raise InputError(f"{data.path}: {cause}")
-        return dataclasses.replace(self, vocabulary=vocabulary)
+        latest: Any = data if data.lines else self  # the file that others are read like
+        return type(self)(self.settings, vocabulary, latest.format, latest.layout)
 
     def constrained(self, forbidden: Sequence[Transition]) -> Self:
         return dataclasses.replace(self, forbidden=tuple(forbidden))
@@ -129,10 +130,8 @@ class Sequences(TextProblem):
         whole = functools.partial(WholeRanker, num_labels=len(labels))
         rules: Any = {"loss": self._loss(), "transitions": follows}
         if s.easy_first:
-            task, limits = (
-                easy_first_task(len(labels), **rules),
-                {"time_steps": 4, "actions": 8},
-            )
+            task = easy_first_task(len(labels), **rules)
+            limits = {"time_steps": 4, "actions": 8}
             return Parts(task, policy, ranker, limits=limits, whole=whole)
         task = sequence_task(len(labels), history=history, **rules)
         return Parts(
@@ -187,14 +186,13 @@ class Sequences(TextProblem):
             assert corpus.dense is not None
             return bitmaps.drawn(corpus.dense[corpus.examples == example])
 
+        lines = None if corpus.lines is None else corpus.lines[corpus.starts].tolist()
         return View(
             spell(names),
             spell,
             truth,
             None if self.settings.easy_first else labels,
-            lines=None
-            if corpus.lines is None
-            else corpus.lines[corpus.starts].tolist(),
+            lines=lines,
             picture=picture if data.format == "ocr" else None,
         )
 
@@ -242,9 +240,7 @@ class Sequences(TextProblem):
             orders = (s.order, s.heuristic_order or 0, s.input_order)
             spans_gaps = s.searches or s.algorithm == "cascades"
             return padding.for_training(lengths, max(*orders, 1) if spans_gaps else 1)
-        if (
-            self.forbidden is not None
-        ):  # windows could break a constraint where they meet
+        if self.forbidden is not None:  # windows could break one where they meet
             return padding.bucket(lengths)
         # Sequences share a row only where that changes neither results nor the time.
         if s.searches or s.roles == "LL" or s.easy_first or s.algorithm == "cascades":
@@ -252,11 +248,7 @@ class Sequences(TextProblem):
         return padding.pack(lengths, gap=1, cut=False)
 
     def _loss(self) -> Loss:
-        s, labels, scheme = (
-            self.settings,
-            self.vocabulary.labels,
-            self.vocabulary.scheme,
-        )
+        s, labels, scheme = self.settings, self.label_names, self.vocabulary.scheme
         name = s.loss or ("span_errors" if scheme else "hamming")
         if name == "hamming":
             return losses.hamming
@@ -278,12 +270,6 @@ class Sequences(TextProblem):
             )
         unseen = np.flatnonzero(truth == len(self.vocabulary.labels)).tolist()
         warn_of_unseen(len(unseen), "tokens", (corpus.labels[i] for i in unseen))
-
-
-def _format(lines: list[str], reading: Reading, expected: str | None) -> str:
-    given = (reading.token_column, reading.label_column)
-    named = any(column and not column.isdecimal() for column in given)
-    return reading.format or ("sheet" if named else formats.detect(lines, expected))
 
 
 PROBLEM = Sequences
