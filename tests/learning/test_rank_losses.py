@@ -72,3 +72,12 @@ def test_slack_scaling_weighs_the_limit_by_delta(limit, step):
     weights = jnp.array([1.0, 1, 0])
     after = update(hcjax.slack_hinge_loss, hcjax.passive_aggressive(limit), weights)
     np.testing.assert_allclose(after, weights + step * jnp.array([1, -2, 2]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("loss", [*PAIRWISE, hcjax.risk_loss])
+def test_shapes_that_would_broadcast_are_refused(loss):
+    true = np.arange(3.0)
+    with pytest.raises(AssertionError, match="rank"):
+        loss(true[:, None], true, true == 0, true > 0)
+    with pytest.raises(AssertionError, match="shapes"):
+        loss(true, true[:1], true == 0, true > 0)

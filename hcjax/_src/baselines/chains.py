@@ -51,9 +51,8 @@ class Chains:
     def train(self, key: Array, data: batches.Data, dev: batches.Data = None) -> Params:
         """Trains the levels in turn. `dev` stops the last one early."""
         params = jax.jit(Chains.init)(self, key, batches.first(data)[0])
-        for level, (name, learner) in enumerate(
-            zip(sorted(params, key=len), self.levels, strict=True)
-        ):
+        for level, learner in enumerate(self.levels):
+            name = f"order_{level + 1}"
 
             def validate(own: Params, name: str = name) -> float:
                 return batches.total(
@@ -81,9 +80,8 @@ class Chains:
             self = dataclasses.replace(self, task=constrain(self.task, x, allowed))
         level = len(self.levels) - 1
         states = self._lattice(params, x, level)
-        return states.decode(self._edges(params, x, level, states))[
-            : self.task.horizon(x)
-        ]
+        y = states.decode(self._edges(params, x, level, states))
+        return y[: self.task.horizon(x)]
 
     def diagnose(self, params: Params, example: Any, roles: str = "HC") -> Diagnosis:
         """As for a policy alone: there is no search whose loss to take apart."""

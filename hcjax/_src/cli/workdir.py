@@ -59,10 +59,8 @@ class Workdir:
         if not self._writes:
             return
         write_text(self.unfinished / "metrics.json", json.dumps(metrics) + "\n")
-        names = [
-            "model.hcjax",
-            *(f"model.{i + 1}.hcjax" for i in range(1, len(models))),
-        ]
+        names = ["model.hcjax"]
+        names += [f"model.{i + 1}.hcjax" for i in range(1, len(models))]
         for stale in self.path.glob("model.[0-9]*.hcjax"):
             if stale.name[6:-6].isdigit() and stale.name not in names:
                 stale.unlink()

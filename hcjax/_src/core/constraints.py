@@ -41,9 +41,8 @@ def constrain(task: Task, x: Input, allowed: Array) -> Task:
         return flips(x, y) & viable
 
     def further(x: Input, allowed: Array) -> Array:
-        return (
-            allowed & viable if look_ahead is None else look_ahead(x, allowed & viable)
-        )
+        both = allowed & viable
+        return both if look_ahead is None else look_ahead(x, both)
 
     return dataclasses.replace(
         task, step=step, flips=flips and fewer_flips, look_ahead=further

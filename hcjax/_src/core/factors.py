@@ -73,11 +73,8 @@ class Cliques(NamedTuple):
         old = [y[column, None] for column in self.scopes.T]
         gains = jnp.zeros((len(y), labels.shape[-1]))
         for i, column in enumerate(self.scopes.T):
-            new = [
-                *old[:i],
-                labels[column] if labels.ndim > 1 else labels,
-                *old[i + 1 :],
-            ]
+            changed = labels[column] if labels.ndim > 1 else labels
+            new = [*old[:i], changed, *old[i + 1 :]]
             gains = gains.at[column].add(self._terms(new) - self._terms(old))
         return gains
 

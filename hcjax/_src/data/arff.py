@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcjax._src.core.errors import LineError
+from hcjax._src.core.errors import LineError, located
 from hcjax._src.data.tables import BITS, Column, Table, finder
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
@@ -52,13 +52,11 @@ def rows_in(lines: list[str]) -> tuple[int, int]:
 
 def read_arff(path: str, lines: list[str]) -> Table:
     """Reads a file. Attributes of type `string` or `date` are not among its columns."""
-    try:
+    with located(path):
         attributes, data = _header(lines)
         rows = [i for i in range(data + 1, len(lines)) if _bare(lines[i])]
         records = [_record(i, _bare(lines[i]), len(attributes)) for i in rows]
         columns = _columns(attributes, records, rows)
-    except LineError as error:
-        raise LineError(error.index, error.cause, path) from None
 
     def filled(changes: dict[str, Sequence[str]]) -> str:
         out, place = list(lines), finder([attribute.name for attribute in attributes])

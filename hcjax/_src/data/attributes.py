@@ -42,9 +42,8 @@ def read_vw(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
         for name, tokens in bags.items()
     }
     lengths, each = lengths_of(breaks, len(kept)), np.array(weights, np.float32)
-    return Corpus(
-        lengths, labels, dict(fields), None, each, np.array(kept, int)
-    ), layout
+    corpus = Corpus(lengths, labels, dict(fields), None, each, np.array(kept, int))
+    return corpus, layout
 
 
 def fill_vw(line: str, label: str, layout: Layout) -> str:

@@ -36,10 +36,8 @@ def _unpack(path: pathlib.Path) -> None:
         for member in archive:
             parts = pathlib.PurePosixPath(member.name).parts[1:]
             if member.isfile() and parts and ".." not in parts:
-                target, content = (
-                    path.parent.joinpath(*parts),
-                    archive.extractfile(member),
-                )
+                target = path.parent.joinpath(*parts)
+                content = archive.extractfile(member)
                 assert content is not None
                 target.parent.mkdir(parents=True, exist_ok=True)
                 target.write_bytes(content.read())

@@ -9,11 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcjax._src.core.errors import InputError, LineError
+from hcjax._src.core.errors import InputError, LineError, located
 from hcjax._src.data import (
     attributes,
     bitmaps,
     columns,
+    conllu,
     files,
     headers,
     records,
@@ -61,8 +62,8 @@ FORMATS = {
         bitmaps.read_nettalk, row=r"\d+\s+im[01]+(\s.*)?", begins=bitmaps.begins_nettalk
     ),
     "conllu": _by_line(
-        columns.read_conllu,
-        columns.fill_conllu,
+        conllu.read,
+        conllu.fill,
         r"[-.\d]+(\t[^\t]+){5}\t(\d+|_)\t[^\t]+\t(_|\d[^\t]*:[^\t]+)\t[^\t]+",
     ),
     "vw": _by_line(attributes.read_vw, attributes.fill_vw, r"([^|\t]* \S*)?\|.*\S.*"),
@@ -140,11 +141,8 @@ class Document:
 def parse(path: str, lines: list[str], format: str | None, layout: Layout) -> Document:
     """Finds the sequences in a file's lines, and the format too if it is None."""
     format = format or detect(lines)
-    try:
+    with located(path, remark=f" (read as --format={format})"):
         corpus, layout = FORMATS[format].read(lines, layout)
-    except LineError as error:
-        cause = f"{error.cause} (read as --format={format})"
-        raise LineError(error.index, cause, path) from None
     if layout.unlabelled is not None:
         labels = [None if y == layout.unlabelled else y for y in corpus.labels]
         corpus = dataclasses.replace(corpus, labels=labels)

@@ -108,9 +108,8 @@ def _bits(table: Table, column: Column) -> np.ndarray:
     bad = ~(np.isin(values, (0, 1)) | np.isnan(values))
     table.refuse(column, bad, "is not 0 or 1, as a label must be")
     bits = np.zeros(len(table.lines), np.int8)
-    bits[slice(None) if column.rows is None else column.rows] = np.nan_to_num(
-        values, nan=-1
-    )
+    rows = slice(None) if column.rows is None else column.rows
+    bits[rows] = np.nan_to_num(values, nan=-1)
     return bits
 
 

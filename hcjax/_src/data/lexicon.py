@@ -44,18 +44,12 @@ class Lexicon:
         if training and _digest(pair) in self.seen:
             counts = counts - _find(*_counted(pair), keys)
         met, linked = np.moveaxis(counts, -1, 0)
-        (met, met_rows, met_columns), (linked, rows, columns) = map(
-            _parts, (met, linked)
-        )
+        met, met_rows, met_columns = _parts(met)
+        linked, rows, columns = _parts(linked)
         dice = 2 * met / (met_rows + met_columns + 1)
         sure = np.sqrt(linked / (rows + 0.5) * linked / (columns + 0.5))
-        counted = [
-            dice,
-            sure,
-            linked / (met + 1),
-            np.log1p(linked) / 3,
-            np.log1p(met) / 4,
-        ]
+        counted = [dice, sure, linked / (met + 1)]
+        counted += [np.log1p(linked) / 3, np.log1p(met) / 4]
         counted += [linked / (rows + 0.5), linked / (columns + 0.5)]
         counted += [rows / (met_rows + 1), columns / (met_columns + 1)]
 
@@ -164,9 +158,8 @@ def _counted(pair: Bitext) -> tuple[np.ndarray, np.ndarray]:
 
 def _summed(keys: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     keys, places = np.unique(keys, return_inverse=True)
-    return keys, np.stack([np.bincount(places, c) for c in counts.T], 1).astype(
-        np.int32
-    )
+    sums = [np.bincount(places, column) for column in counts.T]
+    return keys, np.stack(sums, axis=1).astype(np.int32)
 
 
 def _find(keys: np.ndarray, counts: np.ndarray, wanted: np.ndarray) -> np.ndarray:

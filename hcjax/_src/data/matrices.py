@@ -156,10 +156,8 @@ class Scaler:
         counts = np.diff(values.indptr)
         filled = np.arange(int(padded(counts.max(initial=1)))) < counts[:, None]
         ids, scaled = np.zeros(filled.shape, np.int32), np.zeros(filled.shape, "f")
-        ids[filled], scaled[filled] = (
-            1 + values.indices,
-            data / self.scales[values.indices],
-        )
+        ids[filled] = 1 + values.indices
+        scaled[filled] = data / self.scales[values.indices]
         return None, ids, scaled
 
     def empty(self, rows: int) -> Matrix:

@@ -31,38 +31,12 @@ class Text:
         (b1, b2, b3), (a1, a2, a3) = _beside(self.masked, start, end, 3)
         (tb1, tb2), (ta1, ta2) = _beside(self.tags, start, end, 2)
         (sb,), (sa,) = _beside(self.shapes, start, end, 1)
-        own = [
-            text,
-            words[0],
-            words[-1],
-            shape,
-            tags,
-            min(len(words), 5),
-            len(text) // 2,
-        ]
+        own: list[object] = [text, words[0], words[-1], shape, tags]
+        own += [min(len(words), 5), len(text) // 2]
         own += [text[:n] for n in (2, 3, 4)] + [text[-n:] for n in (1, 2, 3, 4)]
-        around = [
-            b1,
-            b2,
-            a1,
-            a2,
-            (b1, b2),
-            (a1, a2),
-            (b1, a1),
-            (b1, b2, b3),
-            (a1, a2, a3),
-        ]
-        around += [
-            tb1,
-            ta1,
-            (tb1, tb2),
-            (ta1, ta2),
-            (tb1, ta1),
-            sb,
-            sa,
-            (b1, shape),
-            (a1, shape),
-        ]
+        around: list[object] = [b1, b2, a1, a2, (b1, b2), (a1, a2), (b1, a1)]
+        around += [(b1, b2, b3), (a1, a2, a3), tb1, ta1, (tb1, tb2), (ta1, ta2)]
+        around += [(tb1, ta1), sb, sa, (b1, shape), (a1, shape)]
         grams = [
             f"<{word}>"[i : i + 3]
             for word in words[:6]
@@ -99,32 +73,11 @@ class Text:
         padded = ["^", *between, "$"]
         whole = " ".join(between) if len(between) < 6 else gap
         ends = [self.words[left - 1], self.words[end - 1]]
-        single = [
-            gap,
-            apart,
-            (gap, apart),
-            whole,
-            (whole, a1),
-            (whole, b1),
-            b1,
-            a1,
-            (b1, b2),
-            (a1, a2),
-        ]
-        single += [
-            padded[:2],
-            padded[:3],
-            padded[-2:],
-            padded[-3:],
-            (padded[1], padded[-2]),
-        ]
-        single += [
-            outline if len(outline) < 24 else gap,
-            marks[:6],
-            tags[:2],
-            tags[-2:],
-            *ends,
-        ]
+        single: list[object] = [gap, apart, (gap, apart), whole, (whole, a1)]
+        single += [(whole, b1), b1, a1, (b1, b2), (a1, a2), padded[:2], padded[:3]]
+        single += [padded[-2:], padded[-3:], (padded[1], padded[-2])]
+        single += [outline if len(outline) < 24 else gap, marks[:6]]
+        single += [tags[:2], tags[-2:], *ends]
         single += [(padded[1], apart), (padded[-2], apart), min(len(self.spans), 6)]
         single += [(first == 0, second == len(self.spans) - 1, apart)]
         if len(between) > _NEAR:

@@ -90,15 +90,11 @@ def group(
     # The cheapest plan for the first i sizes: its cost, and its widths.
     plans: list[tuple[float, list[int]]] = [(0, [])]
     for i, size in enumerate(sizes):
-        plans.append(
-            min(
-                (
-                    cost + least_saving + size**power * sum(counts[j : i + 1]),
-                    [*widths, size],
-                )
-                for j, (cost, widths) in enumerate(plans)
-            )
-        )
+        options = [
+            (cost + least_saving + size**power * sum(counts[j : i + 1]), widths)
+            for j, (cost, widths) in enumerate(plans)
+        ]
+        plans.append(min((cost, [*widths, size]) for cost, widths in options))
     sizes = plans[-1][1]
     which = np.searchsorted(sizes, lengths)
     return [(size, np.flatnonzero(which == i)) for i, size in enumerate(sizes)]
@@ -187,8 +183,7 @@ def _rows(starts: np.ndarray, lengths: np.ndarray, width: int) -> Rows:
 
 def _pieces(lengths: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
     """The starts and the lengths of the sequences, cut to at most `width`."""
-    offsets = np.arange(lengths.sum()) - np.repeat(
-        np.cumsum(lengths) - lengths, lengths
-    )
+    firsts = np.repeat(np.cumsum(lengths) - lengths, lengths)
+    offsets = np.arange(lengths.sum()) - firsts
     starts = np.flatnonzero(offsets % width == 0)
     return starts, np.diff(starts, append=len(offsets))

@@ -71,11 +71,8 @@ def _texture(
     across, down = grey[1:-1, 2:] - grey[1:-1, :-2], grey[2:, 1:-1] - grey[:-2, 1:-1]
     direction = (np.arctan2(down, across) * (8 / np.pi) + 16.5).astype(int) % 8
     strength = np.searchsorted([2, 6, 16, 40], np.hypot(across, down))
-    found = [
-        _histogram(
-            np.maximum(8 * strength + direction - 7, 0) * (strength > 0), 33, shape
-        )
-    ]
+    bins = np.maximum(8 * strength + direction - 7, 0) * (strength > 0)
+    found = [_histogram(bins, 33, shape)]
     if patterns:
         middle = grey[1:-1, 1:-1] + 2  # so that noise makes no pattern
         height, width = middle.shape
@@ -88,9 +85,8 @@ def _texture(
 def _counts(bins: np.ndarray, size: int, shape: tuple[int, int]) -> np.ndarray:
     rows, columns = map(cells, bins.shape, shape)
     places = (rows[:, None] * shape[1] + columns) * size + bins
-    return np.bincount(places.ravel(), minlength=shape[0] * shape[1] * size).reshape(
-        *shape, size
-    )
+    counts = np.bincount(places.ravel(), minlength=shape[0] * shape[1] * size)
+    return counts.reshape(*shape, size)
 
 
 def _histogram(bins: np.ndarray, size: int, shape: tuple[int, int]) -> np.ndarray:

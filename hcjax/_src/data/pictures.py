@@ -14,19 +14,9 @@ from PIL import ExifTags, Image, ImageOps
 from hcjax._src.core.errors import InputError
 from hcjax._src.data import files
 
-_IMAGES = (
-    ".jpg",
-    ".jpeg",
-    ".png",
-    ".bmp",
-    ".gif",
-    ".ppm",
-    ".pgm",
-    ".tif",
-    ".tiff",
-    ".webp",
-)
-_MASKS = (".png", ".bmp", ".gif", ".pgm", ".tif", ".tiff", ".regions.txt")
+_LOSSLESS = (".png", ".bmp", ".gif", ".pgm", ".tif", ".tiff")
+_IMAGES = (*_LOSSLESS, ".jpg", ".jpeg", ".ppm", ".webp")
+_MASKS = (*_LOSSLESS, ".regions.txt")
 _HUES = [colorsys.hsv_to_rgb(0.58 + 0.382 * i, 0.8, 1 - i % 3 / 5) for i in range(256)]
 _PALETTE = (255 * np.array(_HUES)).astype(np.uint8)
 
@@ -186,10 +176,8 @@ def _open(path: pathlib.Path) -> Image.Image:
 def _shape(path: pathlib.Path) -> tuple[int, int]:
     """The height and the width as a viewer shows them, read from the header alone."""
     image = _open(path)
-    turned = "exif" in image.info and image.getexif().get(
-        ExifTags.Base.Orientation
-    ) in (5, 6, 7, 8)
-    return image.size if turned else image.size[::-1]
+    turn = "exif" in image.info and image.getexif().get(ExifTags.Base.Orientation)
+    return image.size if turn in (5, 6, 7, 8) else image.size[::-1]
 
 
 def _decode(path: pathlib.Path, palette: bool) -> np.ndarray:

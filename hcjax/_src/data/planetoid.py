@@ -46,9 +46,8 @@ def split(graph: Graphs, others: str, tests: str) -> list[list[int]]:
 
     def nodes(path: str) -> list[int]:
         try:
-            matrix = _Arrays(
-                io.BytesIO(files.read_bytes(path)), encoding="latin1"
-            ).load()
+            content = io.BytesIO(files.read_bytes(path))
+            matrix = _Arrays(content, encoding="latin1").load()
             return [papers[words].pop() for words in _rows(matrix)]
         except Exception as error:  # a pickle of arbitrary bytes raises many kinds
             raise InputError(

@@ -7,7 +7,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from hcjax._src.core.errors import InputError, LineError
+from hcjax._src.core.errors import InputError, LineError, located
 from hcjax._src.data import files
 from hcjax._src.data.corpus import composed
 
@@ -39,12 +39,9 @@ class Records(Generic[_Item]):
     @classmethod
     def of(cls, path: str, lines: list[str], format: Format, labelled: bool) -> Self:
         """Finds the examples."""
-        try:
-            return cls(
-                path, lines, format.parse(lines, labelled), format.NOUN, format.fill
-            )
-        except LineError as error:
-            raise LineError(error.index, error.cause, path) from None
+        with located(path):
+            items = format.parse(lines, labelled)
+        return cls(path, lines, items, format.NOUN, format.fill)
 
     def __len__(self) -> int:
         return len(self.items)

@@ -15,9 +15,8 @@ def principal_axes(features: np.ndarray) -> np.ndarray:
 
 def extend(own: np.ndarray, axes: np.ndarray, window: int) -> np.ndarray:
     """Adds to centred features `[R, C, D]` their place and, given a window, context."""
-    rows, columns = (np.indices(own.shape[:2]) + 0.5) / np.reshape(
-        own.shape[:2], (2, 1, 1)
-    )
+    shape = own.shape[:2]
+    rows, columns = (np.indices(shape) + 0.5) / np.reshape(shape, (2, 1, 1))
     heights, sides = (10 * rows).astype(int), (6 * abs(columns - 0.5)).astype(int)
     places = np.dstack([np.eye(10)[heights], np.eye(3)[sides]])
     if not window:
@@ -35,15 +34,8 @@ def extend(own: np.ndarray, axes: np.ndarray, window: int) -> np.ndarray:
     alike = _mean_of_alike(own, np.dstack([rows, columns]), np.dstack([brief, places]))
     first = alike[..., :_JOINED]
     products = first[..., None] * np.dstack([first, 2 * rows - 1])[:, :, None]
-    parts = [
-        own,
-        places,
-        *around,
-        whole,
-        slope,
-        alike,
-        products.reshape(*rows.shape, -1),
-    ]
+    products = products.reshape(*rows.shape, -1)
+    parts = [own, places, *around, whole, slope, alike, products]
     return np.dstack(parts).astype(np.float32)
 
 

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hcjax._src.core.errors import InputError, LineError
+from hcjax._src.core.errors import InputError, LineError, located
 from hcjax._src.data import files
 from hcjax._src.data.corpus import composed, finite
 
@@ -103,12 +103,9 @@ def read_csv(path: str, lines: list[str]) -> Table:
     A title above the header, comments there, and empty rows are passed over.
     """
     delimiter = delimiter_of(lines)
-    try:
-        starts, records = (
-            zip(*_records(lines, delimiter), strict=True) if lines else ((), ())
-        )
-    except LineError as error:
-        raise LineError(error.index, error.cause, path) from None
+    with located(path):
+        found = list(_records(lines, delimiter))
+    starts, records = zip(*found, strict=True) if found else ((), ())
     real = [i for i, record in enumerate(records) if any(map(str.strip, record))]
     if not real:
         return Table(path, [], [], lambda _: "")
@@ -126,11 +123,8 @@ def read_csv(path: str, lines: list[str]) -> Table:
     ]
 
     def filled(changes: dict[str, Sequence[str]]) -> str:
-        out, place, end = (
-            [list(record) for record in records],
-            finder(names),
-            len(names),
-        )
+        out = [list(record) for record in records]
+        place, end = finder(names), len(names)
         for name, cells in changes.items():
             if (j := place(name)) is None:
                 j, end = end, end + 1
@@ -176,11 +170,7 @@ def _records(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]
                 raise csv.Error("a quote is never closed")
             if reader.line_num > start + 1:  # or two stray quotes would swallow rows
                 whole = "\n".join(lines[start : reader.line_num])
-                next(
-                    csv.reader(
-                        [whole], delimiter=delimiter, skipinitialspace=True, strict=True
-                    )
-                )
+                next(csv.reader([whole], reader.dialect, strict=True))
             yield start, record
             start = reader.line_num
     except csv.Error as error:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from hcjax._src.core.errors import LineError
-from hcjax._src.data import columns
+from hcjax._src.data import conllu
 from hcjax._src.data.corpus import composed
 
 NOUN = "sentences"
@@ -49,7 +49,7 @@ class Parsed(NamedTuple):
 def parse(lines: list[str], labelled: bool) -> list[Parsed]:
     """Ranges and empty nodes are passed over, as no part of the tree."""
     sentences = []
-    for sentence in columns.conllu_sentences(lines):
+    for sentence in conllu.words(lines):
         places, rows = map(list, zip(*sentence, strict=True))
         if len(rows) > MOST_WORDS:
             cause = f"{len(rows)} words, and the most is {MOST_WORDS}"

@@ -89,12 +89,8 @@ def _play(
                 np.isfinite(costs[allowed]).all(),
                 f"at step {t} the reference's costs are not finite",
             )
-            if (
-                jnp.issubdtype(
-                    jnp.asarray(decision.reference(gold)).dtype, jnp.floating
-                )
-                and rng.random() < 3 / horizon
-            ):
+            said = jnp.asarray(decision.reference(gold))
+            if jnp.issubdtype(said.dtype, jnp.floating) and rng.random() < 3 / horizon:
                 _check_closed_form(task, x, gold, state, t, rng.choice(allowed, 2))
         if task.chain is not None:
             twin = observe(task, x, task.chain(x, jnp.int32(t), jnp.int32(actions[-1])))
@@ -181,9 +177,8 @@ def check_space(space: Space, x: Input, *, steps: int = 3) -> None:
             nodes = jax.vmap(candidates.node)(jnp.arange(len(valid)))
         if hasattr(candidates, "sum_factors"):
             _check_sums(candidates, nodes.output)
-        child = candidates.node(
-            jnp.int32(rng.choice(np.flatnonzero(valid)) if valid.any() else 0)
-        )
+        chosen = rng.choice(np.flatnonzero(valid)) if valid.any() else 0
+        child = candidates.node(jnp.int32(chosen))
         _same_shapes(node, child, "a successor must be a node like its parent")
         if not valid.any():
             break

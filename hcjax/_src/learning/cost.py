@@ -50,15 +50,13 @@ def learn_cost(
         others = [*folds[:i], *folds[i + 1 :]] or folds
         guide = None if heuristic is None else heuristic(others)
         traces += collect([fold], guide, loss, strategy)
-    watched = collect(
-        dev, heuristic(folds) if heuristic and dev else None, loss, strategy
-    )
+    guide = heuristic(folds) if heuristic and dev else None
+    watched = collect(dev, guide, loss, strategy)
     objective = closure(selection_loss, rank_loss=learner.loss, relaxed=relaxed)
 
     def validate(params: Params) -> float:
-        return batches.total(
-            closure(_selected_loss, bind(learner.module, params)), watched
-        )
+        cost = bind(learner.module, params)
+        return batches.total(closure(_selected_loss, cost), watched)
 
     start = initial_params(key, learner, folds)
     return fit(key, learner, start, objective, traces, validate if watched else None)
@@ -114,6 +112,5 @@ def _both_losses(
     relaxed: bool,
 ) -> Array:
     guiding = imitation_loss(cost, key, trace, rank_loss=rank_loss, strategy=strategy)
-    return guiding + selection_loss(
-        cost, key, trace, rank_loss=rank_loss, relaxed=relaxed
-    )
+    selecting = selection_loss(cost, key, trace, rank_loss=rank_loss, relaxed=relaxed)
+    return guiding + selecting

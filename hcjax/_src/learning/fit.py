@@ -153,16 +153,12 @@ def _run_epochs(
     progress: _Progress,
 ) -> None:
     """After a checkpoint, the batches that are done are dealt again, and skipped."""
-    shuffle = epochs.Shuffler(
-        batches.generator(key), learner.batch_size, progress.params
-    )
+    rng = batches.generator(key)
+    shuffle = epochs.Shuffler(rng, learner.batch_size, progress.params)
     code = (learner.module, learner.optimizer, learner.decay, learner.batch_size)
     examples = None if callable(data) else batches.merge(data)
-    seed, seen, latest = (
-        jax.device_get(jax.random.key_data(key))[-2:],
-        0,
-        progress.params,
-    )
+    seed = jax.device_get(jax.random.key_data(key))[-2:]
+    seen, latest = 0, progress.params
     for epoch in range(learner.epochs):
         if callable(data):
             if epoch < len(progress.starts):

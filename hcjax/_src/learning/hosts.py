@@ -52,9 +52,8 @@ class Share:
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> np.ndarray:
         counts = np.bincount(self.owners, minlength=jax.process_count())
-        room = np.zeros(
-            (1 << int(counts.max()).bit_length(), *self.shape[1:]), self.dtype
-        )
+        size = 1 << int(counts.max()).bit_length()
+        room = np.zeros((size, *self.shape[1:]), self.dtype)
         room[: len(self.rows)] = self.rows
         whole = np.empty(self.shape, dtype or self.dtype)
         for host, rows in enumerate(from_each(room)):

@@ -7,6 +7,7 @@ A pair's Δ is the worse one's loss less the highest loss among the better ones.
 
 from collections.abc import Callable
 
+import chex
 import jax
 import jax.numpy as jnp
 
@@ -25,7 +26,7 @@ def softmax_loss(
 
     With one better candidate this is cross-entropy with a margin.
     """
-    margins = margin * jnp.sqrt(_gaps(losses, better))
+    margins = margin * jnp.sqrt(_gaps(scores, losses, better, worse))
     high = jax.nn.logsumexp(jnp.where(better, scores, -_FAR))
     low = jax.nn.logsumexp(jnp.where(worse, margins - scores, -_FAR))
     return jax.nn.softplus(high + low)
@@ -35,7 +36,7 @@ def hinge_loss(
     scores: Array, losses: Array, better: Array, worse: Array, *, margin: float = 1.0
 ) -> Array:
     """max(0, s_better - s_worse + √Δ) of the worst pair: margin scaling (§3.4)."""
-    margins = margin * jnp.sqrt(_gaps(losses, better))
+    margins = margin * jnp.sqrt(_gaps(scores, losses, better, worse))
     return _largest(_largest(scores, better, -_FAR) - scores + margins, worse, 0.0)
 
 
@@ -43,16 +44,18 @@ def slack_hinge_loss(
     scores: Array, losses: Array, better: Array, worse: Array, *, margin: float = 1.0
 ) -> Array:
     """Δ max(0, s_better - s_worse + 1) of the worst pair: slack scaling (§3.4)."""
+    gaps = _gaps(scores, losses, better, worse)
     errors = jax.nn.relu(_largest(scores, better, -_FAR) - scores + margin)
-    return _largest(_gaps(losses, better) * errors, worse, 0.0)
+    return _largest(gaps * errors, worse, 0.0)
 
 
 def risk_loss(
     scores: Array, losses: Array, better: Array, worse: Array, *, margin: float = 1.0
 ) -> Array:
     """The mean Δ of a candidate drawn with chances exp(-s). It has no margin."""
+    gaps = _gaps(scores, losses, better, worse)
     chances = jax.nn.softmax(jnp.where(better | worse, -scores, -_FAR))
-    return (chances * jnp.where(worse, _gaps(losses, better), 0.0)).sum()
+    return (chances * jnp.where(worse, gaps, 0.0)).sum()
 
 
 def least(losses: Array, valid: Array) -> Array:
@@ -66,7 +69,10 @@ def relax(scores: Array, better: Array) -> Array:
     return better & (jnp.arange(len(scores)) == best(scores, better))
 
 
-def _gaps(losses: Array, better: Array) -> Array:
+def _gaps(scores: Array, losses: Array, better: Array, worse: Array) -> Array:
+    """`[P]`, each Δ. Other shapes would broadcast to a wrong loss, and so raise."""
+    chex.assert_rank(scores, 1)
+    chex.assert_equal_shape([scores, losses, better, worse])
     highest = jnp.where(better, losses, -_FAR).max()
     return jnp.where(better.any(), jnp.maximum(losses - highest, 0.0), 0.0)
 

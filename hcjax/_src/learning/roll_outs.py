@@ -100,9 +100,8 @@ def lessons(
         action = act(scores, decision.allowed)
         worth = 1.0 * decision.allowed.any()
         if decision.reference is not None:  # a step with no label has little to teach
-            worth += (
-                least(reference(t, decision), decision.allowed) != decision.allowed
-            ).any()
+            tops = least(reference(t, decision), decision.allowed)
+            worth += (tops != decision.allowed).any()
         return action, (action, state, decision.features, decision.allowed, worth)
 
     # The compiler drops whatever part of the stacked states no roll-out reads.
@@ -138,14 +137,10 @@ def lessons(
         if kind == "none" or (kind == "reference" and _closed_form(task, x, gold)):
             return at_each_step(reference)
         finish = actor(kind, reference, out_key)
-        if (
-            task.chain is not None
-            and algorithm.horizon is None
-            and hasattr(task.loss, "factors")
-        ):
-            every = score_all(
-                oracle(task.loss, gold), x, deviations(task, x, y, finish)
-            )
+        whole_chain = task.chain is not None and algorithm.horizon is None
+        if whole_chain and hasattr(task.loss, "factors"):
+            candidates = deviations(task, x, y, finish)
+            every = score_all(oracle(task.loss, gold), x, candidates)
             return every.reshape(horizon, -1)[steps]
 
         def cost(t: Array, state: State, action: Array) -> Array:
@@ -205,9 +200,9 @@ def _roll_out(
             decision = observe(task, x, state)
             action = act(actor(t, decision), decision.allowed)
             after = where(t < end, transition(task, x, state, action), state)
-            return after, None if horizon is None else (t < end) * regret(
-                decision, action
-            )
+            if horizon is None:
+                return after, None
+            return after, (t < end) * regret(decision, action)
 
         return jax.lax.scan(step, state, first + jnp.arange(count))
 

@@ -65,3 +65,8 @@ def at(values: Array, positions: Array) -> Array:
     """Entries by position, and -1 for a position outside the array."""
     inside = (positions >= 0) & (positions < len(values))
     return jnp.where(inside, jnp.take(values, positions, mode="clip"), -1)
+
+
+def table_bits(tokens: int) -> int:
+    """The size of a hashed table that suits so many training tokens."""
+    return min(max(int(tokens).bit_length() + 4, 12), 21)

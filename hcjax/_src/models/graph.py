@@ -88,9 +88,8 @@ class GraphRanker(nn.Module):
         layer = StackedLayer(
             self.num_labels, self.num_features, self.hidden, self.dropout, self.alone
         )
-        weights = _pairs(self, x.edge_features.shape[1:]).reshape(
-            -1, self.num_labels**2
-        )
+        weights = _pairs(self, x.edge_features.shape[1:])
+        weights = weights.reshape(-1, self.num_labels**2)
         pairs = (x.edge_features * jnp.sqrt(_shares(x))[:, None]) @ weights
         return layer(tokens_of(x, self.encoder), x.prior), x.edges, pairs
 
@@ -127,6 +126,5 @@ def spread(x: Graph, scores: Array, hops: int) -> Array:
         now = (own * now).at[x.edges].add(shares * now[x.edges[:, ::-1]])
         return now, now
 
-    return (scores + jax.lax.scan(step, scores, length=hops)[1].sum(axis=0)) / (
-        1 + hops
-    )
+    spreading = jax.lax.scan(step, scores, length=hops)[1]
+    return (scores + spreading.sum(axis=0)) / (1 + hops)

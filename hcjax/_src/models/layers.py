@@ -31,18 +31,14 @@ class LstmLayers(nn.Module):
     @nn.compact
     def __call__(self, values: Array, mask: Array) -> Array:
         initial = nn.initializers.normal(0.5 * self.size**-0.5)
+        shape = (self.size, 4 * self.size)
         for layer in range(self.layers):
             values = drop(self, self.dropout, values)
             sweeps = []
             for reverse in (False, True):
-                shape, name = (
-                    (self.size, 4 * self.size),
-                    f"recurrent_{layer}_{reverse:d}",
-                )
                 gates = nn.Dense(4 * self.size)(values)  # for all positions at once
-                sweeps += [
-                    _sweep(self.param(name, initial, shape), gates, mask, reverse)
-                ]
+                kernel = self.param(f"recurrent_{layer}_{reverse:d}", initial, shape)
+                sweeps.append(_sweep(kernel, gates, mask, reverse))
             values = jnp.concatenate(sweeps, axis=-1)
         return drop(self, self.dropout, values)
 

@@ -102,10 +102,8 @@ class MatchingRanker(Residual):
                 nearest, found = gaps.argmin(axis=1), gaps.min(axis=1) < 2**20
                 kind = _jump(gaps.min(axis=1), sign * (across[nearest] - across))
                 # No jump is 0 across, which leaves that number for there being none.
-                kinds.append(
-                    jnp.where(found, kind, _JUMP * _BACK) + len(kinds) * _KINDS
-                )
-        units = self.layer(x.features[rows, y]) + self.jumps[jnp.stack(kinds)].sum(
-            axis=0
-        )
+                kind = jnp.where(found, kind, _JUMP * _BACK)
+                kinds.append(kind + len(kinds) * _KINDS)
+        jumps = self.jumps[jnp.stack(kinds)].sum(axis=0)
+        units = self.layer(x.features[rows, y]) + jumps
         return self.head(jax.nn.relu(units))[:, 0].sum(where=linked)

@@ -148,10 +148,8 @@ class BiLstmParserPolicy(nn.Module):
         self.words = TokenLinear(size * 3 // 4, self.num_features, self.dropout, 0.05)
         self.tags = nn.Embed(1 + self.num_tags, 32, embedding_init=normal(1.0))
         self.encoder = LstmLayers(size, self.layers, self.dropout)
-        self.project, self.actions = (
-            nn.Dense(4 * size),
-            nn.Dense(1 + 2 * self.num_labels),
-        )
+        self.project = nn.Dense(4 * size)
+        self.actions = nn.Dense(1 + 2 * self.num_labels)
         self.absent = self.param("absent", normal(0.1), (2, 4 * size))
         self.arcs = self.param("arcs", normal(0.1), (6 * (1 + self.num_labels), size))
 
@@ -196,14 +194,8 @@ class TreeRanker(Residual):
         sibling = jnp.where(earlier, words, NONE).max(axis=1)
         own = heads == words[:, None]
         child = jnp.where(own, words, len(words)).min(axis=1)
-        places = {
-            "d": words,
-            "h": heads,
-            "g": at(heads, heads),
-            "s": sibling,
-            "c": child,
-        }
-        places |= {"ss": at(sibling, sibling), "hc": at(child, heads)}
+        places = {"d": words, "h": heads, "g": at(heads, heads), "s": sibling}
+        places |= {"c": child, "ss": at(sibling, sibling), "hc": at(child, heads)}
 
         side = 1 * (heads < words)
         views = {**views, "l": 2 * labels + side}

@@ -13,7 +13,22 @@ from hcjax._src.models.tokens import token_layer, tokens_of
 _zeros = nn.initializers.zeros_init()
 
 
-class SequencePolicy(nn.Module):
+class _Policy(nn.Module):
+    num_labels: int
+    num_features: int = 0
+    history: int = 1
+    hidden: int = 0
+    shared: bool = True
+    dropout: float = 0.0
+    encoder: nn.Module | None = None
+
+    def setup(self) -> None:
+        self.tokens = token_layer(
+            self.num_labels, self.num_features, self.hidden, self.dropout, self.shared
+        )
+
+
+class SequencePolicy(_Policy):
     """The recurrent classifier: it sees a token's features and the labels before it.
 
     Attributes:
@@ -26,19 +41,9 @@ class SequencePolicy(nn.Module):
         encoder: optional. Maps the input to `[T, D]`, in place of its features.
     """
 
-    num_labels: int
-    num_features: int = 0
-    history: int = 1
-    hidden: int = 0
-    shared: bool = True
-    dropout: float = 0.0
-    encoder: nn.Module | None = None
-
     def setup(self) -> None:
+        super().setup()
         size = self.num_labels
-        self.tokens = token_layer(
-            size, self.num_features, self.hidden, self.dropout, self.shared
-        )
         self.recent = self.param("recent", _zeros, (self.history, 1 + size, size))
 
     def encode(self, x: Tokens) -> Array:
@@ -52,25 +57,15 @@ class SequencePolicy(nn.Module):
         return sum((recent[j, 1 + labels[j]] for j in range(self.history)), encoded[t])
 
 
-class EasyFirstPolicy(nn.Module):
+class EasyFirstPolicy(_Policy):
     """Scores each label of each token, given the labels so far on both sides of it.
 
     Its attributes are those of `SequencePolicy`, with `history` for each side.
     """
 
-    num_labels: int
-    num_features: int = 0
-    history: int = 1
-    hidden: int = 0
-    shared: bool = True
-    dropout: float = 0.0
-    encoder: nn.Module | None = None
-
     def setup(self) -> None:
+        super().setup()
         size = self.num_labels
-        self.tokens = token_layer(
-            size, self.num_features, self.hidden, self.dropout, self.shared
-        )
         self.beside = self.param("beside", _zeros, (2, self.history, 2 + size, size))
 
     def encode(self, x: Tokens) -> tuple[Array, Array]:

@@ -50,9 +50,8 @@ class StackedLayer(nn.Module):
         terms = token_layer(self.num_labels, self.num_features, hidden, self.dropout)(x)
         if prior is None:
             return terms
-        return (
-            terms + (1 + self.param("trust", nn.initializers.zeros_init(), ())) * prior
-        )
+        trust = self.param("trust", nn.initializers.zeros_init(), ())
+        return terms + (1 + trust) * prior
 
 
 class TokenLinear(nn.Module):

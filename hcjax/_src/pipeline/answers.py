@@ -88,10 +88,7 @@ def calibrated(model: Predictor, data: Data) -> Predictor:
     view, predictions, _, margins = answer(model, data, margins=True)
     assert margins is not None
     right = [
-        [
-            None if true is None else true == label
-            for true, label in zip(*pair, strict=True)
-        ]
+        [None if true is None else true == y for true, y in zip(*pair, strict=True)]
         for pair in zip(view.truth(), view.spell(predictions), strict=True)
     ]
     return dataclasses.replace(model, calibration=Calibration.fit(margins, right))

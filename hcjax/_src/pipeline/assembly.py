@@ -28,14 +28,11 @@ from hcjax._src.spaces.lds import lds
 Report = Callable[[str, Metrics], None]
 
 _SHORTLIST = 8
-_OPTIMIZERS: dict[
-    str, tuple[Callable[[float], optax.GradientTransformation], float]
-] = {
+_Optimizer = Callable[[float], optax.GradientTransformation]
+_ADAGRAD = functools.partial(optax.adagrad, initial_accumulator_value=1e-6, eps=1e-12)
+_OPTIMIZERS: dict[str, tuple[_Optimizer, float]] = {  # with their usual rates
     "adam": (optax.adam, 0.03),
-    "adagrad": (
-        functools.partial(optax.adagrad, initial_accumulator_value=1e-6, eps=1e-12),
-        0.3,
-    ),
+    "adagrad": (_ADAGRAD, 0.3),
     "sgd": (optax.sgd, 0.3),
     "passive_aggressive": (passive_aggressive, 1.0),
 }
@@ -109,10 +106,9 @@ def assemble(
     space: Any = functools.partial(lds, top_k=s.top_k, width=s.width or parts.width)
     if s.space == "flipbit":
         space = functools.partial(flipbit, top_k=s.top_k, start=parts.start)
-    sizes = (
-        s.steps or parts.steps,
-        *[s.beam_width or 4] * (s.strategy_name != "greedy"),
-    )
+    sizes = [s.steps or parts.steps]
+    if s.strategy_name != "greedy":
+        sizes.append(s.beam_width or 4)
     return Recipe(
         task=parts.task,
         policy=learner("policy", parts.policy),

@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import logging
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
@@ -251,29 +250,3 @@ def _restored(kind: Any, saved: Any) -> Any:
     if hasattr(kind, "from_dict"):
         return kind.from_dict(saved)
     return kind(**saved) if hasattr(kind, "__dataclass_fields__") else saved
-
-
-def table_bits(tokens: int) -> int:
-    """The size of a hashed table that suits so many training tokens."""
-    return min(max(int(tokens).bit_length() + 4, 12), 21)
-
-
-def warn_of_unseen(count: int, units: str, names: Iterable[Any]) -> None:
-    """Says that some gold labels can't be predicted, if there are such."""
-    if count:
-        logging.getLogger("hcjax").warning(
-            "%d %s count as wrong, since training never saw their label: %s",
-            *(count, units, ", ".join(sorted(set(map(str, names)))[:10])),
-        )
-
-
-def f1(true: set[Any], found: set[Any]) -> float:
-    """As a percentage. Two empty sets agree wholly."""
-    sizes = len(true) + len(found)
-    return 200 * len(true & found) / sizes if sizes else 100.0
-
-
-def error_figures(wrong: np.ndarray) -> dict[str, float]:
-    """The error and the accuracy, from whether each scored label is wrong."""
-    error = 100 * float(np.mean(wrong))
-    return {"error": error, "accuracy": 100 - error}

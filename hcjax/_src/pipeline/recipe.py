@@ -219,10 +219,8 @@ class Recipe:
         loss = self.task.loss(x, y, gold)
         if self.cost is None and roles == "HC":
             return Diagnosis(y, y, loss, loss, loss, 0 * loss)
-        settings, x = (
-            self._search(params, roles, gold),
-            self._stacked(params["policy"], x),
-        )
+        settings = self._search(params, roles, gold)
+        x = self._stacked(params["policy"], x)
         found = diagnose(x, gold, loss=self.task.loss, **settings)
         return found._replace(initial=y, policy_loss=loss)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from hcjax._src.core.errors import LineError
+from hcjax._src.core.errors import located
 from hcjax._src.data import files
 from hcjax._src.pipeline.problem import Data, Problem, TextProblem
 from hcjax._src.pipeline.reading import Reading
@@ -66,11 +66,9 @@ class Source(NamedTuple):
         skipped = header = 0
 
         def of(lines: list[str]) -> str:
-            try:
+            with located(path, skipped):
                 data = problem.parse(path, lines, reading, problem, labelled)
                 return text(data, header and header - len(lines))
-            except LineError as error:
-                raise LineError(error.index + skipped, error.cause, path) from None
 
         for block in files.stream_lines(path, reading.encoding, problem.PIECE):
             if lines:

@@ -38,9 +38,9 @@ class Pool(NamedTuple):
         waiting = len(self.valid) - parents * width
         parent, child = jnp.divmod(jnp.maximum(index - waiting, 0), width)
         new = take(self.successors, parent if parents > 1 else 0).node(child)
-        return (
-            where(index < waiting, take(self.waiting, index), new) if waiting else new
-        )
+        if not waiting:
+            return new
+        return where(index < waiting, take(self.waiting, index), new)
 
     def only(self, indices: Array, valid: Array) -> "Pool":
         """Some of the nodes, built."""

@@ -63,10 +63,8 @@ class Discrepancies(NamedTuple):
         ahead = [jnp.arange(NONE, table.shape[1] - 1), shift(table, 1)]
         for j in range(2, max(factor.size for factor in factors)):
             ahead.append(lookup(shift(table, j), 1 + ahead[-1]))
-        offered = [
-            self.menu.new_labels(),
-            *(self.menu.pick(a[:, 1:]) for a in ahead[1:]),
-        ]
+        offered = [self.menu.new_labels()]
+        offered += [self.menu.pick(labels[:, 1:]) for labels in ahead[1:]]
 
         ending: Any = 0
         across: Any = 0
@@ -88,10 +86,8 @@ class Discrepancies(NamedTuple):
 
         # Summed after the scan, or stacked by it, the scores take a third longer.
         earlier = shift(jnp.cumsum(ending), -1, 0)[:, None] + across
-        start = (
-            jnp.zeros_like(starting[0]),
-            jnp.broadcast_to(earlier, self.menu.offered.shape),
-        )
+        earlier = jnp.broadcast_to(earlier, self.menu.offered.shape)
+        start = (jnp.zeros_like(starting[0]), earlier)
         rows = (positions[:, 0], starting, ahead[1], self.menu.labels)
         return jax.lax.scan(extend, start, rows, reverse=True)[0][1].ravel()
 
@@ -144,10 +140,11 @@ def _table(task: Task, x: Input, actor: Callable[[Array, Decision], Array]) -> A
 
 def _tabulate(task: Task, policy: Scorer, x: Input) -> _Context:
     encoded = policy.encode(x)
-    table = _table(
-        task, x, lambda t, decision: policy.score(encoded, decision.features)
-    )
-    return _Context(x, encoded, table)
+
+    def actor(t: Array, decision: Decision) -> Array:
+        return policy.score(encoded, decision.features)
+
+    return _Context(x, encoded, _table(task, x, actor))
 
 
 def _init(context: _Context) -> Node:

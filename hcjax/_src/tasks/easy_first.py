@@ -23,10 +23,8 @@ def easy_first_task(
         positions = jnp.arange(len(y))
 
         def reference(gold: Gold) -> Array:
-            exact = transitions is None
-            return label_advice(
-                loss, gold, positions[:, None], num_labels, exact
-            ).ravel()
+            exact, each = transitions is None, positions[:, None]
+            return label_advice(loss, gold, each, num_labels, exact).ravel()
 
         allowed = jnp.tile((x.mask & (y == NONE))[:, None], num_labels)
         if transitions is not None:

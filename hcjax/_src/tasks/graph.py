@@ -42,12 +42,9 @@ def graph_task(num_labels: int, *, passes: int = 3, loss: Loss = hamming) -> Tas
 
         def reference(gold: Gold) -> Array:
             advice = label_advice(loss, gold, node, num_labels)
-            is_last = t >= (passes - 1) * len(y)
-            return (
-                advice
-                if advice.dtype == bool
-                else advice * jnp.where(is_last, 1, _TOKEN)
-            )
+            if advice.dtype == bool:
+                return advice
+            return advice * jnp.where(t >= (passes - 1) * len(y), 1, _TOKEN)
 
         features = (node, _neighbours(x, y, node, num_labels))
         is_free = x.nodes.mask[node] & (x.known[node] == NONE)

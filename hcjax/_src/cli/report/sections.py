@@ -68,11 +68,7 @@ def _by_label(analysis: Analysis) -> Iterator[Markup]:
     shown = sorted(worst[:_MOST_LABELS].tolist())
 
     def cell(i: int, j: int) -> Markup:
-        share = (
-            counts[i, j] / (counts[i].sum() if i == j else errors.max() or 1)
-            if counts[i, j]
-            else 0
-        )
+        share = counts[i, j] / max(counts[i].sum() if i == j else errors.max(), 1)
         colour = f"{'91,143,214' if i == j else '230,90,70'},{0.7 * share**0.5:.2f}"
         hint = f"{names[i]} as {names[j]}"
         return tag(
@@ -118,9 +114,8 @@ def _stages(course: Course) -> Iterator[tuple[str, list[str], int | None]]:
 def _pictures(view: View, course: Course, truth: Sequence[Any]) -> Iterator[Markup]:
     if view.picture is None:
         return
-    yield markup.figure(
-        plain := view.picture(course.example, [None] * len(truth)), "Input"
-    )
+    plain = view.picture(course.example, [None] * len(truth))
+    yield markup.figure(plain, "Input")
     answers = [(title, y) for title, y, step in _stages(course) if step is not None]
     for title, labels in [*answers, ("Truth", list(truth))]:
         if ((pixels := view.picture(course.example, labels)) != plain).any():

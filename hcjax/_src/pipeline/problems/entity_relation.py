@@ -17,14 +17,8 @@ from hcjax._src.data.mentions import Text
 from hcjax._src.data.records import Records
 from hcjax._src.data.relations import Annotated, Prediction
 from hcjax._src.models.entity_relation import EntityRelationPolicy, EntityRelationRanker
-from hcjax._src.pipeline.problem import (
-    Arrays,
-    Parts,
-    TextProblem,
-    Use,
-    f1,
-    warn_of_unseen,
-)
+from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use
+from hcjax._src.pipeline.problems.figures import f1, warn_of_unseen
 from hcjax._src.pipeline.problems.rows import tokens
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
@@ -66,15 +60,12 @@ class Extraction(TextProblem):
         }
         names = sorted({name for *_, name in seen})
         signatures = np.zeros((len(types), len(types), len(names)), bool)
-        for *ends, name in sorted(
-            seen, key=lambda triple: (triple.count(None), str(triple))
-        ):
+        for *ends, name in sorted(seen, key=lambda r: (r.count(None), str(r))):
             places = [types.index(end) if end else slice(None) for end in ends]
             table = signatures[..., names.index(name)]
             table[tuple(places)] |= not table[tuple(places)].any()
-        if shared := sum(
-            len({*r}) - len({e[:2] for e in r}) for s in data if (r := s.relations)
-        ):
+        stated = filter(None, (s.relations for s in data))
+        if shared := sum(len({*r}) - len({e[:2] for e in r}) for r in stated):
             logging.getLogger("hcjax").warning(
                 "%d relations share their head and tail with another; one is learned",
                 shared,
@@ -113,12 +104,8 @@ class Extraction(TextProblem):
             return Arrays(inputs, owners, collect)
         if use == "evaluate":
             unseen = [t for s in data for t in s.types if t and t not in self.types]
-            unseen += [
-                r
-                for s in data
-                for *_, r in s.relations or []
-                if r not in self.relations
-            ]
+            names = (name for s in data for *_, name in s.relations or [])
+            unseen += [name for name in names if name not in self.relations]
             warn_of_unseen(len(unseen), "entities and relations", unseen)
             if unknown := sum(s.relations is None for s in data):
                 logging.getLogger("hcjax").warning(
@@ -211,10 +198,8 @@ class Extraction(TextProblem):
         back = np.argsort(text.order).astype(int)
         y = y[np.ix_(back, back)]
         pairs = [(h, t) for h, t in np.argwhere(y > 0).tolist() if h != t]
-        return (
-            [self.types[k] for k in y.diagonal()],
-            [(h, t, self.relations[y[h, t] - 1]) for h, t in pairs],
-        )
+        types = [self.types[k] for k in y.diagonal()]
+        return types, [(h, t, self.relations[y[h, t] - 1]) for h, t in pairs]
 
 
 def _format(lines: list[str]) -> Any:

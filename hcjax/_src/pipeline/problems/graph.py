@@ -20,14 +20,8 @@ from hcjax._src.data.matrices import Scaler
 from hcjax._src.learning.folds import split_examples, split_variables
 from hcjax._src.models.encoders import KINDS
 from hcjax._src.models.graph import GraphPolicy, GraphRanker
-from hcjax._src.pipeline.problem import (
-    Arrays,
-    Parts,
-    Problem,
-    Use,
-    error_figures,
-    warn_of_unseen,
-)
+from hcjax._src.pipeline.problem import Arrays, Parts, Problem, Use
+from hcjax._src.pipeline.problems.figures import error_figures, warn_of_unseen
 from hcjax._src.pipeline.problems.rows import tokens
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
@@ -76,11 +70,10 @@ class Nodes(Problem):
     def extended(self, data: Graphs) -> Self:
         labels = self.labels + sorted(set(filter(None, data.labels)) - {*self.labels})
         chosen = data.labelled.tolist() if len(data.numbers) == 1 else []
+        digests = _digests(data, self.nodes, chosen)
         known = {
             data.ids[i]: [labels.index(str(data.labels[i])), digest]
-            for i, digest in zip(
-                chosen, _digests(data, self.nodes, chosen), strict=True
-            )
+            for i, digest in zip(chosen, digests, strict=True)
         }
         return dataclasses.replace(self, labels=labels, known=known)
 
@@ -168,13 +161,8 @@ class Nodes(Problem):
 
     def _number(self, data: Graphs) -> np.ndarray:
         """Each node's label: K for one that training never saw, and -1 for none."""
-        index: dict[Any, int] = {
-            None: NONE,
-            **{label: i for i, label in enumerate(self.labels)},
-        }
-        return np.array(
-            [index.get(label, len(self.labels)) for label in data.labels], int
-        )
+        index = {None: NONE} | {label: i for i, label in enumerate(self.labels)}
+        return np.array([index.get(y, len(self.labels)) for y in data.labels], int)
 
     def _known(self, data: Graphs) -> np.ndarray:
         """The training labels, if most of their nodes are here as they were then."""
@@ -204,9 +192,7 @@ class Nodes(Problem):
         features, links = self.nodes(data.nodes), self.edges(data.links)[0]
         members = _grouped(data.graph, data.numbers)
         joins = _grouped(data.graph[data.edges[:, 0]], data.numbers)
-        sizes = np.array(
-            [[*map(len, pair)] for pair in zip(members, joins, strict=True)], int
-        ).reshape(-1, 2)
+        sizes = np.array([[*map(len, members)], [*map(len, joins)]], int).T
         ranks = np.log2(sizes.sum(axis=1).max(initial=1) / sizes.sum(axis=1)) // 2
         place = np.zeros(len(known), int)
         for rank in np.unique(ranks):
@@ -250,11 +236,8 @@ def _digests(data: Graphs, scaler: Scaler, nodes: list[int]) -> list[str]:
 
     def digest(node: int) -> str:
         row = slice(*rows.indptr[node : node + 2])
-        seen = (
-            rows.indices[row].tolist(),
-            rows.data[row].tolist(),
-            sorted(neighbours[node]),
-        )
+        features = (rows.indices[row].tolist(), rows.data[row].tolist())
+        seen = (*features, sorted(neighbours[node]))
         return xxhash.xxh64_hexdigest(json.dumps(seen).encode())
 
     return [digest(node) for node in nodes]

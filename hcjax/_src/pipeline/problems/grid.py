@@ -18,14 +18,8 @@ from hcjax._src.data import patches, pictures, surroundings
 from hcjax._src.data.pictures import Picture, Pictures
 from hcjax._src.models.encoders import KINDS
 from hcjax._src.models.grid import GridPolicy, GridRanker
-from hcjax._src.pipeline.problem import (
-    Arrays,
-    Parts,
-    Problem,
-    Use,
-    error_figures,
-    warn_of_unseen,
-)
+from hcjax._src.pipeline.problem import Arrays, Parts, Problem, Use
+from hcjax._src.pipeline.problems.figures import error_figures, warn_of_unseen
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
 from hcjax._src.pipeline.view import View

@@ -13,7 +13,8 @@ from hcjax._src.data.lexicon import Lexicon
 from hcjax._src.data.pair_arrays import PairArrays
 from hcjax._src.data.records import Records
 from hcjax._src.models.matching import MatchingPolicy, MatchingRanker
-from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use, f1
+from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use
+from hcjax._src.pipeline.problems.figures import f1
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
 from hcjax._src.pipeline.view import View
@@ -104,11 +105,9 @@ class Matching(TextProblem):
             features: Any = padding.stack(scaled, [*shape, len(self.scales)], 0, "f")
             inputs.append(Pairs(masks[0], masks[1], features))
             golds.append(np.zeros((len(own), *shape), bool))
-            for links, i in zip(
-                golds[-1], own if use != "predict" else [], strict=False
-            ):
+            for row, i in enumerate(own if use != "predict" else []):
                 for link in data.items[i].links:
-                    links[link] = True
+                    golds[-1][row][link] = True
 
         def collect(outputs: list[np.ndarray]) -> list[list[tuple[int, int]]]:
             found = padding.ungroup(groups, outputs)

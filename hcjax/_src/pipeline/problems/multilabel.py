@@ -19,7 +19,8 @@ from hcjax._src.learning import batches
 from hcjax._src.learning.folds import split_examples
 from hcjax._src.learning.policy import learn_policy
 from hcjax._src.models.multilabel import MultilabelPolicy, MultilabelRanker
-from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use, error_figures
+from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use
+from hcjax._src.pipeline.problems.figures import error_figures
 from hcjax._src.pipeline.problems.rows import tokens
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.recipe import Recipe

@@ -17,15 +17,10 @@ from hcjax._src.data.corpus import Corpus
 from hcjax._src.data.features import Featurizer, templates
 from hcjax._src.data.records import Records
 from hcjax._src.data.treebanks import Parsed
+from hcjax._src.models.conjunctions import table_bits
 from hcjax._src.models.parse import BiLstmParserPolicy, ParserPolicy, TreeRanker
-from hcjax._src.pipeline.problem import (
-    Arrays,
-    Parts,
-    TextProblem,
-    Use,
-    table_bits,
-    warn_of_unseen,
-)
+from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use
+from hcjax._src.pipeline.problems.figures import warn_of_unseen
 from hcjax._src.pipeline.problems.rows import tokens
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
@@ -122,10 +117,8 @@ class Parsing(TextProblem):
         owners = [r.owners(np.repeat(np.arange(len(data)), lengths)) for r in buckets]
         if use == "predict":
             return Arrays(inputs, owners, collect)
-        names, heads = (
-            _all(sentences, "labels"),
-            np.array(_all(sentences, "heads"), "i"),
-        )
+        names = _all(sentences, "labels")
+        heads = np.array(_all(sentences, "heads"), "i")
         labels = _number(names, {"_": NONE} | _index(self.labels), len(self.labels))
         if use == "evaluate":
             unseen = list(itertools.compress(names, labels == len(self.labels)))

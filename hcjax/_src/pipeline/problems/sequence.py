@@ -18,16 +18,9 @@ from hcjax._src.data.formats import Document
 from hcjax._src.models.encoders import KINDS
 from hcjax._src.models.sequence import EasyFirstPolicy, SequencePolicy, SequenceRanker
 from hcjax._src.models.whole import WholeRanker
-from hcjax._src.pipeline.problem import (
-    Arrays,
-    Parts,
-    TextProblem,
-    Transition,
-    Use,
-    error_figures,
-    warn_of_unseen,
-)
+from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Transition, Use
 from hcjax._src.pipeline.problems import layouts
+from hcjax._src.pipeline.problems.figures import error_figures, warn_of_unseen
 from hcjax._src.pipeline.problems.vocabulary import Vocabulary
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings

@@ -11,12 +11,13 @@ from hcjax._src.core.types import NONE
 from hcjax._src.data import aligner, padding, strings
 from hcjax._src.data.records import Records
 from hcjax._src.data.strings import Pair
+from hcjax._src.models.conjunctions import table_bits
 from hcjax._src.models.transduce import (
     BiLstmTransducerPolicy,
     TransducerPolicy,
     TransducerRanker,
 )
-from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use, table_bits
+from hcjax._src.pipeline.problem import Arrays, Parts, TextProblem, Use
 from hcjax._src.pipeline.reading import Reading
 from hcjax._src.pipeline.settings import Settings
 from hcjax._src.pipeline.view import View
@@ -125,10 +126,9 @@ class Transduction(TextProblem):
         if use == "predict":
             return Arrays(inputs, owners, collect)
         targets = _numbered(data, "target", self.target)
-        sides = [
-            targets,
-            *([aligner.align(sources, targets)] if use == "train" else []),
-        ]
+        sides = [targets]
+        if use == "train":
+            sides.append(aligner.align(sources, targets))
         golds: list[Any] = []
         for _, own in groups:
             width = [max(1, *(len(targets[i]) for i in own))]

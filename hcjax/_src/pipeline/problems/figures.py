@@ -1,0 +1,28 @@
+"""What the problems share in scoring predictions."""
+
+import logging
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+
+def warn_of_unseen(count: int, units: str, names: Iterable[Any]) -> None:
+    """Says that some gold labels can't be predicted, if there are such."""
+    if count:
+        logging.getLogger("hcjax").warning(
+            "%d %s count as wrong, since training never saw their label: %s",
+            *(count, units, ", ".join(sorted(set(map(str, names)))[:10])),
+        )
+
+
+def f1(true: set[Any], found: set[Any]) -> float:
+    """As a percentage. Two empty sets agree wholly."""
+    sizes = len(true) + len(found)
+    return 200 * len(true & found) / sizes if sizes else 100.0
+
+
+def error_figures(wrong: np.ndarray) -> dict[str, float]:
+    """The error and the accuracy, from whether each scored label is wrong."""
+    error = 100 * float(np.mean(wrong))
+    return {"error": error, "accuracy": 100 - error}
