@@ -114,13 +114,17 @@ def test_after_ctrl_c_and_a_full_disk_a_run_ends_with_the_same_model(
     assert_same(tmp_path, folder)
 
 
-def test_a_killed_run_goes_on(unbroken, run, tmp_path):
+def test_a_run_holds_its_folder_and_once_killed_goes_on(unbroken, run, tmp_path):
     folder, command = unbroken
     command = [*command, f"--workdir={tmp_path}", "--checkpoint_seconds=0"]
     process = launch(*command)
     while process.poll() is None and not [*tmp_path.glob("*checkpoints/*/2.*")]:
         time.sleep(0.002)
-    process.kill()
+    process.send_signal(signal.SIGSTOP)
+    try:
+        assert "another command is" in run(*command, "--overwrite", status=2).err
+    finally:
+        process.kill()
     process.communicate()
     assert process.returncode == -signal.SIGKILL
     with (tmp_path / "log.jsonl").open("a") as log:

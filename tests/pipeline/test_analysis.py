@@ -12,7 +12,9 @@ def test_scores_equal_those_of_scikit_learn_and_seqeval():
     found, flat = hcjax.by_label(truth, guess), np.reshape([truth, guess], (2, -1))
     assert list(found.labels) == sorted(names)
     np.testing.assert_array_equal(found.confusion, metrics.confusion_matrix(*flat))
-    wanted = metrics.precision_recall_fscore_support(*flat, zero_division=0)
+    wanted = metrics.precision_recall_fscore_support(
+        *flat, average=None, zero_division=0
+    )
     scores = np.array([*found.labels.values()]) / [100, 100, 100, 1]
     np.testing.assert_allclose(scores, np.transpose(wanted))
     report = classification_report(truth, guess, output_dict=True, zero_division=0)

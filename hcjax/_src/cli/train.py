@@ -11,7 +11,7 @@ import jax
 from hcjax._src.cli import display, sources
 from hcjax._src.cli.inputs import need
 from hcjax._src.cli.options import Files
-from hcjax._src.cli.workdir import Workdir
+from hcjax._src.cli.workdir import Workdir, taken
 from hcjax._src.learning import hosts
 from hcjax._src.pipeline import answers, predictor, training
 from hcjax._src.pipeline.assembly import assemble
@@ -31,15 +31,15 @@ def train(files: Files, changes: dict[str, Any]) -> None:
         answers.check_searches(settings)
     need(files, "workdir")
     rounds = sources.rounds(files, settings, old.problem if old else None)
-    workdir = Workdir(files, settings)
-    trained = [
-        _train(files, settings.changed(split=number), splits, workdir, old)
-        for number, splits in rounds.items()
-    ]
-    models, results = zip(*trained, strict=True)
-    metrics = {name: statistics.mean(r[name] for r in results) for name in results[0]}
-    metrics["train_seconds"] *= len(results)
-    workdir.finish(models, metrics)
+    with taken(files, settings) as workdir:
+        trained = [
+            _train(files, settings.changed(split=number), splits, workdir, old)
+            for number, splits in rounds.items()
+        ]
+        models, results = zip(*trained, strict=True)
+        metrics = {n: statistics.mean(r[n] for r in results) for n in results[0]}
+        metrics["train_seconds"] *= len(results)
+        workdir.finish(models, metrics)
     _log.info("saved %s", workdir.path / "model.hcjax")
     display.results(metrics, files.json)
 

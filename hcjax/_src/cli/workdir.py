@@ -4,12 +4,13 @@ An unfinished run lives in its subfolder `hcjax-checkpoints`, and the folder's o
 change only when it ends. Of several hosts, the first writes everything.
 """
 
+import contextlib
 import json
 import logging
 import os
 import pathlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -23,12 +24,29 @@ from hcjax._src.learning import hosts
 from hcjax._src.pipeline.settings import Settings
 
 
-class Workdir:
-    """Takes a folder for a run, unless it holds another."""
+@contextlib.contextmanager
+def taken(files: Files, settings: Settings) -> Iterator["Workdir"]:
+    """The folder, which no other command can take until this one ends."""
+    path = folder(str(files.workdir))
+    with contextlib.ExitStack() as stack:
+        if jax.process_index() == 0 and os.name == "posix":
+            import fcntl
 
-    def __init__(self, files: Files, settings: Settings) -> None:
-        self.path = folder(str(files.workdir))
-        self.unfinished = self.path / "hcjax-checkpoints"
+            stack.callback(os.close, handle := os.open(path, os.O_RDONLY))
+            try:
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(f"another command is training in {path}") from None
+            except OSError:  # some network file systems have no locks
+                pass
+        yield Workdir(path, files, settings)
+
+
+class Workdir:
+    """The folder of a run. One that holds another run is refused."""
+
+    def __init__(self, path: pathlib.Path, files: Files, settings: Settings) -> None:
+        self.path, self.unfinished = path, path / "hcjax-checkpoints"
         self._flags = options.flag_file(files, settings)
         self._logged: set[str] = set()
         self._writes, self._opened = jax.process_index() == 0, False
