@@ -150,7 +150,8 @@ def main(arguments: list[str]) -> None:
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 rows += pool.apply(ours, (task, data_dir))
             rows += others[task](data_dir, folder) if task in others else []
-        measure.table(HEADER, rows)
+        if rows:
+            measure.table(HEADER, rows)
         if not arguments[1:] or "start" in arguments:
             rows = decoders(data_dir, folder) + lengths_and_start(data_dir, folder)
             measure.table(["", "Seconds"], rows)

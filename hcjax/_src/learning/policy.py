@@ -1,7 +1,7 @@
 """Learning to search: one learner for DAgger, Searn, AggreVaTe and LOLS."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -56,16 +56,17 @@ def learn_policy(
         return train(key, learner, start, objective, data)
 
     objective = closure(_stored_loss, rank_loss=learner.loss)
-    rng = batches.generator(key).spawn(1)[0]
+    rng, data = batches.generator(key).spawn(1)[0], batches.merge(data)
     if algorithm.update == "aggregate":
-        epochs = _aggregate(rng, batches.buckets(data), task, learner.module, algorithm)
+        epochs = _aggregate(rng, data, task, learner.module, algorithm)
         return train(key, learner, start, objective, epochs)
 
     # Searn. The weight that is missing from the mixture is the reference's.
     members, weights = empty_mixture(start, algorithm.rounds).values()
     for i, round_key in enumerate(batches.keys(rng, algorithm.rounds)):
         mixture = (bind(learner.module, members), weights)
-        stored = _collect(rng, closure(_from_mixture, task, algorithm, *mixture), data)
+        taught = _collect(rng, closure(_from_mixture, task, algorithm, *mixture), data)
+        stored = [(x, each) for (x, _), each in zip(data, taught, strict=True)]
         new = train(round_key, learner, start, objective, stored)
         members = jax.tree.map(lambda all_, one, i=i: all_.at[i].set(one), members, new)
         weights = (weights * (1 - algorithm.beta)).at[i].set(algorithm.beta)
@@ -133,13 +134,11 @@ def _stored_loss(
 
 
 def _collect(
-    rng: np.random.Generator, teach: Callable[[Any], Lessons], data: batches.Data
-) -> list[Any]:
-    """Buckets of `(x, lessons)`."""
-    data = batches.buckets(data)
+    rng: np.random.Generator, teach: Callable[[Any], Lessons], data: list[Any]
+) -> list[Lessons]:
+    """The lessons of each bucket."""
     seeded = [(rng.integers(2**31, size=batches.size(b), dtype="i"), b) for b in data]
-    taught = batches.apply(teach, seeded)
-    return [(x, each) for (x, _), each in zip(data, taught, strict=True)]
+    return batches.apply(teach, seeded)
 
 
 def _aggregate(
@@ -153,16 +152,19 @@ def _aggregate(
 
     That is a uniform sample of the aggregate, at a cost that doesn't grow with it.
     """
-    rounds: list[list[Any]] = []
+    rounds: list[list[Lessons]] = []
+
+    def sample(versions: Sequence[Lessons]) -> Lessons:
+        """In the examples' own order, so that their inputs need no copy."""
+        drawn = rng.integers(len(versions), size=batches.size(versions[0]))
+        parts = [take(taught, drawn == i) for i, taught in enumerate(versions)]
+        return take(batches.concatenate(parts), drawn.argsort(kind="stable").argsort())
 
     def epoch(params: Params) -> list[Any]:
         teach = closure(_from_policy, task, algorithm, bind(module, params), not rounds)
         rounds.append(_collect(rng, teach, data))
-        sample = []
-        for versions in zip(*rounds, strict=True):
-            drawn = rng.integers(len(versions), size=batches.size(versions[0]))
-            sample += [take(bucket, drawn == i) for i, bucket in enumerate(versions)]
-        return sample
+        buckets = zip(data, *rounds, strict=True)
+        return [(x, sample(versions)) for (x, _), *versions in buckets]
 
     return epoch
 

@@ -102,9 +102,15 @@ def collect(
     """Buckets of the traces of all the examples."""
     traces = []
     for data, space in folds:
-        run = closure(trace, space, heuristic, loss=loss, strategy=strategy)
-        traces += batches.apply(run, data)
+        run = closure(_without_input, space, heuristic, loss=loss, strategy=strategy)
+        pairs = zip(batches.buckets(data), batches.apply(run, data), strict=True)
+        traces += [found._replace(x=x) for (x, _), found in pairs]
     return traces
+
+
+def _without_input(*arguments: Any, **settings: Any) -> Trace:
+    """The host has the input already, and it may be most of the memory."""
+    return trace(*arguments, **settings)._replace(x=None)
 
 
 def initial_params(key: Array, learner: Learner, folds: Sequence[Fold]) -> Params:

@@ -22,6 +22,7 @@ from hcjax._src.tasks.matching import matching_task
 
 _SAMPLE = 200  # problems, whose features give the scales
 _LEAST_SAVING = 300_000  # padded pairs that a bucket must save
+_HALF = np.float16  # ample for standardised features, which are most of the memory
 
 
 @dataclasses.dataclass(frozen=True)
@@ -97,12 +98,9 @@ class Matching(TextProblem):
         inputs, golds = [], []
         for _, own in groups:
             shape = padding.padded(sizes[own].max(axis=0)).tolist()
-            scaled = [
-                ((planes[i] - self.centres) / self.scales).clip(-1e3, 1e3).astype("f")
-                for i in own
-            ]
+            scaled = [self._scaled(planes[i]) for i in own]
             masks: Any = [np.arange(shape[k]) < sizes[own, k, None] for k in (0, 1)]
-            features: Any = padding.stack(scaled, [*shape, len(self.scales)], 0, "f")
+            features: Any = padding.stack(scaled, [*shape, len(self.scales)], 0, _HALF)
             inputs.append(Pairs(masks[0], masks[1], features))
             golds.append(np.zeros((len(own), *shape), bool))
             for row, i in enumerate(own if use != "predict" else []):
@@ -122,6 +120,9 @@ class Matching(TextProblem):
         if use == "predict":
             return Arrays(inputs, owners, collect)
         return Arrays(inputs, owners, collect, golds, max(int(sizes[:, 0].sum()), 1))
+
+    def _scaled(self, features: np.ndarray) -> np.ndarray:
+        return ((features - self.centres) / self.scales).clip(-1e3, 1e3).astype(_HALF)
 
     def view(self, data: Records[Any]) -> View:
         """A row's label is its column, or of several the first."""
