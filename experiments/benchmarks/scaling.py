@@ -48,7 +48,7 @@ def sample(task: str, data_dir: str | None) -> Any:
 
 
 def ours(task: str, data_dir: str | None) -> list[list[Any]]:
-    """Training is timed on its second run, which compiles nothing."""
+    """Training is timed warm, and ten times on the smaller data, as short runs vary."""
     data, rows = sample(task, data_dir), []
     problem = predictor.problem_of(task).fit(data, Settings.of(task, **BRIEF))
     prepared, key = training.Prepared.of(problem, data), jax.random.key(0)
@@ -56,14 +56,14 @@ def ours(task: str, data_dir: str | None) -> list[list[Any]]:
     compiling = measure.once(recipe.train, key, prepared.data).compiling
     for times in (1, 10):
         examples = batches.merge(prepared.data * times)
-        trained = measure.once(recipe.train, key, examples)
-        run = closure(type(recipe).predict, recipe, trained.value)
+        runs = [measure.once(recipe.train, key, examples) for _ in range(10 // times)]
+        run = closure(type(recipe).predict, recipe, runs[0].value)
         inputs = [x for x, _ in examples]
         decoding = measure.warm(batches.apply, run, inputs, repeats=3)
         units, usage = times * prepared.units, resource.getrusage(resource.RUSAGE_SELF)
-        compiling += trained.compiling + decoding.compiling
+        compiling += runs[0].compiling + decoding.compiling
         speed = units / decoding.seconds / 1000
-        seconds = trained.seconds - trained.compiling
+        seconds = float(np.mean([each.seconds - each.compiling for each in runs]))
         rows.append(
             [f"`{task}`", units, compiling, seconds, speed, usage.ru_maxrss / 2**20]
         )
