@@ -8,7 +8,7 @@ from typing import Any
 from rich import box, console, progress, table, text
 
 from hcjax._src.pipeline.advice import Findings
-from hcjax._src.pipeline.analysis import Analysis, Score
+from hcjax._src.pipeline.analysis import Analysis, tables
 from hcjax._src.pipeline.assembly import Report
 
 _FIGURES = {
@@ -100,18 +100,12 @@ def _cell(figure: float | None) -> str:
     return "" if figure is None else f"{figure:.2f}"
 
 
-def scores(analysis: Analysis) -> dict[str, dict[Any, Score]]:
-    """The tables of an analysis, by what their rows are."""
-    tables = {"span": analysis.spans, "label": analysis.labels}
-    return {title: rows for title, rows in tables.items() if rows}
-
-
 def flat(analysis: Analysis) -> dict[str, float]:
     """An analysis as keys such as `label_f1 B-PER` and `confusion B-PER O`."""
     names, counts = list(analysis.labels), analysis.confusion.tolist()
     return {
         f"{title}_{key} {name}": value
-        for title, rows in scores(analysis).items()
+        for title, rows in tables(analysis).items()
         for name, score in rows.items()
         for key, value in score._asdict().items()
     } | {
@@ -124,7 +118,7 @@ def flat(analysis: Analysis) -> dict[str, float]:
 
 def by_label(analysis: Analysis) -> None:
     """Prints the scores, and the confusion matrix or else its largest mistakes."""
-    for title, each in scores(analysis).items():
+    for title, each in tables(analysis).items():
         rows = [[name, *map(_cell, s[:3]), str(s.support)] for name, s in each.items()]
         show([title, *SCORES], rows, justify="right")
     if len(names := list(analysis.labels)) > _MOST_COLUMNS:

@@ -86,7 +86,6 @@ def _worded(label: Any) -> Any:
 
 def check_like(corpus: Corpus, columns: tuple[tuple[str, ...], int]) -> None:
     """Raises unless tokens are of the kind that a model reads."""
-
     if len(corpus.lengths) and corpus.columns != columns:
         found, wanted = describe(*corpus.columns), describe(*columns)
         raise InputError(f"X holds {found}, but the model reads {wanted}")

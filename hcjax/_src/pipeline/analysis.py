@@ -34,13 +34,13 @@ class Analysis(NamedTuple):
         """The scores as tables."""
         width = max(map(len, map(str, ["label", *self.labels])))
         lines = []
-        for title, scores in [("span", self.spans), ("label", self.labels)]:
+        for title, scores in tables(self).items():
             head = f"{title:{width}}  precision  recall      F1  support"
             rows = [
                 f"{name!s:{width}}  {p:9.2f}  {r:6.2f}  {f1:6.2f}  {support:7}"
                 for name, (p, r, f1, support) in scores.items()
             ]
-            lines += [head, *rows, ""] if rows else []
+            lines += [head, *rows, ""]
         return "\n".join(lines)
 
     def mistakes(self) -> list[tuple[Any, Any, int]]:
@@ -49,6 +49,12 @@ class Analysis(NamedTuple):
         cells = [(i, j) for i, j in np.argwhere(counts).tolist() if i != j]
         found = [(names[i], names[j], int(counts[i, j])) for i, j in cells]
         return sorted(found, key=lambda mistake: -mistake[2])
+
+
+def tables(analysis: Analysis) -> dict[str, dict[Any, Score]]:
+    """The scores of an analysis, by what their rows are. None is empty."""
+    both = {"span": analysis.spans, "label": analysis.labels}
+    return {title: rows for title, rows in both.items() if rows}
 
 
 def by_label(

@@ -9,7 +9,7 @@ from hcjax._src.cli import display
 from hcjax._src.cli.report import charts, markup
 from hcjax._src.cli.report.markup import Markup, row, table, tag
 from hcjax._src.pipeline import courses
-from hcjax._src.pipeline.analysis import Analysis
+from hcjax._src.pipeline.analysis import Analysis, tables
 from hcjax._src.pipeline.courses import Course
 from hcjax._src.pipeline.predictor import Predictor
 from hcjax._src.pipeline.problem import Data
@@ -59,7 +59,7 @@ def _losses(curve: np.ndarray, figures: dict[str, float]) -> Iterator[Markup]:
 
 def _by_label(analysis: Analysis) -> Iterator[Markup]:
     yield tag("h2", "By label")
-    for title, scores in display.scores(analysis).items():
+    for title, scores in tables(analysis).items():
         yield table([title, *display.SCORES], (row(*item) for item in scores.items()))
 
     names, counts = list(analysis.labels), analysis.confusion
