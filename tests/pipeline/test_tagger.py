@@ -1,3 +1,4 @@
+import dataclasses
 import pickle
 
 import numpy as np
@@ -6,6 +7,8 @@ from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV
 
 import hcjax
+from hcjax._src.pipeline import predictor
+from tests.saved.test_saved import LATEST
 
 QUICK = {"algorithm": "recurrent", "window": 0, "epochs": 8}
 X = [["the", "cat", "sat"], [], ["a", "dog", "ran"], ["dog", "sat"]] * 8
@@ -100,3 +103,11 @@ def test_a_policy_alone_obeys_constraints(tagger):
 def test_a_mistake_gets_a_message(call, message, tagger):
     with pytest.raises(ValueError, match=message):
         call(tagger)
+
+
+def test_confidence_needs_a_calibration(tmp_path):
+    (folder,) = [path for path in LATEST if path.name == "sequence"]
+    model = predictor.load(folder / "model.hcjax")
+    dataclasses.replace(model, calibration=None).save(tmp_path / "model")
+    with pytest.raises(hcjax.InputError, match="calibrate=True"):
+        hcjax.Tagger.load(tmp_path / "model").confidence(X)
