@@ -15,8 +15,8 @@ from sklearn import ensemble, linear_model, neural_network
 
 from experiments.benchmarks import measure
 from experiments.options import DATA_DIR
-from hcjax._src.pipeline import catalogue, predictor
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run import catalogue, predictor
 
 CLASSIFIERS = {
     "logistic regression": linear_model.LogisticRegression(max_iter=300),

@@ -21,8 +21,8 @@ from experiments.benchmarks import measure
 from experiments.options import DATA_DIR, SEEDS
 from hcjax._src.core.hashing import mix
 from hcjax._src.core.task import act
-from hcjax._src.pipeline import catalogue, predictor, training
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run import catalogue, predictor, training
 
 LONGEST = 32  # words in a training sentence, so that one shape serves
 NOISE = {"the dynamic oracle": 0.0, "a third at random": 1 / 3, "arbitrary": 1.0}

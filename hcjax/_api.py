@@ -1,9 +1,11 @@
 """The public names of `hcjax`."""
 
 from hcjax import models, tasks
+from hcjax._src.analysis.labels import by_label
 from hcjax._src.core.constraints import constrain
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.factors import Factor
+from hcjax._src.core.modules import bind, oracle
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Node, Nodes, Space
 from hcjax._src.core.task import Task, decode, with_prior
@@ -12,30 +14,28 @@ from hcjax._src.learning.algorithms import algorithm
 from hcjax._src.learning.checks import check_space, check_task
 from hcjax._src.learning.cost import learn_cost
 from hcjax._src.learning.diagnosis import diagnose
-from hcjax._src.learning.fit import Learner
 from hcjax._src.learning.folds import split_variables
 from hcjax._src.learning.heuristic import learn_heuristic
-from hcjax._src.learning.hosts import across_hosts
-from hcjax._src.learning.passive_aggressive import passive_aggressive
 from hcjax._src.learning.policy import learn_policy
-from hcjax._src.learning.rank_losses import (
-    hinge_loss,
-    risk_loss,
-    slack_hinge_loss,
-    softmax_loss,
-)
+from hcjax._src.learning.recipe import Recipe
+from hcjax._src.learning.saving import load, save
 from hcjax._src.learning.traces import Fold
-from hcjax._src.pipeline.analysis import by_label
-from hcjax._src.pipeline.checkpoints import Checkpoints
-from hcjax._src.pipeline.model_file import load, save
-from hcjax._src.pipeline.recipe import Recipe
-from hcjax._src.pipeline.tagger import Tagger
-from hcjax._src.scoring.scorers import bind, oracle
+from hcjax._src.run.tagger import Tagger
 from hcjax._src.search.n_best import n_best
 from hcjax._src.search.search import search
 from hcjax._src.search.strategies import beam, best_first, greedy
 from hcjax._src.spaces.flipbit import flipbit
 from hcjax._src.spaces.lds import lds
+from hcjax._src.training.checkpoints import Checkpoints
+from hcjax._src.training.fit import Learner
+from hcjax._src.training.hosts import across_hosts
+from hcjax._src.training.passive_aggressive import passive_aggressive
+from hcjax._src.training.rank_losses import (
+    hinge_loss,
+    risk_loss,
+    slack_hinge_loss,
+    softmax_loss,
+)
 
 __all__ = [
     "Checkpoints",

@@ -1,19 +1,26 @@
 """The Flax modules of the built-in tasks."""
 
-from hcjax._src.models.encoders import BiLstm, Convolution, MessagePassing, Mlp
-from hcjax._src.models.entity_relation import EntityRelationPolicy, EntityRelationRanker
-from hcjax._src.models.graph import GraphPolicy, GraphRanker
-from hcjax._src.models.grid import GridPolicy, GridRanker
-from hcjax._src.models.matching import MatchingPolicy, MatchingRanker
-from hcjax._src.models.multilabel import MultilabelPolicy, MultilabelRanker
-from hcjax._src.models.parse import BiLstmParserPolicy, ParserPolicy, TreeRanker
-from hcjax._src.models.sequence import EasyFirstPolicy, SequencePolicy, SequenceRanker
-from hcjax._src.models.transduce import (
+from hcjax._src.nn.encoders import BiLstm, Convolution, MessagePassing, Mlp
+from hcjax._src.nn.whole import WholeRanker
+from hcjax._src.tasks.entity_relation.model import (
+    EntityRelationPolicy,
+    EntityRelationRanker,
+)
+from hcjax._src.tasks.graph.model import GraphPolicy, GraphRanker
+from hcjax._src.tasks.grid.model import GridPolicy, GridRanker
+from hcjax._src.tasks.matching.model import MatchingPolicy, MatchingRanker
+from hcjax._src.tasks.multilabel.model import MultilabelPolicy, MultilabelRanker
+from hcjax._src.tasks.parse.model import BiLstmParserPolicy, ParserPolicy, TreeRanker
+from hcjax._src.tasks.sequence.model import (
+    EasyFirstPolicy,
+    SequencePolicy,
+    SequenceRanker,
+)
+from hcjax._src.tasks.transduce.model import (
     BiLstmTransducerPolicy,
     TransducerPolicy,
     TransducerRanker,
 )
-from hcjax._src.models.whole import WholeRanker
 
 __all__ = [
     "BiLstm",

@@ -1,18 +1,28 @@
 """The built-in tasks, with their inputs and losses."""
 
-from hcjax._src.core.inputs import Graph, Grid, Mentions, Pairs, Sentence, String, Tree
-from hcjax._src.tasks.easy_first import easy_first_task as easy_first
-from hcjax._src.tasks.entity_relation import entity_relation_task as entity_relation
-from hcjax._src.tasks.graph import graph_task as graph
-from hcjax._src.tasks.graph import make_graph
-from hcjax._src.tasks.grid import grid_task as grid
-from hcjax._src.tasks.losses import hamming
-from hcjax._src.tasks.matching import matching_task as matching
-from hcjax._src.tasks.multilabel import exact_match, example_f1, intersection_over_union
-from hcjax._src.tasks.multilabel import multilabel_task as multilabel
-from hcjax._src.tasks.parse import parse_task as parse
-from hcjax._src.tasks.sequence import sequence_task as sequence
-from hcjax._src.tasks.transduce import transduce_task as transduce
+from hcjax._src.core.inputs import Graph, Grid
+from hcjax._src.core.losses import hamming
+from hcjax._src.tasks.entity_relation.task import Mentions
+from hcjax._src.tasks.entity_relation.task import (
+    entity_relation_task as entity_relation,
+)
+from hcjax._src.tasks.graph.task import graph_task as graph
+from hcjax._src.tasks.graph.task import make_graph
+from hcjax._src.tasks.grid.task import grid_task as grid
+from hcjax._src.tasks.matching.task import Pairs
+from hcjax._src.tasks.matching.task import matching_task as matching
+from hcjax._src.tasks.multilabel.task import (
+    exact_match,
+    example_f1,
+    intersection_over_union,
+)
+from hcjax._src.tasks.multilabel.task import multilabel_task as multilabel
+from hcjax._src.tasks.parse.task import Sentence, Tree
+from hcjax._src.tasks.parse.task import parse_task as parse
+from hcjax._src.tasks.sequence.easy_first import easy_first_task as easy_first
+from hcjax._src.tasks.sequence.task import sequence_task as sequence
+from hcjax._src.tasks.transduce.task import String
+from hcjax._src.tasks.transduce.task import transduce_task as transduce
 
 __all__ = [
     "Graph",

@@ -13,12 +13,12 @@ from hcjax._src.core import chunks
 from hcjax._src.core.closure import closure
 from hcjax._src.core.scorer import score_all
 from hcjax._src.core.space import take
-from hcjax._src.data import padding
-from hcjax._src.learning import batches, fit
+from hcjax._src.io import padding
 from hcjax._src.learning.cost import selection_loss
 from hcjax._src.learning.traces import collect
+from hcjax._src.training import batches, fit
 from tests import toys
-from tests.pipeline.test_recipe import KEY, RECIPE, TRAIN
+from tests.learning.test_recipe import KEY, RECIPE, TRAIN
 
 
 def test_training_and_search_transfer_nothing_unasked():

@@ -13,10 +13,13 @@ from hcjax._src.cli import options
 ROOT = pathlib.Path(__file__).parents[1]
 LAYERS = [
     ["core"],
-    ["search", "spaces", "scoring", "tasks", "models", "data"],
+    ["search", "spaces", "nn", "io"],
+    ["training"],
     ["learning"],
-    ["baselines"],
-    ["pipeline"],
+    ["problem"],
+    ["tasks"],
+    ["run"],
+    ["analysis"],
     ["cli"],
 ]
 LEVEL = {name: level for level, names in enumerate(LAYERS) for name in names}
@@ -41,13 +44,6 @@ def test_a_layer_imports_only_those_below_it():
     assert own
     for here, folder in own:
         assert folder == here or LEVEL[folder] < LEVEL[here], f"{here} imports {folder}"
-
-
-def test_only_models_use_flax_modules_and_data_uses_no_jax():
-    for here, name in imports():
-        assert not name.startswith("flax.linen") or here == "models"
-        assert not name.startswith("flax") or here in ("models", "pipeline")
-        assert not (name.startswith("jax") and here == "data")
 
 
 def test_import_and_help_do_not_load_jax():

@@ -11,11 +11,13 @@ import pathlib
 import flax.linen as nn
 
 import hcjax
+from hcjax._src.analysis import labels as analysis
 from hcjax._src.cli import options, usage
+from hcjax._src.learning import recipe
 from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.diagnosis import Diagnosis
-from hcjax._src.pipeline import analysis, answers, recipe, tagger
-from hcjax._src.pipeline.fields import kind
+from hcjax._src.problem.fields import kind
+from hcjax._src.run import answers, tagger
 from hcjax._src.search import n_best, search
 
 PINNED = pathlib.Path(__file__).with_name("surface.txt")

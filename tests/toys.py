@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import hcjax
-from hcjax._src.scoring.scorers import init
+from hcjax._src.core.modules import init
 
 
 def randomize(params, seed):

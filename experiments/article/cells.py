@@ -17,14 +17,15 @@ from experiments.accuracy import CONFIGS
 from experiments.benchmarks import measure
 from hcjax._src.cli import options
 from hcjax._src.core.closure import closure
+from hcjax._src.core.modules import bind
 from hcjax._src.core.task import act, run
-from hcjax._src.data import bitmaps, files
-from hcjax._src.learning import batches
-from hcjax._src.pipeline import catalogue, predictor, training
-from hcjax._src.pipeline.defaults import BASELINES
-from hcjax._src.pipeline.predictor import Predictor
-from hcjax._src.pipeline.settings import ROLES, Settings
-from hcjax._src.scoring.scorers import bind
+from hcjax._src.io import files
+from hcjax._src.problem.defaults import BASELINES
+from hcjax._src.problem.settings import ROLES, Settings
+from hcjax._src.run import catalogue, predictor, training
+from hcjax._src.run.predictor import Predictor
+from hcjax._src.tasks.sequence.formats import bitmaps
+from hcjax._src.training import batches
 
 QUICK = {"epochs": 1, "folds": 1, "steps": 2}
 _QUICK_SIZE = 24  # examples on each side

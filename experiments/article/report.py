@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from experiments.accuracy import summary
 from experiments.article.cells import spread
 from experiments.article.tables import Entry
-from hcjax._src.data import files
+from hcjax._src.io import files
 
 Results = dict[str, list[Entry]]  # by data set
 

@@ -15,10 +15,10 @@ from sklearn import metrics
 
 from experiments.benchmarks import measure, peers, tagging
 from experiments.options import DATA_DIR
-from hcjax._src.data.corpus import Corpus
-from hcjax._src.pipeline import answers, catalogue, training
-from hcjax._src.pipeline.calibration import Calibration
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.io.corpus import Corpus
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run import answers, catalogue, training
+from hcjax._src.run.calibration import Calibration
 
 SETS = ("hw_large", "ewt_pos", "danish_ner")
 HEADER = ["", "", "Error", "ECE", "Brier", "AUROC", "Whole: error", "ECE", "AUROC"]

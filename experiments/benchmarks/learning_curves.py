@@ -18,9 +18,9 @@ from matplotlib.figure import Figure
 
 from experiments.benchmarks import measure, peers
 from experiments.options import DATA_DIR, WORKDIR
-from hcjax._src.data import files
-from hcjax._src.pipeline import catalogue, predictor, training
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.io import files
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run import catalogue, predictor, training
 
 _VW = "-b 24 --search_rollin learn --search_rollout none --search_history_length 2"
 Point = tuple[float, list[str]]  # the seconds of training, and the test labels

@@ -15,7 +15,7 @@ from absl import app, flags
 
 from experiments.benchmarks import measure
 from experiments.options import DATA_DIR, WORKDIR
-from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.run import catalogue, predictor
 
 PEERS = flags.DEFINE_multi_string(
     "peer", ["-b 24"], "The peer's options, for each row."

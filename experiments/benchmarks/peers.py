@@ -13,8 +13,8 @@ import numpy as np
 import pycrfsuite
 import vowpalwabbit
 
-from hcjax._src.data.corpus import Corpus
-from hcjax._src.data.features import shapes
+from hcjax._src.io.corpus import Corpus
+from hcjax._src.io.features import shapes
 
 Items = list[list[list[str]]]  # for each sequence and token, the features that are on
 

@@ -10,7 +10,7 @@ from absl import app
 from experiments.benchmarks import measure
 from experiments.options import DATA_DIR
 from hcjax._src.cli import options
-from hcjax._src.pipeline import catalogue, predictor
+from hcjax._src.run import catalogue, predictor
 
 
 def row(workdir: str) -> list[object]:

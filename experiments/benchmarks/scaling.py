@@ -23,9 +23,9 @@ from absl import app
 from experiments.benchmarks import measure, parsing, peers, tagging
 from experiments.options import DATA_DIR
 from hcjax._src.core.closure import closure
-from hcjax._src.learning import batches
-from hcjax._src.pipeline import catalogue, predictor, training
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run import catalogue, predictor, training
+from hcjax._src.training import batches
 
 # A named set for each task, and how many of its parts are taken.
 SETS = {

@@ -18,10 +18,10 @@ from absl import app, flags
 
 from experiments.benchmarks import measure, peers
 from experiments.options import DATA_DIR
-from hcjax._src.data.corpus import Corpus
-from hcjax._src.data.formats import Document
-from hcjax._src.pipeline import catalogue, predictor, training
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.io.corpus import Corpus
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run import catalogue, predictor, training
+from hcjax._src.tasks.sequence.documents import Document
 
 _DATASET = flags.DEFINE_enum("dataset", "hw_large", ["hw_large", "ewt_pos"], "The set.")
 _TUNE = flags.DEFINE_bool(

@@ -7,7 +7,7 @@ import re
 import pytest
 
 import hcjax
-from hcjax._src.data import spans
+from hcjax._src.io import spans
 from tests.cli.test_main import write
 from tests.saved.test_saved import LATEST, input_of
 

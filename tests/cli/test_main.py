@@ -9,7 +9,8 @@ import pytest
 
 from hcjax._src.cli import demo, options
 from hcjax._src.cli.main import main
-from hcjax._src.data import formats, spans
+from hcjax._src.io import spans
+from hcjax._src.tasks.sequence import documents
 
 ROOT = pathlib.Path(__file__).parents[2]
 PHRASES = [
@@ -170,7 +171,7 @@ def test_each_format_and_algorithm_learns_and_predicts_valid_spans(
     )
     guess, gold = (
         c.split(c.labels)
-        for c in (formats.read(p).corpus for p in (tmp_path / "out", test))
+        for c in (documents.read(p).corpus for p in (tmp_path / "out", test))
     )
     assert spans.f1(guess, gold) > 90
     assert all(spans.repair(labels, "iob2") == labels for labels in guess)

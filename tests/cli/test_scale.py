@@ -18,9 +18,8 @@ import numpy as np
 import pytest
 
 from hcjax._src.cli.main import main
-from hcjax._src.data import files
-from hcjax._src.pipeline import model_file
-from hcjax._src.pipeline.problems.sequence import Sequences
+from hcjax._src.io import files, model_file
+from hcjax._src.tasks.sequence.problem import Sequences
 from tests.cli.test_main import ROOT, write
 
 # Batches of 5 rows, with dropout and sparse tables.

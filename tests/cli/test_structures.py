@@ -7,12 +7,12 @@ import pytest
 from PIL import Image
 from sklearn import metrics
 
-from hcjax._src.data import label_sets
-from hcjax._src.pipeline.assembly import assemble
-from hcjax._src.pipeline.problems.graph import Nodes
-from hcjax._src.pipeline.problems.multilabel import Sets
-from hcjax._src.pipeline.reading import Reading
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.problem.reading import Reading
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run.assembly import assemble
+from hcjax._src.tasks.graph.problem import Nodes
+from hcjax._src.tasks.multilabel import label_sets
+from hcjax._src.tasks.multilabel.problem import Sets
 
 
 def write_images(folder, seed):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import hcjax
-from hcjax._src.data import spans
+from hcjax._src.io import spans
 from tests import toys
 
 X, GOLD = (array[0] for array in toys.sorting_data(1, 0))

@@ -2,9 +2,12 @@
 
 import json
 import pathlib
+import pickle
+import shutil
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
 import hcjax
@@ -12,15 +15,16 @@ from hcjax._src.cli.main import main
 from hcjax._src.core import chunks
 from hcjax._src.core.space import take
 from hcjax._src.core.task import observe
-from hcjax._src.pipeline import model_file, predictor
-from hcjax._src.pipeline.defaults import DEFAULTS
-from hcjax._src.pipeline.reading import Reading
+from hcjax._src.io import model_file
+from hcjax._src.problem.defaults import DEFAULTS
+from hcjax._src.problem.reading import Reading
+from hcjax._src.run import predictor
+from tests import toys
 from tests.saved.make import ASKED
 
-SAVED = sorted(
-    path.parent for path in pathlib.Path(__file__).parent.glob("*/*/*.hcjax")
-)
-LATEST = [path for path in SAVED if path.parent.name == str(model_file.VERSION)]
+HERE = pathlib.Path(__file__).parent
+SAVED = sorted(path.parent for path in HERE.glob("*/*/model.hcjax"))
+LATEST = [HERE / str(model_file.VERSION) / task for task in DEFAULTS]
 
 
 def input_of(folder):
@@ -28,19 +32,55 @@ def input_of(folder):
     return str(path / "nodes.csv" if path.is_dir() else path)
 
 
-def test_this_version_has_a_model_of_each_task():
-    assert {path.name for path in LATEST} == set(DEFAULTS)
-
-
 @pytest.mark.parametrize("folder", SAVED, ids=lambda p: f"{p.parent.name}-{p.name}")
 def test_a_saved_model_gives_its_outputs_costs_and_confidence(folder, tmp_path):
     files = [f"--model={folder}/model.hcjax", f"--input={input_of(folder)}"]
-    assert main(["predict", *files, *ASKED, f"--output={tmp_path}/out"]) == 0
+    files.append(f"--output={tmp_path}/out")
+    if (folder / "expected").exists():  # a policy alone, or a baseline, has no lists
+        assert main(["predict", *files]) == 0
+        assert (tmp_path / "out").read_bytes() == (folder / "expected").read_bytes()
+        return
+    assert main(["predict", *files, *ASKED]) == 0
     found, wanted = (
         jax.tree.leaves([*map(json.loads, path.read_text("utf-8").splitlines())])
         for path in (tmp_path / "out", folder / "expected.jsonl")
     )
     assert found == pytest.approx(wanted, abs=0.01)
+
+
+def test_the_parameters_of_a_user_s_recipe_give_their_outputs_and_costs():
+    ranker, x = hcjax.Learner(toys.SortingRanker()), toys.sorting_data(4, 1)[0]
+    policy = hcjax.Learner(toys.SortingPolicy())
+    recipe = hcjax.Recipe(
+        task=toys.sorting_task(), policy=policy, heuristic=ranker, cost=ranker
+    )
+    params = hcjax.load(HERE / "1/own/params.hcjax", recipe, x[0])
+    found = jax.vmap(lambda x: recipe.n_best(params, x, 3))(x)
+    wanted = json.loads((HERE / "1/own/expected.json").read_text())
+    assert found.outputs.tolist() == wanted["outputs"]
+    np.testing.assert_allclose(found.costs, wanted["costs"], atol=1e-3)
+
+
+def test_an_interrupted_run_goes_on_to_the_model_of_an_unbroken_one(
+    tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(shutil.copytree(HERE / "1/interrupted", tmp_path / "copy"))
+    flags = "--policy_algorithm=dagger --folds=1 --steps=2 --epochs=3"
+    assert main(["train", "--train=train", "--workdir=run", *flags.split()]) == 0
+    assert "going on" in capsys.readouterr().err
+    found, wanted = (
+        model_file.read(path)["params"]
+        for path in ("run/model.hcjax", "unbroken.hcjax")
+    )
+    jax.tree.map(np.testing.assert_array_equal, found["policy"], wanted["policy"])
+    # AdaGrad makes whole steps of gradients that are only rounding.
+    gaps = jax.tree.leaves(jax.tree.map(np.subtract, found, wanted))
+    assert np.mean(abs(np.hstack([*map(np.ravel, gaps)])) < 0.01) > 0.95
+
+
+def test_a_pickled_tagger_predicts():
+    tagger = pickle.loads((HERE / "1/own/tagger.pickle").read_bytes())
+    assert tagger.predict([["b", "a"]]) == [[7, 3]] and tagger.epochs == 9
 
 
 @pytest.fixture(scope="module", params=LATEST, ids=lambda p: p.name)

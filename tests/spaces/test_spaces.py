@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import hcjax
+from hcjax._src.core.losses import vowel_consonant
 from hcjax._src.core.scorer import score_all
-from hcjax._src.data import spans
+from hcjax._src.io import spans
 from hcjax._src.search.fingerprint import fingerprint, fingerprint_all
-from hcjax._src.tasks.losses import vowel_consonant
 from tests import toys
 
 K = 3

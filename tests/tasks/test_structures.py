@@ -13,7 +13,7 @@ import hcjax
 from hcjax import models, tasks
 from hcjax._src.core.scorer import score_all
 from hcjax._src.core.task import observe, run
-from hcjax._src.data import spans
+from hcjax._src.io import spans
 from hcjax._src.learning.roll_outs import lessons
 from tests import toys
 

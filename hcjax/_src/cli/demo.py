@@ -6,9 +6,9 @@ from typing import Any
 
 from hcjax._src.cli import display
 from hcjax._src.cli.options import Files
-from hcjax._src.data import cmudict
-from hcjax._src.pipeline import predictor, training
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run import predictor, training
+from hcjax._src.tasks.sequence import cmudict
 
 _SETTINGS = Settings(window=4, affixes=0, shape=False, order=4, input_order=1, steps=6)
 _TRAIN, _TEST = (0, 15), (96, 100)  # percentiles of the words' hashes

@@ -2,14 +2,15 @@
 
 from typing import Any
 
+from hcjax._src.analysis import advice
 from hcjax._src.cli import display, sources
 from hcjax._src.cli.inputs import labelled, need, saved_model
 from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
-from hcjax._src.pipeline import advice, training
-from hcjax._src.pipeline.predictor import Predictor
-from hcjax._src.pipeline.problem import Data
-from hcjax._src.pipeline.settings import SEARCHING
+from hcjax._src.problem.problem import Data
+from hcjax._src.problem.settings import SEARCHING
+from hcjax._src.run import training
+from hcjax._src.run.predictor import Predictor
 
 _LACKING = "H and C to diagnose"
 

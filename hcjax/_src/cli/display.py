@@ -7,9 +7,9 @@ from typing import Any
 
 from rich import box, console, progress, table, text
 
-from hcjax._src.pipeline.advice import Findings
-from hcjax._src.pipeline.analysis import Analysis, tables
-from hcjax._src.pipeline.assembly import Report
+from hcjax._src.analysis.advice import Findings
+from hcjax._src.analysis.labels import Analysis, tables
+from hcjax._src.run.assembly import Report
 
 _FIGURES = {
     "error": "error",

@@ -5,13 +5,13 @@ from typing import Any
 
 import jax
 
+from hcjax._src.analysis import labels as analysis
 from hcjax._src.cli import display, sources
 from hcjax._src.cli.inputs import labelled, need, saved_model
 from hcjax._src.cli.options import Files
 from hcjax._src.cli.report import sections
 from hcjax._src.core.errors import InputError
-from hcjax._src.data.files import check_spared, write_text
-from hcjax._src.pipeline import analysis
+from hcjax._src.io.files import check_spared, write_text
 
 
 def evaluate(files: Files, changes: dict[str, Any]) -> None:

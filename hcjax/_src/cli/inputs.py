@@ -6,11 +6,11 @@ from typing import Any
 
 from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
-from hcjax._src.pipeline import predictor
-from hcjax._src.pipeline.fields import check_applies
-from hcjax._src.pipeline.predictor import Predictor
-from hcjax._src.pipeline.problem import Data, Problem
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.problem.fields import check_applies
+from hcjax._src.problem.problem import Data, Problem
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run import predictor
+from hcjax._src.run.predictor import Predictor
 
 
 def saved_model(files: Files, changes: dict[str, Any]) -> Predictor:

@@ -9,9 +9,9 @@ from typing import Any
 from absl import flags
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.pipeline.fields import kind, option
-from hcjax._src.pipeline.reading import Reading
-from hcjax._src.pipeline.settings import SEARCHING, Settings
+from hcjax._src.problem.fields import kind, option
+from hcjax._src.problem.reading import Reading
+from hcjax._src.problem.settings import SEARCHING, Settings
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

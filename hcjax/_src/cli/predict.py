@@ -10,12 +10,12 @@ import jax
 from hcjax._src.cli.inputs import labelled, need, saved_model
 from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
-from hcjax._src.data.files import check_spared
-from hcjax._src.pipeline import answers, constraints
-from hcjax._src.pipeline.constraints import Constraints
-from hcjax._src.pipeline.predictor import Predictor
-from hcjax._src.pipeline.problem import Data
-from hcjax._src.pipeline.streaming import Source
+from hcjax._src.io.files import check_spared
+from hcjax._src.problem.problem import Data
+from hcjax._src.run import answers, constraints
+from hcjax._src.run.constraints import Constraints
+from hcjax._src.run.predictor import Predictor
+from hcjax._src.run.streaming import Source
 
 
 def predict(files: Files, changes: dict[str, Any]) -> None:

@@ -6,15 +6,15 @@ from typing import Any
 from hcjax._src.cli.inputs import check_task, given, labelled
 from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
-from hcjax._src.data.graphs import edges_beside
-from hcjax._src.pipeline import catalogue, predictor, warm_start
-from hcjax._src.pipeline.conflicts import warn_of_idle
-from hcjax._src.pipeline.fields import check_applies
-from hcjax._src.pipeline.predictor import Predictor
-from hcjax._src.pipeline.problem import Data, Problem
-from hcjax._src.pipeline.reading import Reading
-from hcjax._src.pipeline.settings import Settings
-from hcjax._src.pipeline.splits import Splits
+from hcjax._src.problem.conflicts import warn_of_idle
+from hcjax._src.problem.fields import check_applies
+from hcjax._src.problem.problem import Data, Problem
+from hcjax._src.problem.reading import Reading
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run import catalogue, predictor, warm_start
+from hcjax._src.run.predictor import Predictor
+from hcjax._src.run.splits import Splits
+from hcjax._src.tasks.graph.graphs import edges_beside
 
 
 def settings_for(

@@ -12,13 +12,13 @@ from hcjax._src.cli import display, sources
 from hcjax._src.cli.inputs import need
 from hcjax._src.cli.options import Files
 from hcjax._src.cli.workdir import Workdir, taken
-from hcjax._src.learning import hosts
-from hcjax._src.pipeline import answers, predictor, training
-from hcjax._src.pipeline.assembly import assemble
-from hcjax._src.pipeline.checkpoints import Checkpoints
-from hcjax._src.pipeline.predictor import Predictor
-from hcjax._src.pipeline.settings import Settings
-from hcjax._src.pipeline.splits import Splits
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run import answers, predictor, training
+from hcjax._src.run.assembly import assemble
+from hcjax._src.run.predictor import Predictor
+from hcjax._src.run.splits import Splits
+from hcjax._src.training import hosts
+from hcjax._src.training.checkpoints import Checkpoints
 
 _log = logging.getLogger("hcjax")
 

@@ -5,8 +5,8 @@ import textwrap
 from typing import Any
 
 from hcjax._src.cli.options import COMMANDS, FIELDS
-from hcjax._src.pipeline.defaults import DEFAULTS
-from hcjax._src.pipeline.fields import kind
+from hcjax._src.problem.defaults import DEFAULTS
+from hcjax._src.problem.fields import kind
 
 _TITLE = "Search-based structured prediction. With no command, a demonstration runs."
 

@@ -19,9 +19,9 @@ import numpy as np
 from hcjax._src.cli import options
 from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
-from hcjax._src.data.files import append_text, folder, write_bytes, write_text
-from hcjax._src.learning import hosts
-from hcjax._src.pipeline.settings import Settings
+from hcjax._src.io.files import append_text, folder, write_bytes, write_text
+from hcjax._src.problem.settings import Settings
+from hcjax._src.training import hosts
 
 
 @contextlib.contextmanager

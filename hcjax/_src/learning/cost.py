@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 import jax.numpy as jnp
 
 from hcjax._src.core.closure import closure
+from hcjax._src.core.modules import bind
 from hcjax._src.core.scorer import Scorer, best
 from hcjax._src.core.types import Array, Loss, Params
-from hcjax._src.learning import batches
-from hcjax._src.learning.fit import Learner, fit
 from hcjax._src.learning.heuristic import dagger, imitation_loss
-from hcjax._src.learning.rank_losses import RankLoss, least, relax
 from hcjax._src.learning.traces import Fold, Trace, collect, initial_params
-from hcjax._src.scoring.scorers import bind
 from hcjax._src.search.strategies import Strategy
+from hcjax._src.training import batches
+from hcjax._src.training.fit import Learner, fit
+from hcjax._src.training.rank_losses import RankLoss, least, relax
 
 
 def learn_cost(

@@ -4,10 +4,10 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
+from hcjax._src.core.modules import oracle
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space
 from hcjax._src.core.types import Array, Input, Loss, Output
-from hcjax._src.scoring.scorers import oracle
 from hcjax._src.search.search import Step, search
 from hcjax._src.search.strategies import Strategy
 

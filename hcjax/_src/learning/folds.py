@@ -6,8 +6,8 @@ import numpy as np
 
 from hcjax._src.core.space import take
 from hcjax._src.core.types import Array, Gold, Input
-from hcjax._src.learning import batches
-from hcjax._src.learning.batches import Bucket, Data
+from hcjax._src.training import batches
+from hcjax._src.training.batches import Bucket, Data
 
 # For each fold, the buckets of all the other folds, and its own.
 Folds = list[tuple[list[Bucket], list[Bucket]]]

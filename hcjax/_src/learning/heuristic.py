@@ -7,15 +7,15 @@ import jax
 import numpy as np
 
 from hcjax._src.core.closure import closure
+from hcjax._src.core.modules import bind
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import take
 from hcjax._src.core.types import Array, Loss, Params
-from hcjax._src.learning.batches import example_bytes
-from hcjax._src.learning.fit import Learner, Objective, fit
-from hcjax._src.learning.rank_losses import RankLoss
 from hcjax._src.learning.traces import Fold, Trace, collect, initial_params
-from hcjax._src.scoring.scorers import bind
 from hcjax._src.search.strategies import Strategy
+from hcjax._src.training.batches import example_bytes
+from hcjax._src.training.fit import Learner, Objective, fit
+from hcjax._src.training.rank_losses import RankLoss
 
 _SMALL = 2**14  # bytes
 

@@ -9,16 +9,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from hcjax._src.core.closure import closure
+from hcjax._src.core.modules import Module, bind, encode_each, init, score_each
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import take
 from hcjax._src.core.task import Decision, Task, decode, observe
 from hcjax._src.core.types import Array, Input, Params
-from hcjax._src.learning import batches
 from hcjax._src.learning.algorithms import Algorithm
-from hcjax._src.learning.fit import Learner, fit
-from hcjax._src.learning.rank_losses import RankLoss, least
 from hcjax._src.learning.roll_outs import Actor, Lessons, advice, lessons
-from hcjax._src.scoring.scorers import Module, bind, encode_each, init, score_each
+from hcjax._src.training import batches
+from hcjax._src.training.fit import Learner, fit
+from hcjax._src.training.rank_losses import RankLoss, least
 
 _RECURRENT = Algorithm()
 

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core.modules import oracle
 from hcjax._src.core.scorer import score_all
 from hcjax._src.core.space import take, where
 from hcjax._src.core.task import Decision, Task, act, observe, run, transition
 from hcjax._src.core.types import Array, Input, State, importance_of
 from hcjax._src.learning.algorithms import Algorithm
-from hcjax._src.learning.rank_losses import least
-from hcjax._src.scoring.scorers import oracle
 from hcjax._src.spaces.chain_lds import deviations
+from hcjax._src.training.rank_losses import least
 
 # Maps a step's number and its decision to `[A]` scores. The least allowed one wins.
 Actor = Callable[[Array, Decision], Array]

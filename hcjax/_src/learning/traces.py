@@ -12,14 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 
 from hcjax._src.core.closure import closure
+from hcjax._src.core.modules import Module, init, oracle
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space
 from hcjax._src.core.types import Array, Input, Loss, Output, Params, importance_of
-from hcjax._src.learning import batches
-from hcjax._src.learning.fit import Learner
-from hcjax._src.scoring.scorers import Module, init, oracle
 from hcjax._src.search.search import Pool, Step, search
 from hcjax._src.search.strategies import Strategy
+from hcjax._src.training import batches
+from hcjax._src.training.fit import Learner
 
 _ZERO = 1e-5  # what rounding may leave of a loss that was summed by differences
 

@@ -1,1 +1,1 @@
-"""Layer 2: the built-in tasks and their losses."""
+"""The built-in tasks, a folder each."""

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from hcjax._src.analysis import courses
+from hcjax._src.analysis.courses import Course
+from hcjax._src.analysis.labels import Analysis, tables
 from hcjax._src.cli import display
 from hcjax._src.cli.report import charts, markup
 from hcjax._src.cli.report.markup import Markup, row, table, tag
-from hcjax._src.pipeline import courses
-from hcjax._src.pipeline.analysis import Analysis, tables
-from hcjax._src.pipeline.courses import Course
-from hcjax._src.pipeline.predictor import Predictor
-from hcjax._src.pipeline.problem import Data
-from hcjax._src.pipeline.view import View
+from hcjax._src.problem.problem import Data
+from hcjax._src.problem.view import View
+from hcjax._src.run.predictor import Predictor
 
 _MOST_LABELS, _MOST_POSITIONS = 40, 30
 

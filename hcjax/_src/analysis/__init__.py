@@ -1,0 +1,1 @@
+"""Where a model errs, and which part of it to improve."""

@@ -1,0 +1,87 @@
+"""Which of the space, the heuristic and the cost to improve (HC-Search §5)."""
+
+import itertools
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hcjax._src.core.closure import closure
+from hcjax._src.learning.recipe import Recipe
+from hcjax._src.problem.problem import Data
+from hcjax._src.run.predictor import Predictor, everywhere
+
+_STRATEGIES = ("greedy", "beam", "best_first")
+_ADVICE = {
+    "space": "even the true loss doesn't find better outputs in it. Take a stronger"
+    " policy, or a search that does better in the table",
+    "heuristic": "the space holds better outputs than it finds. Try --dagger_rounds, or"
+    " richer features or an encoder for H",
+    "cost": "search finds better outputs than it picks. Try richer features, an encoder"
+    " or more data for C",
+}
+
+
+class Findings(NamedTuple):
+    """Losses for 100 units.
+
+    Attributes:
+        oracle: of LL-Search, by its space, its strategy and its steps.
+        roles: of LL-Search, HL-Search and HC-Search in the model's own search.
+    """
+
+    oracle: dict[tuple[str, str, int], float]
+    roles: dict[str, float]
+
+    @property
+    def shares(self) -> dict[str, float]:
+        """The loss that each part adds."""
+        ll, hl, hc = (self.roles[roles] for roles in ("LL", "HL", "HC"))
+        return {"space": ll, "heuristic": hl - ll, "cost": hc - hl}
+
+    @property
+    def weakest(self) -> str | None:
+        """The part that adds the most, unless there is no loss."""
+        shares = self.shares
+        return max(shares, key=shares.__getitem__) if self.roles["HC"] > 1e-6 else None
+
+    @property
+    def advice(self) -> str:
+        """What to do."""
+        if self.weakest is None:
+            return "There is no loss on this data, and so nothing to improve."
+        return f"Improve the {self.weakest}: {_ADVICE[self.weakest]}."
+
+
+def anytime(model: Predictor, arrays: Any, roles: str, **changes: Any) -> np.ndarray:
+    """`[N, 1 + S]`, each example's loss at the start and after each step."""
+    recipe = model.changed(**changes).recipe
+    run = closure(_losses, recipe, model.params, roles=roles)
+    return np.concatenate(everywhere(run, arrays.examples))
+
+
+def _losses(recipe: Recipe, params: Any, example: Any, roles: str) -> Any:
+    return recipe.anytime(params, example, roles).losses
+
+
+def examine(model: Predictor, data: Data) -> Findings:
+    """Searches labelled data under the true loss, and then under H and C."""
+    arrays, settings = model.problem.arrays(data, "evaluate"), model.problem.settings
+    steps = model.recipe.strategy.steps
+    bounds = sorted({1, -(-steps // 2), steps, 2 * steps})
+
+    def curve(roles: str, **changes: Any) -> list[float]:
+        losses = anytime(model, arrays, roles, **changes).sum(axis=0, dtype=float)
+        return (100 * losses / arrays.units).tolist()
+
+    spaces: dict[str, dict[str, Any]] = {"lds": {}}
+    if model.recipe.task.flips and not (settings.easy_first and settings.top_k):
+        spaces = {
+            "lds": {"space": "lds"},
+            "flipbit": {"space": "flipbit", "width": None},
+        }
+    oracle: dict[tuple[str, str, int], float] = {}
+    for (space, changes), strategy in itertools.product(spaces.items(), _STRATEGIES):
+        losses = curve("LL", strategy=strategy, steps=bounds[-1], **changes)
+        oracle |= {(space, strategy, bound): losses[bound] for bound in bounds}
+    own = oracle[settings.space, settings.strategy_name, steps]
+    return Findings(oracle, {"LL": own, "HL": curve("HL")[-1], "HC": curve("HC")[-1]})

@@ -1,0 +1,1 @@
+"""Files, and the formats and features that several tasks share."""

@@ -1,0 +1,40 @@
+"""Saving a recipe's parameters, and loading them for a recipe."""
+
+from typing import Any
+
+import jax
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.core.types import Input, Params
+from hcjax._src.io import files, model_file
+from hcjax._src.learning.recipe import Recipe
+
+
+def save(path: files.Path, params: Params) -> None:
+    """Saves what `Recipe.train` returned. The file is replaced whole or not at all."""
+    model_file.write(path, {"params": params})
+
+
+def load(path: files.Path, recipe: Recipe, x: Input) -> Params:
+    """Loads parameters, and checks that they fit a recipe and a sample input."""
+    return fitting(path, model_file.read(path)["params"], recipe, x)
+
+
+def fitting(path: files.Path, params: Params, recipe: Recipe, x: Input) -> Params:
+    """The parameters, on the device, if they have the shapes that a recipe needs."""
+
+    def shapes(tree: Params) -> dict[str, Any]:
+        leaves = jax.tree.leaves_with_path(tree)
+        return {jax.tree_util.keystr(path): np.shape(array) for path, array in leaves}
+
+    found = shapes(params)
+    wanted = shapes(jax.eval_shape(lambda x: recipe.init(jax.random.key(0), x), x))
+    for name in sorted(found | wanted):
+        if found.get(name) != wanted.get(name):
+            own, needed = (side.get(name, "missing") for side in (found, wanted))
+            raise InputError(
+                f"{path}: the model is for another recipe: {name} is {own} in the file,"
+                f" and {needed} in the recipe"
+            )
+    return jax.device_put(params)

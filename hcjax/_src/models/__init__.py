@@ -1,1 +1,0 @@
-"""Layer 2: the built-in Flax modules."""

@@ -1,0 +1,1 @@
+"""The Flax layers and encoders that tasks share."""

@@ -1,0 +1,28 @@
+"""Averaging along the edges of a graph."""
+
+import jax
+import jax.numpy as jnp
+
+from hcjax._src.core.inputs import Graph
+from hcjax._src.core.types import NONE, Array
+
+
+def edge_shares(x: Graph) -> Array:
+    """`[E]`, one over the geometric mean of the sizes of its ends' neighbourhoods."""
+    sizes = 1.0 + jnp.diff(x.offsets)
+    return jnp.where(x.edges[:, 0] == NONE, 0.0, sizes[x.edges].prod(axis=1) ** -0.5)
+
+
+def spread(x: Graph, scores: Array, hops: int) -> Array:
+    """The mean of the scores after 0 to `hops` steps of diffusion along the edges."""
+    shares, own = (
+        edge_shares(x)[:, None, None],
+        1 / (1.0 + jnp.diff(x.offsets))[:, None],
+    )
+
+    def step(now: Array, _: None) -> tuple[Array, Array]:
+        now = (own * now).at[x.edges].add(shares * now[x.edges[:, ::-1]])
+        return now, now
+
+    spreading = jax.lax.scan(step, scores, length=hops)[1]
+    return (scores + spreading.sum(axis=0)) / (1 + hops)

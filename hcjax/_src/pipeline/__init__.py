@@ -1,1 +1,0 @@
-"""Layer 5: from files to a trained predictor and back."""

@@ -1,1 +1,0 @@
-"""Each built-in task, joined to its files, modules and figures."""

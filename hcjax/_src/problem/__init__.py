@@ -1,0 +1,1 @@
+"""The contract that joins a task to files, flags and metrics."""

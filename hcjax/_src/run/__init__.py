@@ -1,0 +1,1 @@
+"""Training and using any problem's model."""

@@ -1,0 +1,161 @@
+"""More than the best output: runners-up, margins and confidence, under constraints."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import numpy as np
+
+from hcjax._src.core.closure import closure
+from hcjax._src.core.errors import InputError
+from hcjax._src.core.space import take
+from hcjax._src.core.types import NONE, Params
+from hcjax._src.problem import view as views
+from hcjax._src.problem.problem import Arrays, Data
+from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.view import View
+from hcjax._src.run.calibration import Calibration
+from hcjax._src.run.constraints import Constraints, fault
+from hcjax._src.run.predictor import Predictor, everywhere
+
+TRIED = 100  # outputs that a predicate is asked about
+
+
+class Listed(NamedTuple):
+    """One output of an example."""
+
+    labels: list[str]
+    cost: float
+
+
+class Answers(NamedTuple):
+    """Attributes:
+    view: of the data.
+    predictions: as the task writes them: the best that was accepted, or else the best.
+    lists: for each example, its distinct outputs that were accepted, the best first.
+    margins: for each example and position; see `hcjax.n_best`.
+    """
+
+    view: View
+    predictions: Any
+    lists: list[list[Listed]] | None = None
+    margins: list[list[float]] | None = None
+
+
+def answer(
+    model: Predictor,
+    data: Data,
+    constraints: Constraints = Constraints(),  # noqa: B008
+    size: int = 0,
+    margins: bool = False,
+) -> Answers:
+    """Predicts under constraints, with lists of `size` outputs and margins if asked."""
+    accept = constraints.accept
+    if margins and accept:
+        raise InputError("confidence cannot go with a pattern or a predicate")
+    if size := max(size, bool(margins or accept)):
+        check_searches(model.problem.settings)
+    if constraints.narrow:
+        model = model.constrained(constraints.forbidden)
+    view, arrays = model.problem.view(data), model.problem.arrays(data, "predict")
+    allowed: list[Any] = [None] * len(arrays.inputs)
+    if constraints.narrow:
+        table = constraints.table(data, view)
+        allowed = views.unflatten(arrays.owners, table, True)
+
+    depth = max(size, TRIED) if accept else size
+    run = closure(_run, model.recipe, model.params, size=depth, margins=margins)
+    found = everywhere(run, list(zip(arrays.inputs, allowed, strict=True)))
+    best = [take(each.outputs, np.s_[:, 0]) for each in found] if size else found
+    if constraints.narrow:
+        y = views.flatten(arrays.owners, best)
+        stuck = view.split((y == NONE) | ~table[np.arange(len(y)), y])
+        for example in np.flatnonzero([*map(any, stuck)])[:1]:
+            raise fault(data, view, example, "no output meets the constraints")
+    if not size:
+        return Answers(view, arrays.collect(best))
+    predictions, lists = _lists(view, arrays, found, size, accept or (lambda _: True))
+    if not margins:
+        return Answers(view, predictions, lists)
+    least = [*map(_by_position, arrays.owners, (each.margins for each in found))]
+    flat = views.flatten(arrays.owners, least).tolist()
+    return Answers(view, predictions, lists, view.split(flat))
+
+
+def calibrated(model: Predictor, data: Data) -> Predictor:
+    """The model, with confidence that is fitted to labelled data that it never saw."""
+    view, predictions, _, margins = answer(model, data, margins=True)
+    assert margins is not None
+    right = [
+        [None if true is None else true == y for true, y in zip(*pair, strict=True)]
+        for pair in zip(view.truth(), view.spell(predictions), strict=True)
+    ]
+    return dataclasses.replace(model, calibration=Calibration.fit(margins, right))
+
+
+def check_searches(settings: Settings) -> None:
+    """Raises for a model that sees no output but its answer."""
+    settings.check_searches(
+        "other outputs to list, weigh or choose among; train hc_search or c_search"
+    )
+
+
+def _run(recipe: Any, params: Params, example: Any, *, size: int, margins: bool) -> Any:
+    x, allowed = example
+    if not size:
+        return recipe.predict(params, x, allowed)
+    found = recipe.n_best(params, x, size, allowed)
+    return found if margins else found._replace(margins=None)
+
+
+def _by_position(owners: np.ndarray, margins: Any) -> np.ndarray:
+    """`[N, T]`, the least over all the entries of an output that make up a position."""
+    leaves = [leaf.reshape(*owners.shape, -1) for leaf in jax.tree.leaves(margins)]
+    return np.concatenate(leaves, axis=-1).min(axis=-1)
+
+
+def _lists(
+    view: View,
+    arrays: Arrays,
+    found: list[Any],
+    size: int,
+    accept: Callable[[list[str]], object],
+) -> tuple[Any, list[list[Listed]]]:
+    """Goes through the outputs of all the examples at once, by rising cost.
+
+    An example that was searched in windows has several rows. Its cost is their sum, and
+    a runner-up differs from its best output in one of them.
+    """
+    owners, count = views.of_rows(arrays.owners), len(view.names)
+    costs = np.concatenate([each.costs for each in found] or [np.zeros((0, 1))])
+    ends = np.cumsum([len(each.costs) for each in found])[:-1]
+
+    def predictions(ranks: np.ndarray) -> Any:
+        pairs = zip(found, np.split(ranks, ends), strict=False)
+        return arrays.collect([take(f.outputs, (range(len(r)), r)) for f, r in pairs])
+
+    # Each example's choices: what one adds to the cost, its row, and its rank there.
+    queues: list[list[tuple[float, int, int]]] = [[] for _ in range(count)]
+    for row, rank in np.argwhere((costs < np.inf) & (owners >= 0)[:, None]).tolist():
+        if rank or not queues[owners[row]]:
+            queues[owners[row]].append((costs[row, rank] - costs[row, 0], row, rank))
+    queues = [sorted(queue) or [(0.0, -1, 0)] for queue in queues]
+    least = np.bincount(1 + owners, costs[:, 0], 1 + count)[1:]
+
+    lists: list[list[Listed]] = [[] for _ in range(count)]
+    chosen, waiting = np.zeros(len(costs), int), list(range(count))
+    for turn in range(max(map(len, queues), default=0)):
+        waiting = [i for i in waiting if len(lists[i]) < size and turn < len(queues[i])]
+        if not waiting:
+            break
+        ranks = np.zeros(len(costs), int)
+        for _, row, rank in (queues[i][turn] for i in waiting):
+            ranks[row] += rank
+        spelled = view.spell(predictions(ranks))
+        for i in waiting:
+            (extra, row, rank), labels = queues[i][turn], spelled[i]
+            if all(labels != old.labels for old in lists[i]) and accept(labels):
+                chosen[row] += 0 if lists[i] else rank
+                lists[i].append(Listed(labels, float(least[i] + extra)))
+    return predictions(chosen), lists

@@ -1,0 +1,77 @@
+"""Going on from a saved model, whose tables grow to hold new labels and features."""
+
+import dataclasses
+from typing import Any
+
+import jax
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.core.types import Params
+from hcjax._src.problem.conflicts import SHAPING
+from hcjax._src.problem.problem import Data, Problem
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run.assembly import assemble
+from hcjax._src.run.predictor import Predictor
+
+
+def settings_of(model: Predictor, changes: dict[str, Any]) -> Settings:
+    """The model's own, with changes that leave its parameters their meaning."""
+    old = model.problem.settings
+    new = old.changed(**{"split": None, **changes})
+    for name in SHAPING:
+        if (was := getattr(old, name)) != getattr(new, name):
+            raise InputError(f"a warm start keeps its model's --{name}, which is {was}")
+    return new
+
+
+def grown(model: Predictor, data: Data, settings: Settings) -> tuple[Problem, Params]:
+    """A model's problem and parameters, with room for what is new in the data.
+
+    Each role has the parameters of one module, also where Searn had a mixture.
+    """
+    problem = dataclasses.replace(model.problem, settings=settings).extended(data)
+    recipe, key = assemble(problem), jax.random.key(settings.seed)
+    fresh = jax.device_get(jax.jit(type(recipe).init)(recipe, key, problem.sample()))
+    if not (shared := fresh.keys() & model.params.keys()):
+        raise InputError(
+            f"a {model.problem.settings.algorithm} model has nothing from which"
+            f" {settings.algorithm} could start"
+        )
+    bases = [1 + len(each.label_names) for each in (model.problem, problem)]
+
+    def copy(path: Any, new: np.ndarray, old: np.ndarray) -> np.ndarray:
+        name = jax.tree_util.keystr(path)
+        return _copied(np.asarray(old), np.array(new), bases, "ngrams" in name)
+
+    params = {
+        role: jax.tree.map_with_path(copy, _one(fresh[role]), _one(model.params[role]))
+        for role in sorted(shared)
+    }
+    return problem, params
+
+
+def _one(params: Params) -> Params:
+    """Of a mixture, the latest member."""
+    if "members" not in params:
+        return params
+    return jax.tree.map(lambda array: np.asarray(array)[-1], params["members"])
+
+
+def _copied(old: np.ndarray, new: np.ndarray, bases: list[int], hashable: bool) -> Any:
+    """New labels and features come last on their axes. The last may hold n-grams."""
+    if old.shape == new.shape:
+        return old
+    sizes = [old.shape[-1], new.shape[-1]]
+    length = next((n for n in range(2, 21) if [b**n for b in bases] == sizes), None)
+    into = new
+    if length:
+        old, into = (
+            array.reshape(*array.shape[:-1], *[base] * length)
+            for array, base in zip((old, new), bases, strict=True)
+        )
+    elif hashable:  # it has grown so large that it is now hashed
+        return new
+    common = tuple(map(slice, np.minimum(old.shape, into.shape)))
+    into[common] = old[common]
+    return new

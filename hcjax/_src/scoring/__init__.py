@@ -1,1 +1,0 @@
-"""Layer 2: scorers made from functions, modules and losses."""

@@ -1,0 +1,103 @@
+"""The features of entities, and of pairs of them, as bags of names."""
+
+import itertools
+import re
+
+from hcjax._src.io.features import shapes
+from hcjax._src.tasks.entity_relation.relations import Annotated
+
+_NEAR = 12  # tokens between a pair, beyond which only the ends are read
+
+
+class Text:
+    """A sentence, with its entities in the order of the text."""
+
+    def __init__(self, sentence: Annotated) -> None:
+        self.order = sorted(range(len(sentence.spans)), key=sentence.spans.__getitem__)
+        self.spans = [sentence.spans[i] for i in self.order]
+        self.words = [word.lower() for word in sentence.words]
+        self.shapes = shapes([word.replace("\n", " ") for word in sentence.words])
+        self.tags = sentence.tags or self.shapes
+        # A word stands for itself in a pair's context, unless it is in an entity.
+        self.masked = list(self.words)
+        for start, end in self.spans:
+            self.masked[start:end] = ["<e>"] + [""] * (end - start - 1)
+
+    def entity(self, index: int) -> list[str]:
+        """The features of an entity."""
+        start, end = self.spans[index]
+        words, text = self.words[start:end], " ".join(self.words[start:end])
+        shape, tags = (" ".join(v[start:end]) for v in (self.shapes, self.tags))
+        (b1, b2, b3), (a1, a2, a3) = _beside(self.masked, start, end, 3)
+        (tb1, tb2), (ta1, ta2) = _beside(self.tags, start, end, 2)
+        (sb,), (sa,) = _beside(self.shapes, start, end, 1)
+        own: list[object] = [text, words[0], words[-1], shape, tags]
+        own += [min(len(words), 5), len(text) // 2]
+        own += [text[:n] for n in (2, 3, 4)] + [text[-n:] for n in (1, 2, 3, 4)]
+        around: list[object] = [b1, b2, a1, a2, (b1, b2), (a1, a2), (b1, a1)]
+        around += [(b1, b2, b3), (a1, a2, a3), tb1, ta1, (tb1, tb2), (ta1, ta2)]
+        around += [(tb1, ta1), sb, sa, (b1, shape), (a1, shape)]
+        grams = [
+            f"<{word}>"[i : i + 3]
+            for word in words[:6]
+            for i in range(min(len(word), 12))
+        ]
+        return [
+            *_numbered("e", own + around),
+            *(f"in={word}" for word in words[:8]),
+            *(f"gram={gram}" for gram in grams[:24]),
+            *(f"near={w}" for w in (b1, b2, b3, a1, a2, a3)),
+        ]
+
+    def pair(self, head: int, tail: int) -> list[str]:
+        """The features of a relation from one entity to another."""
+        first, second = sorted((head, tail))
+        (start, left), (right, end) = self.spans[first], self.spans[second]
+        way, apart = "<>"[head < tail], min(second - first, 4)
+        between = [word for word in self.masked[left:right] if word]
+        tags = [
+            "<e>" if word == "<e>" else tag[:2]
+            for word, tag in zip(
+                self.masked[left:right], self.tags[left:right], strict=True
+            )
+            if word
+        ]
+        outline = re.sub(r"\b(\S+)( \1\b)+", r"\1", " ".join(tags))
+        marks = [
+            w if w == "<e>" or not w.isalpha() else t
+            for w, t in zip(between, tags, strict=True)
+            if t in ("<e>", "VB", "IN", "CC") or not w.isalnum()
+        ]
+        gap = len(between) if len(between) < 4 else 1 + len(between).bit_length()
+        (b1, b2), (a1, a2) = _beside(self.masked, start, end, 2)
+        padded = ["^", *between, "$"]
+        whole = " ".join(between) if len(between) < 6 else gap
+        ends = [self.words[left - 1], self.words[end - 1]]
+        single: list[object] = [gap, apart, (gap, apart), whole, (whole, a1)]
+        single += [(whole, b1), b1, a1, (b1, b2), (a1, a2), padded[:2], padded[:3]]
+        single += [padded[-2:], padded[-3:], (padded[1], padded[-2])]
+        single += [outline if len(outline) < 24 else gap, marks[:6]]
+        single += [tags[:2], tags[-2:], *ends]
+        single += [(padded[1], apart), (padded[-2], apart), min(len(self.spans), 6)]
+        single += [(first == 0, second == len(self.spans) - 1, apart)]
+        if len(between) > _NEAR:
+            between = between[: _NEAR // 2] + between[-_NEAR // 2 :]
+        names = [" ".join(self.words[slice(*self.spans[i])]) for i in (head, tail)]
+        lasts = [self.words[self.spans[i][1] - 1] for i in (head, tail)]
+        return [
+            *_numbered(way, single),
+            *_numbered("p", [*names, names, lasts, gap, names[0] == names[1]]),
+            *(f"{way}{word[:6]}" for word in between),
+            *(f"{way}{a} {b}" for a, b in itertools.pairwise(between)),
+            *(f"any={word[:5]}" for word in {b1, b2, a1, a2, *between}),
+        ]
+
+
+def _beside(values: list[str], start: int, end: int, size: int) -> list[list[str]]:
+    """The values before a span and after it, the nearest first."""
+    sides = (reversed(values[max(start - 20, 0) : start]), values[end : end + 20])
+    return [[*filter(None, side), *["|"] * size][:size] for side in sides]
+
+
+def _numbered(prefix: str, values: list[object]) -> list[str]:
+    return [f"{prefix}{i}={value}" for i, value in enumerate(values)]

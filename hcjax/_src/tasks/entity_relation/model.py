@@ -1,0 +1,111 @@
+"""The policy and the ranker of entities and relations."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+
+from hcjax._src.core.types import NONE, Array
+from hcjax._src.nn.conjunctions import Conjunctions, Residual, at
+from hcjax._src.nn.tokens import token_layer
+from hcjax._src.tasks.entity_relation.task import Mentions
+
+_BITS = 14
+
+
+class EntityRelationPolicy(nn.Module):
+    """Scores a type or a relation by its own features, and by the labels around it.
+
+    Attributes:
+        num_types: K.
+        num_relations: R, apart from none.
+        num_features: the largest id of a sparse feature.
+        structure: whether it sees the labels so far.
+        hidden: units of a hidden layer over the features, or 0 to be linear.
+        dropout: the share of the features that training hides.
+    """
+
+    num_types: int
+    num_relations: int
+    num_features: int = 0
+    structure: bool = True
+    hidden: int = 0
+    dropout: float = 0.0
+
+    def setup(self) -> None:
+        size = max(self.num_types, 1 + self.num_relations)
+        self.entities, self.pairs = (
+            token_layer(size, self.num_features, self.hidden, self.dropout)
+            for _ in range(2)
+        )
+        templates = (
+            "way+before way+h+t way+back way+h+t+out way+h+t+in way+h+t+up way+h+t+down"
+        )
+        self.around = Conjunctions(templates, _BITS, size)
+
+    def encode(self, x: Mentions) -> Array:
+        """`[E, E, A]`, what the features alone say."""
+        types = self.entities(x.entities)
+        relations = self.pairs(x.pairs).reshape(len(types), *types.shape)
+        return jnp.where(jnp.eye(len(types), dtype=bool)[..., None], types, relations)
+
+    def score(self, encoded: Array, features: tuple[Array, ...]) -> Array:
+        """`[A]`."""
+        ends, types, *lines = features
+        head, tail = ends
+        if not self.structure:
+            return encoded[head, tail]
+        own = ends[:, None] == jnp.arange(len(types))
+        rows, columns = (jnp.where(own, 0, jnp.maximum(line, 0)) for line in lines)
+        atoms = {
+            "way": jnp.clip(tail - head, -2, 2),
+            "before": at(types, head - 1),
+            "h": types[head],
+            "t": types[tail],
+            "back": rows[1, head],
+            "out": rows[0].max(),
+            "in": columns[1].max(),
+            "up": columns[0].max(),
+            "down": rows[1].max(),
+        }
+        return encoded[head, tail] + self.around(atoms)
+
+
+class EntityRelationRanker(Residual):
+    """Adds to the policy's opinion how the labels go together, over the sentence."""
+
+    def setup(self) -> None:
+        super().setup()
+        self.pairs = Conjunctions(
+            "r+way r+back r+way+outs r+way+ins r+up r+down r+count", _BITS
+        )
+        self.entities = Conjunctions("e+before e+before+after e+out+in", _BITS)
+        self.whole = Conjunctions("count count+size", _BITS)
+
+    def encode(self, x: Mentions) -> Array:
+        """Which entities are real."""
+        return x.entities.mask
+
+    def score(self, mask: Array, y: Array) -> Array:
+        """The score of the labels `[E, E]`."""
+        types = jnp.diagonal(y)
+        relations = jnp.where(jnp.eye(len(y), dtype=bool), 0, jnp.maximum(y, 0))
+        places, related = jnp.arange(len(y)), relations > 0
+        same = relations[:, :, None] == relations[:, None, :]
+        out, into = relations.max(axis=1), relations.max(axis=0)
+        count = jnp.minimum(related.sum(), 4)
+        pairs = {
+            "r": relations,
+            "way": jnp.clip(places - places[:, None], -3, 3),
+            "back": relations.T,
+            "outs": jnp.minimum(same.sum(axis=2), 3),
+            "ins": jnp.minimum((relations[:, None] == relations).sum(axis=1), 3),
+            "up": into[:, None],
+            "down": out,
+            "count": count,
+        }
+        entities = {"e": types, "out": out, "in": into}
+        entities |= {"before": at(types, places - 1), "after": at(types, places + 1)}
+        return (
+            self.pairs(pairs)[..., 0].sum(where=related)
+            + self.entities(entities)[..., 0].sum(where=types != NONE)
+            + self.whole({"count": count, "size": jnp.minimum(mask.sum(), 6)})[0]
+        )

@@ -1,0 +1,227 @@
+"""`--task=entity_relation`."""
+
+import dataclasses
+import itertools
+import logging
+from typing import Any, Self
+
+import numpy as np
+
+from hcjax._src.core.space import take
+from hcjax._src.core.types import NONE, Gold
+from hcjax._src.io import padding, records
+from hcjax._src.io.corpus import Cell, Corpus
+from hcjax._src.io.features import Featurizer, Template
+from hcjax._src.io.records import Records
+from hcjax._src.problem.metrics import f1, warn_of_unseen
+from hcjax._src.problem.problem import Arrays, Parts, TextProblem, Use
+from hcjax._src.problem.reading import Reading
+from hcjax._src.problem.rows import tokens
+from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.view import View
+from hcjax._src.tasks.entity_relation import corp, relations
+from hcjax._src.tasks.entity_relation.mentions import Text
+from hcjax._src.tasks.entity_relation.model import (
+    EntityRelationPolicy,
+    EntityRelationRanker,
+)
+from hcjax._src.tasks.entity_relation.relations import Annotated, Prediction
+from hcjax._src.tasks.entity_relation.task import Mentions, entity_relation_task
+
+_OTHER = "Other"  # the type of entities that are of no interest
+
+
+@dataclasses.dataclass(frozen=True)
+class Extraction(TextProblem):
+    """Attributes:
+    types, relations: their names.
+    signatures: `[K, K, R]`, the argument types that training saw with each relation.
+    featurizer: of entities and pairs.
+    """
+
+    types: list[str]
+    relations: list[str]
+    signatures: np.ndarray
+    featurizer: Featurizer
+
+    @classmethod
+    def parse(
+        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
+    ) -> Records[Annotated]:
+        return Records.of(path, lines, _format(lines), labelled)
+
+    def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
+        if _format(lines) is corp:
+            return 0, records.last_start(lines, corp.begins)
+        return 0, len(lines)
+
+    @classmethod
+    def fit(cls, data: Records[Annotated], settings: Settings) -> Self:
+        types = sorted({name for s in data for name in s.types if name})
+        seen = {
+            (s.types[h], s.types[t], r) for s in data for h, t, r in s.relations or []
+        }
+        names = sorted({name for *_, name in seen})
+        signatures = np.zeros((len(types), len(types), len(names)), bool)
+        for *ends, name in sorted(seen, key=lambda r: (r.count(None), str(r))):
+            places = [types.index(end) if end else slice(None) for end in ends]
+            table = signatures[..., names.index(name)]
+            table[tuple(places)] |= not table[tuple(places)].any()
+        stated = filter(None, (s.relations for s in data))
+        if shared := sum(len({*r}) - len({e[:2] for e in r}) for r in stated):
+            logging.getLogger("hcjax").warning(
+                "%d relations share their head and tail with another; one is learned",
+                shared,
+            )
+        corpus, template = _corpus(list(map(Text, data))), Template("bag", "form", (0,))
+        featurizer = Featurizer.fit(corpus, (template,), settings.hash_bits)
+        return cls(settings, types, names, signatures, featurizer)
+
+    def parts(self) -> Parts:
+        s = self.settings
+        sizes = (len(self.types), len(self.relations), len(self.featurizer.hashes))
+        return Parts(
+            entity_relation_task(self.signatures, miss_cost=s.miss_cost),
+            EntityRelationPolicy(*sizes, s.sees_labels, s.hidden, s.dropout),
+            lambda *_: EntityRelationRanker(),
+            steps=3,
+            width=8,
+            limits={"time_steps": 8},
+            closed_form=True,
+        )
+
+    def arrays(self, data: Records[Annotated], use: Use) -> Arrays:
+        texts = list(map(Text, data))
+        sizes = np.array([len(text.order) for text in texts], int)
+        groups = padding.group(sizes, power=2)
+
+        def collect(outputs: list[np.ndarray]) -> list[Prediction]:
+            return list(map(self._spell, texts, padding.ungroup(groups, outputs)))
+
+        inputs = [self._inputs([texts[i] for i in own], size) for size, own in groups]
+        owners = [
+            np.minimum(each[:, :, None], each[:, None]).reshape(len(each), -1)
+            for each in padding.owners(groups, sizes)
+        ]
+        if use == "predict":
+            return Arrays(inputs, owners, collect)
+        if use == "evaluate":
+            unseen = [t for s in data for t in s.types if t and t not in self.types]
+            names = (name for s in data for *_, name in s.relations or [])
+            unseen += [name for name in names if name not in self.relations]
+            warn_of_unseen(len(unseen), "entities and relations", unseen)
+            if unknown := sum(s.relations is None for s in data):
+                logging.getLogger("hcjax").warning(
+                    '%d sentences have no "relations", so theirs are not scored',
+                    unknown,
+                )
+        labels = list(map(self._number, texts, data))
+        stacked: Any = [
+            padding.stack([labels[i] for i in own], [n, n]) for n, own in groups
+        ]
+        golds = [Gold(each, (each != NONE).astype("f")) for each in stacked]
+        return Arrays(inputs, owners, collect, golds, int(sizes.sum()))
+
+    def view(self, data: Records[Annotated]) -> View:
+        """The positions are the ordered pairs of entities, in the order of the text."""
+        cells = [[*itertools.product(Text(s).order, repeat=2)] for s in data]
+
+        def name(s: Annotated, head: int, tail: int) -> str:
+            ends = dict.fromkeys((head, tail))
+            return " > ".join(" ".join(s.words[slice(*s.spans[i])]) for i in ends)
+
+        def row(cells: Any, types: Any, relations: Any) -> list[Any]:
+            found = {(h, t): name for h, t, name in relations or []}
+            none = None if relations is None else ""
+            return [types[h] if h == t else found.get((h, t), none) for h, t in cells]
+
+        def spell(predictions: Any) -> Any:
+            return [row(c, *y) for c, y in zip(cells, predictions, strict=True)]
+
+        names = [[name(s, *c) for c in own] for s, own in zip(data, cells, strict=True)]
+        return View(names, spell, lambda: spell((s.types, s.relations) for s in data))
+
+    @property
+    def label_names(self) -> list[str]:
+        return self.types + self.relations
+
+    def figures(self, data: Records[Annotated], predictions: Any) -> dict[str, float]:
+        """Micro-averaged. A relation is right if its type, head and tail are."""
+        pairs = list(enumerate(zip(data, predictions, strict=True)))
+        types = [
+            (true, guess)
+            for _, (s, (guesses, _)) in pairs
+            for true, guess in zip(s.types, guesses, strict=True)
+            if true
+        ]
+        named = [
+            {(i, name) for i, name in enumerate(side) if name != _OTHER}
+            for side in zip(*types, strict=True)
+        ]
+        true = {(i, r) for i, (s, _) in pairs for r in s.relations or []}
+        found = {(i, r) for i, (s, y) in pairs if s.relations is not None for r in y[1]}
+        related = any(s.relations is not None for s in data)
+        return {
+            "entity_f1": f1(*named),
+            "entity_accuracy": 100 * float(np.mean([a == b for a, b in types])),
+            **({"relation_f1": f1(true, found)} if related else {}),
+        }
+
+    def sample(self) -> Mentions:
+        text = Text(Annotated(0, ["a"], [], [(0, 1)], [None], None))
+        return take(self._inputs([text], 1), 0)
+
+    def _inputs(self, texts: list[Text], size: int) -> Mentions:
+        ids = self.featurizer(_corpus(texts))[0]
+        assert ids is not None
+        features = (None, ids, None)
+        counts = [len(text.order) for text in texts]
+        cells = itertools.count()
+        grids = [np.fromiter(cells, int, n * n).reshape(n, n) for n in counts]
+        rows = padding.stack(grids, [size, size])
+        pairs = np.where(np.eye(size, dtype=bool), NONE, rows).reshape(len(rows), -1)
+        return Mentions(
+            tokens(features, rows.diagonal(0, 1, 2)), tokens(features, pairs)
+        )
+
+    def _number(self, text: Text, sentence: Annotated) -> np.ndarray:
+        """`[E, E]`. A label that training never saw is one that no action gives."""
+        unseen = max(len(self.types), 1 + len(self.relations))
+        size, unknown = len(text.order), sentence.relations is None
+        labels = np.full((size, size), NONE if unknown else 0)
+        for head, tail, name in sentence.relations or []:
+            labels[head, tail] = (
+                1 + self.relations.index(name) if name in self.relations else unseen
+            )
+        numbers = {None: NONE} | {name: k for k, name in enumerate(self.types)}
+        np.fill_diagonal(labels, [numbers.get(name, unseen) for name in sentence.types])
+        return labels[np.ix_(text.order, text.order)]
+
+    def _spell(self, text: Text, y: np.ndarray) -> Prediction:
+        back = np.argsort(text.order).astype(int)
+        y = y[np.ix_(back, back)]
+        pairs = [(h, t) for h, t in np.argwhere(y > 0).tolist() if h != t]
+        types = [self.types[k] for k in y.diagonal()]
+        return types, [(h, t, self.relations[y[h, t] - 1]) for h, t in pairs]
+
+
+def _format(lines: list[str]) -> Any:
+    first = next(filter(str.strip, lines), "").lstrip()
+    return corp if "\t" in first and first[0] != "{" else relations
+
+
+def _corpus(texts: list[Text]) -> Corpus:
+    """A bag for each cell of each sentence's `[E, E]`."""
+    bags: list[Cell] = [
+        tuple(
+            (name, 1.0)
+            for name in sorted({*(text.entity(h) if h == t else text.pair(h, t))})
+        )
+        for text in texts
+        for h, t in itertools.product(range(len(text.order)), repeat=2)
+    ]
+    bags = bags or [()]
+    return Corpus(np.array([len(bags)]), [None] * len(bags), {"bag": bags})
+
+
+PROBLEM = Extraction

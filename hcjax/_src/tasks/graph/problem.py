@@ -1,0 +1,247 @@
+"""`--task=graph`."""
+
+import dataclasses
+import functools
+import json
+import logging
+from collections.abc import Iterator
+from typing import Any, Self
+
+import jax
+import numpy as np
+import xxhash
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.core.inputs import Graph
+from hcjax._src.core.types import NONE, Gold
+from hcjax._src.io import padding
+from hcjax._src.io.matrices import Scaler
+from hcjax._src.learning.folds import split_examples, split_variables
+from hcjax._src.nn.encoders import KINDS
+from hcjax._src.problem.metrics import error_figures, warn_of_unseen
+from hcjax._src.problem.problem import Arrays, Parts, Problem, Use
+from hcjax._src.problem.reading import Reading
+from hcjax._src.problem.rows import tokens
+from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.view import View
+from hcjax._src.tasks.graph import graphs
+from hcjax._src.tasks.graph.graphs import Graphs, Scalers
+from hcjax._src.tasks.graph.model import GraphPolicy, GraphRanker
+from hcjax._src.tasks.graph.task import graph_task, make_graph
+
+
+@dataclasses.dataclass(frozen=True)
+class Nodes(Problem):
+    """Attributes:
+    labels: their names.
+    nodes, edges: the scalers of their features.
+    known: if training had one graph, the label and the digest of its labelled nodes, by
+        their ids. Those labels are given wherever that graph is met again.
+    """
+
+    labels: list[str]
+    nodes: Scaler
+    edges: Scaler
+    known: dict[str, list[Any]]
+
+    @classmethod
+    def read(
+        cls,
+        path: str,
+        reading: Reading,
+        like: Self | None = None,
+        labelled: bool = True,
+    ) -> Graphs:
+        scalers = Scalers(like.nodes, like.edges) if like else Scalers()
+        return graphs.read(path, reading.edges, reading.encoding, scalers)
+
+    @classmethod
+    def fit(cls, data: Graphs, settings: Settings) -> Self:
+        used = data.graph >= 0
+        nodes = Scaler.fit(data.nodes.select(np.flatnonzero(used)))
+        edges = Scaler.fit(
+            data.links.select(np.flatnonzero(used[data.edges[:, 0]])), 1.0
+        )
+        if edges.num_features:
+            raise InputError(
+                f"{data.path}: {edges.num_features} edge features are too many"
+            )
+        return cls(settings, [], nodes, edges, {}).extended(data)
+
+    def extended(self, data: Graphs) -> Self:
+        labels = self.labels + sorted(set(filter(None, data.labels)) - {*self.labels})
+        chosen = data.labelled.tolist() if len(data.numbers) == 1 else []
+        digests = _digests(data, self.nodes, chosen)
+        known = {
+            data.ids[i]: [labels.index(str(data.labels[i])), digest]
+            for i, digest in zip(chosen, digests, strict=True)
+        }
+        return dataclasses.replace(self, labels=labels, known=known)
+
+    @property
+    def label_names(self) -> list[str]:
+        return self.labels
+
+    def parts(self) -> Parts:
+        s, sizes = self.settings, (len(self.labels), self.nodes.num_features)
+        neighbours = (s.sees_labels, s.window or 0, s.ngram_scale)
+        by_node = functools.partial(split_variables, reveal=_reveal)
+        return Parts(
+            graph_task(sizes[0], passes=s.passes if s.sees_labels else 1),
+            GraphPolicy(sizes[0], sizes[1], *neighbours, **self.policy_options),
+            lambda *_: GraphRanker(*sizes, **self.ranker_options),
+            steps=10,
+            width=8,
+            limits={"horizon": 8, "time_steps": 512},
+            split=by_node if self.known else split_examples,
+        )
+
+    def encoder(self, kind: str) -> Any:
+        return KINDS[kind](self.nodes.num_features, **self.encoder_options)
+
+    def arrays(self, data: Graphs, use: Use) -> Arrays:
+        known, truth = self._known(data), np.full(len(data.ids), NONE)
+        if use == "train":  # a node that is learned from is not given
+            truth = self._number(data)
+            known = np.where(truth == NONE, known, NONE)
+        elif use == "evaluate":
+            truth = self._scored(data, known)
+            unseen = np.flatnonzero(truth == len(self.labels)).tolist()
+            warn_of_unseen(len(unseen), "nodes", (data.labels[i] for i in unseen))
+        if use != "train" and (given := (known != NONE).sum()):
+            logging.getLogger("hcjax").info(
+                "%s is the training graph, so %d labels are given", data.path, given
+            )
+        buckets = list(self._buckets(data, known))
+        rows = [padding.Rows(nodes) for nodes, _ in buckets]
+
+        def collect(outputs: list[np.ndarray]) -> list[str]:
+            labels = np.zeros(len(known), int)
+            for each, y in zip(rows, outputs, strict=True):
+                labels[each.tokens[each.mask]] = y[each.mask]
+            return np.array(self.labels, object)[labels].tolist()
+
+        gathered: Any = [each.gather(truth.astype("i"), NONE) for each in rows]
+        golds = [Gold(labels, (labels != NONE).astype("f")) for labels in gathered]
+        inputs, units = [x for _, x in buckets], int((truth != NONE).sum())
+        owners = [each.owners(data.numbers.searchsorted(data.graph)) for each in rows]
+        return Arrays(
+            inputs, owners, collect, None if use == "predict" else golds, units
+        )
+
+    def view(self, data: Graphs) -> View:
+        members = [nodes.tolist() for nodes in _grouped(data.graph, data.numbers)]
+
+        def spell(labels: Any) -> Any:
+            return [[labels[i] for i in nodes] for nodes in members]
+
+        def truth() -> Any:
+            pairs = zip(self._known(data), data.labels, strict=True)
+            return spell([label if given == NONE else None for given, label in pairs])
+
+        return View(
+            spell(data.ids),
+            spell,
+            truth,
+            self.labels,
+            stated=lambda: spell(data.labels),
+        )
+
+    def figures(self, data: Graphs, predictions: list[str]) -> dict[str, float]:
+        scored = np.flatnonzero(self._scored(data, self._known(data)) != NONE).tolist()
+        return error_figures(
+            np.array([predictions[i] != data.labels[i] for i in scored])
+        )
+
+    def check(self, data: Graphs) -> None:
+        self._scored(data, self._known(data))
+
+    def sample(self) -> Graph:
+        nodes = tokens(self.nodes(self.nodes.empty(1)), np.arange(1))
+        return make_graph(nodes, np.zeros((0, 2)), self.edges(self.edges.empty(0))[0])
+
+    def _number(self, data: Graphs) -> np.ndarray:
+        """Each node's label: K for one that training never saw, and -1 for none."""
+        index = {None: NONE} | {label: i for i, label in enumerate(self.labels)}
+        return np.array([index.get(y, len(self.labels)) for y in data.labels], int)
+
+    def _known(self, data: Graphs) -> np.ndarray:
+        """The training labels, if most of their nodes are here as they were then."""
+        met = [i for i, name in enumerate(data.ids) if name in self.known]
+        saved = [self.known[data.ids[i]] for i in met]
+        digests = _digests(data, self.nodes, met)
+        same = sum(was == now for (_, was), now in zip(saved, digests, strict=True))
+        known = np.full(len(data.ids), NONE)
+        if len(data.numbers) == 1 and 2 * same > len(self.known):
+            known[met] = [label for label, _ in saved]
+        return known
+
+    def _scored(self, data: Graphs, known: np.ndarray) -> np.ndarray:
+        """The labels of the nodes that are not given."""
+        truth = np.where(known == NONE, self._number(data), NONE)
+        if (truth == NONE).all():
+            raise InputError(
+                f"{data.path}: the model was trained on this graph and knows these"
+                " labels; to score it, label other nodes"
+            )
+        return truth
+
+    def _buckets(
+        self, data: Graphs, known: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, Graph]]:
+        """Graphs whose sizes are within a factor of 4, with their `[B, N]` nodes."""
+        features, links = self.nodes(data.nodes), self.edges(data.links)[0]
+        members = _grouped(data.graph, data.numbers)
+        joins = _grouped(data.graph[data.edges[:, 0]], data.numbers)
+        sizes = np.array([[*map(len, members)], [*map(len, joins)]], int).T
+        ranks = np.log2(sizes.sum(axis=1).max(initial=1) / sizes.sum(axis=1)) // 2
+        place = np.zeros(len(known), int)
+        for rank in np.unique(ranks):
+            size, room = sizes[ranks == rank].max(axis=0)
+            found = []
+            for i in np.flatnonzero(ranks == rank):
+                place[members[i]] = np.arange(len(members[i]))
+                nodes = np.pad(
+                    members[i], (0, size - len(members[i])), constant_values=NONE
+                )
+                given = np.where(nodes == NONE, NONE, known[nodes])
+                edges = (place[data.edges[joins[i]]], links[joins[i]])
+                x = make_graph(
+                    tokens(features, nodes), *edges, known=given, max_edges=max(room, 1)
+                )
+                found.append((nodes, x))
+            yield jax.tree.map(lambda *arrays: np.stack(arrays), *found)
+
+
+def _grouped(owners: np.ndarray, numbers: np.ndarray) -> list[np.ndarray]:
+    """For each number, the indices at which `owners` holds it."""
+    order = np.argsort(owners, kind="stable")
+    bounds = (owners[order].searchsorted(numbers, side) for side in ("left", "right"))
+    return [order[start:stop] for start, stop in zip(*bounds, strict=True)]
+
+
+def _reveal(x: Graph, gold: Gold) -> Graph:
+    known: Any = np.where(gold.weights > 0, gold.labels, x.known)
+    return x._replace(known=known)
+
+
+def _digests(data: Graphs, scaler: Scaler, nodes: list[int]) -> list[str]:
+    """Of some nodes' features and their neighbours' ids, in any order."""
+    if not nodes:
+        return []
+    neighbours: dict[int, set[str]] = {node: set() for node in nodes}
+    for a, b in [*data.edges.tolist(), *data.edges[:, ::-1].tolist()]:
+        if a in neighbours and a != b:
+            neighbours[a].add(data.ids[b])
+    rows = data.nodes.aligned(scaler.names).sorted_indices()
+
+    def digest(node: int) -> str:
+        row = slice(*rows.indptr[node : node + 2])
+        features = (rows.indices[row].tolist(), rows.data[row].tolist())
+        seen = (*features, sorted(neighbours[node]))
+        return xxhash.xxh64_hexdigest(json.dumps(seen).encode())
+
+    return [digest(node) for node in nodes]
+
+
+PROBLEM = Nodes

@@ -1,0 +1,1 @@
+"""Labelling the patches of images."""

@@ -1,0 +1,1 @@
+"""Bipartite matching and word alignment."""

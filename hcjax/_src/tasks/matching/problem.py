@@ -1,0 +1,162 @@
+"""`--task=matching`."""
+
+import dataclasses
+from typing import Any, Self
+
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.core.types import NONE
+from hcjax._src.io import files, padding
+from hcjax._src.io.records import Records
+from hcjax._src.problem.metrics import f1
+from hcjax._src.problem.problem import Arrays, Parts, TextProblem, Use
+from hcjax._src.problem.reading import Reading
+from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.view import View
+from hcjax._src.tasks.matching import bitexts, pair_arrays
+from hcjax._src.tasks.matching.lexicon import Lexicon
+from hcjax._src.tasks.matching.model import MatchingPolicy, MatchingRanker
+from hcjax._src.tasks.matching.pair_arrays import PairArrays
+from hcjax._src.tasks.matching.task import Pairs, matching_task
+
+_SAMPLE = 200  # problems, whose features give the scales
+_LEAST_SAVING = 300_000  # padded pairs that a bucket must save
+_HALF = np.float16  # ample for standardised features, which are most of the memory
+
+
+@dataclasses.dataclass(frozen=True)
+class Matching(TextProblem):
+    """Attributes:
+    lexicon: gives the features of sentence pairs. It is empty for arrays.
+    centres, scales: `[D]`, which standardise the features.
+    """
+
+    lexicon: Lexicon
+    centres: np.ndarray
+    scales: np.ndarray
+
+    PIECE = 2**17
+
+    @classmethod
+    def read(
+        cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
+    ) -> Records[Any]:
+        if not files.is_archive(path):
+            return super().read(path, reading, like, labelled)
+        data = pair_arrays.read(path, labelled)
+        return like._fitting(data, data.arrays["features"].shape[-1]) if like else data
+
+    @classmethod
+    def parse(
+        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
+    ) -> Records[Any]:
+        data: Records[Any] = Records.of(path, lines, bitexts, labelled)
+        return like._fitting(data, 0) if like else data
+
+    def streams(self, path: str) -> bool:
+        return not files.is_archive(path)
+
+    def _fitting(self, data: Records[Any], size: int) -> Records[Any]:
+        """The data, if it has this model's number of features, which is 0 for text."""
+        wanted = 0 if len(self.lexicon.keys) else len(self.scales)
+        if len(data) and size != wanted:
+            kinds = [f"arrays of {n} features" if n else "text" for n in (wanted, size)]
+            raise InputError(f"{data.path}: the model reads {kinds[0]}, not {kinds[1]}")
+        return data
+
+    @classmethod
+    def fit(cls, data: Records[Any], settings: Settings) -> Self:
+        if not any(item.links for item in data):
+            raise InputError(f"{data.path}: there are no links to learn from")
+        lexicon = Lexicon.fit([] if isinstance(data, PairArrays) else data.items)
+        some = [item for item in data if item.links]
+        planes = [
+            _features(lexicon, item, True) for item in some[:: -(-len(some) // _SAMPLE)]
+        ]
+        rows = np.concatenate(
+            [each.reshape(-1, each.shape[-1]) for each in planes], dtype=float
+        )
+        centres, spreads = rows.mean(axis=0), rows.std(axis=0)
+        return cls(settings, lexicon, centres, np.where(spreads > 0, 2 * spreads, 1))
+
+    def parts(self) -> Parts:
+        s = self.settings
+        return Parts(
+            matching_task(),
+            MatchingPolicy(s.sees_labels, s.hidden),
+            lambda *_: MatchingRanker(s.hidden or 32),
+            steps=4,
+            width=8,
+            limits={"time_steps": 4, "actions": 4},
+        )
+
+    def arrays(self, data: Records[Any], use: Use) -> Arrays:
+        planes = [_features(self.lexicon, item, use == "train") for item in data]
+        sizes = np.array([each.shape[:2] for each in planes], int).reshape(-1, 2)
+        groups = padding.group(sizes.max(axis=1), _LEAST_SAVING, power=2)
+        inputs, golds = [], []
+        for _, own in groups:
+            shape = padding.padded(sizes[own].max(axis=0)).tolist()
+            scaled = [self._scaled(planes[i]) for i in own]
+            masks: Any = [np.arange(shape[k]) < sizes[own, k, None] for k in (0, 1)]
+            features: Any = padding.stack(scaled, [*shape, len(self.scales)], 0, _HALF)
+            inputs.append(Pairs(masks[0], masks[1], features))
+            golds.append(np.zeros((len(own), *shape), bool))
+            for row, i in enumerate(own if use != "predict" else []):
+                for link in data.items[i].links:
+                    golds[-1][row][link] = True
+
+        def collect(outputs: list[np.ndarray]) -> list[list[tuple[int, int]]]:
+            found = padding.ungroup(groups, outputs)
+            return [
+                [(i, j) for i, j in enumerate(y.tolist()) if j != NONE] for y in found
+            ]
+
+        widths = [
+            (x.rows.shape[1], own) for x, (_, own) in zip(inputs, groups, strict=True)
+        ]
+        owners = padding.owners(widths, sizes[:, 0])
+        if use == "predict":
+            return Arrays(inputs, owners, collect)
+        return Arrays(inputs, owners, collect, golds, max(int(sizes[:, 0].sum()), 1))
+
+    def _scaled(self, features: np.ndarray) -> np.ndarray:
+        return ((features - self.centres) / self.scales).clip(-1e3, 1e3).astype(_HALF)
+
+    def view(self, data: Records[Any]) -> View:
+        """A row's label is its column, or of several the first."""
+        names = [
+            getattr(item, "source", None) or [*map(str, range(len(item.features)))]
+            for item in data
+        ]
+
+        def spell(linked: Any) -> list[list[str]]:
+            columns = (dict(sorted(links, reverse=True)) for links in linked)
+            pairs = zip(names, columns, strict=True)
+            return [[str(own.get(i, "")) for i in range(len(n))] for n, own in pairs]
+
+        return View(names, spell, lambda: spell(item.links for item in data), kind=None)
+
+    @property
+    def label_names(self) -> list[str]:
+        return []
+
+    def figures(self, data: Records[Any], predictions: Any) -> dict[str, float]:
+        true, found = (
+            {(k, link) for k, links in enumerate(side) for link in links}
+            for side in ([item.links for item in data], predictions)
+        )
+        return {"link_f1": f1(true, found)}
+
+    def sample(self) -> Any:
+        real = np.ones(1, bool)
+        arrays: Any = (real, real, np.zeros((1, 1, len(self.scales)), np.float32))
+        return Pairs(*arrays)
+
+
+def _features(lexicon: Lexicon, item: Any, training: bool) -> np.ndarray:
+    return lexicon(item, training) if len(lexicon.keys) else item.features
+
+
+PROBLEM = Matching

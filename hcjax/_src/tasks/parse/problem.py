@@ -1,0 +1,210 @@
+"""`--task=parse`."""
+
+import dataclasses
+import functools
+import itertools
+import logging
+from typing import Any, Self
+
+import numpy as np
+import xxhash
+
+from hcjax._src.core.space import take
+from hcjax._src.core.types import NONE, Gold
+from hcjax._src.io import padding, records
+from hcjax._src.io.corpus import Corpus
+from hcjax._src.io.features import Featurizer, templates
+from hcjax._src.io.records import Records
+from hcjax._src.nn.conjunctions import table_bits
+from hcjax._src.problem.metrics import warn_of_unseen
+from hcjax._src.problem.problem import Arrays, Parts, TextProblem, Use
+from hcjax._src.problem.reading import Reading
+from hcjax._src.problem.rows import tokens
+from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.view import View
+from hcjax._src.tasks.parse import treebanks
+from hcjax._src.tasks.parse.model import BiLstmParserPolicy, ParserPolicy, TreeRanker
+from hcjax._src.tasks.parse.task import Sentence, Tree, parse_task
+from hcjax._src.tasks.parse.treebanks import Parsed
+
+_GREEDY_SAVING = 1500  # padded tokens that are worth compiling a greedy parser for
+_log = logging.getLogger("hcjax")
+
+
+@dataclasses.dataclass(frozen=True)
+class Parsing(TextProblem):
+    """Attributes:
+    labels: the relations' names.
+    usable: `[2, L]`, those that training saw at the root, and elsewhere.
+    tags: the parts of speech.
+    featurizer: of the words, for a neural encoder.
+    bits: of the hashed tables.
+    """
+
+    labels: list[str]
+    usable: np.ndarray
+    tags: list[str]
+    featurizer: Featurizer
+    bits: int
+
+    PIECE = 2**21
+
+    @classmethod
+    def parse(
+        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
+    ) -> Records[Parsed]:
+        return Records.of(path, lines, treebanks, labelled)
+
+    def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
+        return 0, records.last_start(lines, records.after_blank)
+
+    @classmethod
+    def fit(cls, data: Records[Parsed], settings: Settings) -> Self:
+        heads, names, tags = (_all(data.items, f) for f in ("heads", "labels", "tags"))
+        labels = sorted(set(names) - {"_"}) or ["_"]
+        seen = {(head != 0, name) for head, name in zip(heads, names, strict=True)}
+        usable = np.array([[(i, name) in seen for name in labels] for i in (0, 1)])
+        usable |= ~usable.any(axis=1, keepdims=True)
+        if crossing := sum(not sentence.projective for sentence in data):
+            _log.info("%d trees are not projective, and are learned in part", crossing)
+
+        corpus = _corpus(data.items)
+        chosen = templates(corpus, 0, 4, True) if settings.encoder != "linear" else ()
+        featurizer = Featurizer.fit(corpus, chosen, settings.hash_bits)
+        tags, bits = sorted(set(tags) - {"_"}), table_bits(len(names))
+        return cls(settings, labels, usable, tags, featurizer, bits)
+
+    def parts(self) -> Parts:
+        s, size = self.settings, len(self.labels)
+        policy: Any = ParserPolicy(size, self.bits - 1, s.sees_labels)
+        if s.encoder == "bilstm":
+            sizes = (size, len(self.featurizer.hashes), len(self.tags))
+            policy = BiLstmParserPolicy(*sizes, s.sees_labels, **self.encoder_options)
+        return Parts(
+            parse_task(size, labels=self.usable),
+            policy,
+            lambda *_: TreeRanker(self.bits),
+            steps=3,
+            width=8,
+            limits={"time_steps": 8, "actions": 4},
+            closed_form=True,
+        )
+
+    def arrays(self, data: Records[Parsed], use: Use) -> Arrays:
+        sentences = data.items
+        lengths = np.array([len(sentence.words) for sentence in sentences], int)
+        slow = use == "train" or self.settings.searches
+        saving = padding.SLOW_COMPILING if slow else _GREEDY_SAVING
+        buckets = padding.bucket(lengths, saving)
+        if self.tags and (bare := sum(set(s.tags) == {"_"} for s in sentences)):
+            _log.warning(
+                "%s: %d sentences have no UPOS tags, and are parsed from their words",
+                *(data.path, bare),
+            )
+        if new := sorted(set(_all(sentences, "tags")) - {"_", *self.tags}):
+            text = "%s: training never saw these UPOS tags, so they are not read: %s"
+            _log.warning(text, data.path, ", ".join(new[:10]))
+
+        def collect(outputs: list[Any]) -> list[list[tuple[int, str]]]:
+            heads, labels = (
+                padding.scatter(buckets, [y[j] for y in outputs]).tolist()
+                for j in (0, 1)
+            )
+            arcs = zip(heads, map(self.labels.__getitem__, labels), strict=True)
+            return [list(itertools.islice(arcs, length)) for length in lengths]
+
+        inputs = self._inputs(sentences, buckets)
+        owners = [r.owners(np.repeat(np.arange(len(data)), lengths)) for r in buckets]
+        if use == "predict":
+            return Arrays(inputs, owners, collect)
+        names = _all(sentences, "labels")
+        heads = np.array(_all(sentences, "heads"), "i")
+        labels = _number(names, {"_": NONE} | _index(self.labels), len(self.labels))
+        if use == "evaluate":
+            unseen = list(itertools.compress(names, labels == len(self.labels)))
+            warn_of_unseen(len(unseen), "words", unseen)
+            if missing := (heads == NONE).sum():
+                _log.warning("%d words have no head, and are not scored", missing)
+        arcs: Any = [(r.gather(heads, NONE), r.gather(labels, NONE)) for r in buckets]
+        trees: Any = [Tree(*each) for each in arcs]
+        golds = [Gold(tree, (tree.heads != NONE).astype("f")) for tree in trees]
+        return Arrays(inputs, owners, collect, golds, int((heads != NONE).sum()))
+
+    def view(self, data: Records[Parsed]) -> View:
+        """A word's label is its head and its relation, as in `2:nsubj`."""
+
+        def spell(trees: Any) -> Any:
+            return [[None if h == NONE else f"{h}:{y}" for h, y in t] for t in trees]
+
+        return View(
+            [sentence.words for sentence in data],
+            spell,
+            lambda: spell(zip(s.heads, s.labels, strict=True) for s in data),
+            kind=lambda _, label: label.partition(":")[2],
+        )
+
+    @property
+    def label_names(self) -> list[str]:
+        return self.labels
+
+    def figures(self, data: Records[Parsed], predictions: Any) -> dict[str, float]:
+        """As the official scorer: every word counts, and no subtype of a relation."""
+        truth = zip(_all(data.items, "heads"), _all(data.items, "labels"), strict=True)
+        guesses = itertools.chain.from_iterable(predictions)
+        right = np.array(
+            [
+                (head == h, gold == "_" or gold.split(":")[0] == label.split(":")[0])
+                for (h, gold), (head, label) in zip(truth, guesses, strict=True)
+                if h != NONE
+            ]
+        )
+        return {
+            "uas": 100 * float(right[:, 0].mean()),
+            "las": 100 * float(right.all(axis=1).mean()),
+        }
+
+    def sample(self) -> Sentence:
+        sentence = Parsed([0], ["a"], ["_"], [NONE], ["_"])
+        return take(self._inputs([sentence], padding.bucket(np.array([1])))[0], 0)
+
+    def _inputs(self, sentences: list[Parsed], buckets: list[Any]) -> list[Sentence]:
+        corpus = _corpus(sentences)
+        features = (None, *self.featurizer(corpus))
+        forms = np.array(
+            [*map(functools.cache(_codes), corpus.fields["word"])], np.int32
+        )
+        tags = 1 + _number(_all(sentences, "tags"), _index(self.tags), NONE)
+        return [
+            Sentence(
+                tokens(features, rows.tokens), rows.gather(forms), rows.gather(tags)
+            )
+            for rows in buckets
+        ]
+
+
+def _all(sentences: list[Parsed], field: str) -> list[Any]:
+    return [value for sentence in sentences for value in getattr(sentence, field)]
+
+
+def _corpus(sentences: list[Parsed]) -> Corpus:
+    words = _all(sentences, "words")
+    lengths = np.array([len(sentence.words) for sentence in sentences], int)
+    return Corpus(lengths, [None] * len(words), {"word": words})
+
+
+def _codes(word: str) -> tuple[int, int]:
+    """Of the word in lower case, and of its ending with its first letter's case."""
+    texts = (word.lower(), f"{word[0].isupper():d}{word[-3:].lower()}")
+    form, ending = (xxhash.xxh32_intdigest(text.encode()) >> 1 for text in texts)
+    return form, ending
+
+
+def _index(names: list[str]) -> dict[str, int]:
+    return {name: i for i, name in enumerate(names)}
+
+
+def _number(names: list[str], index: dict[str, int], other: int) -> np.ndarray:
+    return np.array([index.get(name, other) for name in names], np.int32)
+
+
+PROBLEM = Parsing

@@ -1,0 +1,189 @@
+"""The formats of sequence files: telling them apart, reading and writing back."""
+
+import collections
+import dataclasses
+import itertools
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hcjax._src.core.errors import InputError, LineError, located
+from hcjax._src.io import files, records
+from hcjax._src.io.corpus import Corpus, describe
+from hcjax._src.tasks.sequence.formats import (
+    attributes,
+    bitmaps,
+    columns,
+    conllu,
+    headers,
+    sheets,
+)
+from hcjax._src.tasks.sequence.formats.columns import Layout
+
+
+class _Format(NamedTuple):
+    read: Callable[[list[str], Layout], tuple[Corpus, Layout]]
+    filled: Callable[[list[str], Sequence[int], Sequence[str], Layout], list[str]]
+    examples_in: Callable[[list[str], Layout], tuple[int, int]]
+    row: str | None = None  # a pattern that its rows match, and later formats' don't
+
+
+def _by_line(
+    read: Callable[[list[str], Layout], tuple[Corpus, Layout]],
+    fill: Callable[[str, str, Layout], str] = columns.append,
+    row: str | None = None,
+    begins: Callable[[str, str], bool] = records.after_blank,  # given the line before
+) -> _Format:
+    """A format with no header, in which each line stands alone."""
+
+    def filled(
+        lines: list[str], rows: Sequence[int], labels: Sequence[str], layout: Layout
+    ) -> list[str]:
+        lines = list(lines)
+        for i, label in zip(rows, labels, strict=True):
+            lines[i] = fill(lines[i], label, layout)
+        return lines
+
+    return _Format(
+        read, filled, lambda lines, _: (0, records.last_start(lines, begins)), row
+    )
+
+
+FORMATS = {
+    "ocr": _by_line(
+        bitmaps.read_ocr,
+        row=r"(\S+\s+){5,6}([01]\s+){127}[01]",
+        begins=bitmaps.begins_ocr,
+    ),
+    "nettalk": _by_line(
+        bitmaps.read_nettalk, row=r"\d+\s+im[01]+(\s.*)?", begins=bitmaps.begins_nettalk
+    ),
+    "conllu": _by_line(
+        conllu.read,
+        conllu.fill,
+        r"[-.\d]+(\t[^\t]+){5}\t(\d+|_)\t[^\t]+\t(_|\d[^\t]*:[^\t]+)\t[^\t]+",
+    ),
+    "vw": _by_line(attributes.read_vw, attributes.fill_vw, r"([^|\t]* \S*)?\|.*\S.*"),
+    "protein": _by_line(columns.read_protein, begins=columns.begins_protein),
+    "sheet": _Format(sheets.read, sheets.filled, sheets.examples_in),
+    "crfsuite": _by_line(attributes.read_crfsuite, attributes.fill_crfsuite),
+    "columns": _by_line(columns.read_columns),
+}
+
+
+@dataclasses.dataclass(frozen=True)
+class Document:
+    """A file's lines, how they were read, and the sequences in them."""
+
+    path: str
+    lines: list[str]
+    format: str
+    layout: Layout
+    corpus: Corpus
+
+    def __len__(self) -> int:
+        return len(self.corpus.lengths)
+
+    def __str__(self) -> str:
+        tokens = len(self.corpus.labels)
+        text = f"{len(self)} sequences and {tokens} tokens, read as {self.format}"
+        names, label = self.layout.names, self.layout.label or 0
+        text += "".join(f", with the labels in {name!r}" for name in names[label:][:1])
+        weights = self.corpus.weights
+        return text + ", weighted" * bool(weights is not None and (weights != 1).any())
+
+    def select(self, chosen: np.ndarray) -> "Document":
+        """The sequences where `chosen` is True."""
+        return dataclasses.replace(self, corpus=self.corpus.select(chosen))
+
+    def check_output(self, path: str | None) -> None:
+        files.check_spared(path, [self.path])
+
+    def write(self, labels: Sequence[str], path: str | None) -> None:
+        """Writes the text back, with a label filled in for each token."""
+        files.write_text(path, self.filled(labels))
+
+    def check_labelled(self) -> None:
+        """Raises unless there is something to learn from, or to score."""
+        if not len(self.corpus.lengths):
+            raise InputError(f"{self.path}: the file holds no tokens")
+        if not any(self.corpus.labels):
+            raise self._error(f"no labels were found (read as --format={self.format})")
+
+    def check_features(self, columns: tuple[tuple[str, ...], int]) -> None:
+        """Raises unless the tokens have the fields and dense features of a model."""
+        (wanted, size), (found, own) = columns, self.corpus.columns
+        # A namespace that is left out is empty, but a column can't be left out.
+        enough = any if self.format == "vw" else all
+        if len(self.corpus.lengths) and (
+            size != own or (wanted and not enough(f in found for f in wanted))
+        ):
+            raise self._error(
+                f"read as --format={self.format}, the tokens have"
+                f" {describe(found, own)}, but the model needs {describe(wanted, size)}"
+            )
+
+    def _error(self, cause: str) -> LineError:
+        assert self.corpus.lines is not None
+        return LineError(self.corpus.lines[0], cause, self.path)
+
+    def filled(self, labels: Sequence[str]) -> str:
+        """The text, with a label filled in for each token."""
+        assert self.corpus.lines is not None
+        rows = self.corpus.lines.tolist()
+        lines = FORMATS[self.format].filled(self.lines, rows, labels, self.layout)
+        return "".join(line + "\n" for line in lines)
+
+
+def parse(path: str, lines: list[str], format: str | None, layout: Layout) -> Document:
+    """Finds the sequences in a file's lines, and the format too if it is None."""
+    format = format or detect(lines)
+    with located(path, remark=f" (read as --format={format})"):
+        corpus, layout = FORMATS[format].read(lines, layout)
+    if layout.unlabelled is not None:
+        labels = [None if y == layout.unlabelled else y for y in corpus.labels]
+        corpus = dataclasses.replace(corpus, labels=labels)
+    return Document(path, lines, format, layout, corpus)
+
+
+def read(
+    path: files.Path,
+    format: str | None = None,
+    layout: Layout = Layout(),  # noqa: B008
+    encoding: str = "utf-8",
+) -> Document:
+    """Reads a file of sequences."""
+    return parse(str(path), files.read_lines(path, encoding), format, layout)
+
+
+def detect(lines: list[str], expected: str | None = None) -> str:
+    """The format that most of the first rows fit, so that a bad row gets its message.
+
+    Args:
+        lines: of the file.
+        expected: settles it where the rows could be CRFsuite's or plain columns.
+    """
+    data = (line.rstrip() for line in lines if line.strip() and line[0] != "#")
+    rows = list(itertools.islice(data, 200))
+    for name, (*_, row) in FORMATS.items():
+        if row and 2 * sum(bool(re.fullmatch(row, r)) for r in rows) > len(rows):
+            return name
+    if rows[:1] == ["<>"]:
+        return "protein"
+    bare = (
+        expected == "sheet"
+        and rows
+        and re.fullmatch("|".join(headers.TOKEN), rows[0], re.I)
+    )
+    if bare or headers.find(lines) or headers.is_needed(rows):
+        return "sheet"
+    if expected in ("columns", "crfsuite", "protein"):
+        return expected
+    tables = [row.split("\t") for row in rows]
+    cells = [cell for row in tables for cell in row[1:]]
+    named = sum(bool(re.search(r".=|.:[-\d.]", cell)) for cell in cells)
+    widths = collections.Counter(map(len, tables))
+    ragged = len(widths) > 2 and 4 * max(widths.values()) < 3 * len(rows)
+    return "crfsuite" if ragged or 2 * named > len(cells) else "columns"

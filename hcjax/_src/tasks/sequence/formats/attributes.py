@@ -1,0 +1,116 @@
+"""The formats of Vowpal Wabbit and CRFsuite, where a token is a bag of features."""
+
+import collections
+import re
+
+import numpy as np
+
+from hcjax._src.core.errors import LineError
+from hcjax._src.io.corpus import Cell, Corpus, finite, lengths_of
+from hcjax._src.tasks.sequence.formats.columns import Layout
+
+_SPACES = re.compile("[ \t]+")
+_NUMBER = re.compile(r"[-+]?(nan|inf|infinity|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)", re.I)
+_VALUED = re.compile(r"((?:[^\\]|\\.)*):([^:]*)")  # up to the last unescaped colon
+_ESCAPE = re.compile(r"\\([\\:])")
+
+
+def read_vw(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
+    """Reads `[label] [weight] [tag]|namespace[:scale] feature[:value] ... |...`."""
+    labels: list[str | None] = []
+    weights, breaks = [], []
+    kept: list[int] = []
+    bags: dict[str, dict[int, list[tuple[str, float]]]] = collections.defaultdict(dict)
+    for i, line in enumerate(lines):
+        if not line.strip():
+            breaks.append(len(kept))
+            continue
+        if "|" not in line:
+            raise LineError(i, "no `|` before the features")
+        head, *namespaces = line.split("|")
+        label, weight, _ = _vw_head(i, head)
+        for text in namespaces:
+            title, *features = _SPACES.split(text.rstrip(" \t"))
+            name, scale = _vw_feature(i, title)
+            bag = bags[name].setdefault(len(kept), [])
+            bag += [(f, scale * v) for f, v in (_vw_feature(i, f) for f in features)]
+        labels.append(label)
+        weights.append(weight)
+        kept.append(i)
+    fields = {
+        name: [_cell(tokens.get(j, [])) for j in range(len(kept))]
+        for name, tokens in bags.items()
+    }
+    lengths, each = lengths_of(breaks, len(kept)), np.array(weights, np.float32)
+    corpus = Corpus(lengths, labels, dict(fields), None, each, np.array(kept, int))
+    return corpus, layout
+
+
+def fill_vw(line: str, label: str, layout: Layout) -> str:
+    """Puts the label at the head of the line, in place of any that is there."""
+    head, features = line.split("|", 1)
+    old = _vw_head(0, head)[0]
+    rest = head.lstrip(" \t")[len(old) :] if old else " " + head.lstrip(" \t")
+    return f"{label}{rest}|{features}"
+
+
+def _vw_head(index: int, head: str) -> tuple[str | None, float, str]:
+    """The label, the weight and the tag. A tag touches the bar, or opens with `'`."""
+    words = head.split()
+    tagged = words and (not head[-1].isspace() or words[-1].startswith("'"))
+    tag = words.pop() if tagged else ""
+    weight = finite(words[1]) if len(words) == 2 else 1.0
+    if len(words) > 2 or weight is None or weight < 0:
+        raise LineError(index, "expected a label, a weight of 0 or more and a tag")
+    return words[0] if words else None, weight, tag
+
+
+def _vw_feature(index: int, text: str) -> tuple[str, float]:
+    """A name and its value. `city:paris` is one feature, of value 1."""
+    name, colon, value = text.partition(":")
+    return _valued(index, name, value) or (text, 1.0) if colon else (text, 1.0)
+
+
+def read_crfsuite(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
+    """Reads a label and then attributes `name[:value]`, all parted by tabs."""
+    labels: list[str | None] = []
+    bags: list[Cell] = []
+    kept: list[int] = []
+    breaks = []
+    for i, line in enumerate(lines):
+        if not line.strip():
+            breaks.append(len(kept))
+            continue
+        label, *attributes = line.rstrip(" \t").split("\t")
+        if not attributes and " " in label:
+            raise LineError(i, "no tab between the label and the attributes")
+        labels.append(_ESCAPE.sub(r"\1", label.strip()) or None)
+        bags.append(_cell([_attribute(i, text) for text in attributes if text]))
+        kept.append(i)
+    lengths = lengths_of(breaks, len(kept))
+    return Corpus(lengths, labels, {"": bags}, lines=np.array(kept, int)), layout
+
+
+def fill_crfsuite(line: str, label: str, layout: Layout) -> str:
+    """Puts the label in the first column, in place of any that is there."""
+    escaped = label.replace("\\", "\\\\").replace(":", "\\:")
+    return escaped + "".join(line.partition("\t")[1:])
+
+
+def _attribute(index: int, text: str) -> tuple[str, float]:
+    match = _VALUED.fullmatch(text) if ":" in text else None
+    name, value = (match and _valued(index, *match.groups())) or (text, 1.0)
+    return _ESCAPE.sub(r"\1", name) if "\\" in name else name, value
+
+
+def _valued(index: int, name: str, text: str) -> tuple[str, float] | None:
+    """The feature, or None if what follows its colon is no number at all."""
+    value = finite(text)
+    if value is None and _NUMBER.fullmatch(text):
+        raise LineError(index, f"the value of {name!r} is not finite: {text}")
+    return None if value is None else (name, value)
+
+
+def _cell(bag: list[tuple[str, float]]) -> Cell:
+    """A lone feature with no value is a word."""
+    return bag[0][0] if len(bag) == 1 and bag[0][1] == 1 else tuple(bag)

@@ -1,0 +1,149 @@
+"""From a corpus to arrays, by what was seen in training."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.core.types import NONE, Gold, Tokens
+from hcjax._src.io import spans
+from hcjax._src.io.corpus import Corpus, composed
+from hcjax._src.io.features import Featurizer, templates
+from hcjax._src.io.padding import Rows
+from hcjax._src.problem.rows import tokens
+from hcjax._src.problem.settings import Settings
+
+
+@dataclasses.dataclass(frozen=True)
+class Vocabulary:
+    """The labels and the features of a model.
+
+    Attributes:
+        labels: their names, in order.
+        scheme: how they mark spans, if they do.
+        featurizer: makes the sparse features.
+        scales: `[D]`, the largest magnitude of each dense feature, if there are any.
+    """
+
+    labels: tuple[str, ...]
+    scheme: str | None
+    featurizer: Featurizer
+    scales: np.ndarray | None
+
+    @classmethod
+    def fit(cls, corpus: Corpus, settings: Settings) -> "Vocabulary":
+        """The vocabulary of a training corpus."""
+        scheme = spans.detect(corpus.split(corpus.labels))
+        chosen = templates(corpus, settings.window, settings.affixes, settings.shape)
+        featurizer = Featurizer.fit(corpus, chosen, settings.hash_bits)
+        scales = None if corpus.dense is None else np.abs(corpus.dense).max(axis=0)
+        return cls(_labels(corpus, scheme), scheme, featurizer, scales)
+
+    def extended(self, corpus: Corpus, settings: Settings) -> "Vocabulary":
+        """With the new labels and features of another training corpus at the end."""
+        new = [
+            y for y in _labels(corpus, self.scheme) if composed(y) not in self._index
+        ]
+        chosen = templates(corpus, settings.window, settings.affixes, settings.shape)
+        featurizer = self.featurizer.extended(
+            corpus, tuple(t for t in chosen if t.field not in self.columns[0])
+        )
+        return Vocabulary((*self.labels, *new), self.scheme, featurizer, self.scales)
+
+    def transitions(self, forbidden: Sequence[Any]) -> np.ndarray | None:
+        """`[1 + K, 1 + K]`, which label may follow which, unless all may."""
+        follows = np.ones((1 + len(self.labels),) * 2, bool)
+        if self.scheme is not None:
+            follows = spans.transitions(self.labels, self.scheme)
+        for pair in forbidden:
+            if (numbers := self.number(pair)).max() == len(self.labels):
+                raise InputError(f"the model lacks a label of the transition {pair}")
+            follows[tuple(1 + numbers)] = False
+        return follows if self.scheme or forbidden else None
+
+    @property
+    def columns(self) -> tuple[tuple[str, ...], int]:
+        """The names of the fields that it reads, and the number of dense features."""
+        fields = dict.fromkeys(template.field for template in self.featurizer.templates)
+        return tuple(fields), 0 if self.scales is None else len(self.scales)
+
+    @functools.cached_property
+    def _index(self) -> dict[str, int]:
+        return {composed(label): i for i, label in enumerate(self.labels)}
+
+    def inputs(self, corpus: Corpus, buckets: Sequence[Rows]) -> list[Tokens]:
+        """The input arrays of each bucket. The labels are not read."""
+        ids, values = self.featurizer(corpus)
+        dense = corpus.dense
+        if self.scales is not None and dense is not None and dense.dtype != np.uint8:
+            dense = dense / np.where(self.scales > 0, self.scales, 1).astype(np.float32)
+
+        return [tokens((dense, ids, values), rows.tokens) for rows in buckets]
+
+    def golds(self, corpus: Corpus, buckets: Sequence[Rows]) -> list[Gold]:
+        """The gold output of each bucket. A label that training never saw is K."""
+        numbers = self.number(_spelled(corpus, self.scheme))
+        weights = (numbers != NONE).astype(np.float32)
+        if corpus.weights is not None:
+            weights *= corpus.weights
+        pairs: Any = [
+            (r.gather(numbers, NONE), r.own * r.gather(weights)) for r in buckets
+        ]
+        if corpus.weights is None:
+            return [Gold(*pair) for pair in pairs]
+        # A row's mean weight scales its loss. The rest only tells its tokens apart.
+        golds = []
+        for labels, weights in pairs:
+            counts = np.maximum((labels != NONE).sum(axis=1, dtype="f"), 1)
+            means = weights.sum(axis=1) / counts
+            relative = weights / np.where(means > 0, means, 1)[:, None]
+            golds.append(Gold(labels, relative, means))
+        return golds
+
+    def number(self, labels: Sequence[str | None]) -> np.ndarray:
+        """The index of each label: K for one that is not known, and -1 for None."""
+        index = {
+            label: self._index.get(composed(label), len(self.labels)) if label else NONE
+            for label in set(labels)
+        }
+        return np.fromiter(map(index.__getitem__, labels), np.int32, len(labels))
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain lists and arrays, for the model file."""
+        return {
+            "labels": list(self.labels),
+            "scheme": self.scheme,
+            **self.featurizer.to_dict(),
+            "scales": self.scales,
+        }
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Vocabulary":
+        """The inverse of `to_dict`."""
+        featurizer = Featurizer.from_dict(saved)
+        return cls(tuple(saved["labels"]), saved["scheme"], featurizer, saved["scales"])
+
+
+def _labels(corpus: Corpus, scheme: str | None) -> tuple[str, ...]:
+    names = set(filter(None, _spelled(corpus, scheme)))
+    if scheme is not None and None in corpus.labels:  # a span may start in a gap
+        known = [label or "O" for label in corpus.labels]
+        names |= set(spans.repair(known, scheme))
+    if scheme in ("bioes", "bilou"):  # so that a span can always open, and close
+        for kind in {spans.parse(name)[1] for name in names - {"O"}}:
+            names |= {*spans.repair([letter + kind for letter in "BBI"], scheme)}
+    return tuple(sorted({composed(name): name for name in sorted(names)}.values()))
+
+
+def _spelled(corpus: Corpus, scheme: str | None) -> Sequence[str | None]:
+    """The labels, with each span spelled validly, so that a policy can follow them."""
+    if scheme is None:
+        return corpus.labels
+    spelled: list[str | None] = []
+    for labels in corpus.split(corpus.labels):
+        plain = None in labels or any(y != "O" == spans.parse(y)[0] for y in {*labels})
+        spelled += labels if plain else spans.repair(labels, scheme)
+    return spelled

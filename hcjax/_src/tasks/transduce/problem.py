@@ -1,0 +1,192 @@
+"""`--task=transduce`."""
+
+import dataclasses
+import logging
+from typing import Any, Self
+
+import numpy as np
+
+from hcjax._src.core.types import NONE
+from hcjax._src.io import padding
+from hcjax._src.io.records import Records
+from hcjax._src.nn.conjunctions import table_bits
+from hcjax._src.problem.problem import Arrays, Parts, TextProblem, Use
+from hcjax._src.problem.reading import Reading
+from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.view import View
+from hcjax._src.tasks.transduce import aligner, strings
+from hcjax._src.tasks.transduce.model import (
+    BiLstmTransducerPolicy,
+    TransducerPolicy,
+    TransducerRanker,
+)
+from hcjax._src.tasks.transduce.strings import Pair
+from hcjax._src.tasks.transduce.task import String, transduce_task
+
+_LEAST_GROWTH = 0.25
+_MOST_SYMBOLS = 1000  # the time of a pair grows with the product of its lengths
+_MOST_BITS = 26  # of the linear policy's weights
+
+_log = logging.getLogger("hcjax")
+
+
+@dataclasses.dataclass(frozen=True)
+class Alphabet:
+    """Attributes:
+    unit: whether its symbols are words or characters.
+    symbols: those seen in training. Any other has the number after the last.
+    """
+
+    unit: str
+    symbols: list[str]
+
+    @classmethod
+    def fit(cls, texts: list[str], unit: str | None) -> Self:
+        unit = unit or strings.unit_of(texts)
+        return cls(
+            unit, sorted({s for text in texts for s in strings.split(text, unit)})
+        )
+
+    def number(self, texts: list[str]) -> list[np.ndarray]:
+        index = {symbol: i for i, symbol in enumerate(self.symbols)}
+        split = (strings.split(text, self.unit) for text in texts)
+        return [
+            np.array([index.get(s, len(index)) for s in each], int) for each in split
+        ]
+
+    def spell(self, numbers: np.ndarray) -> str:
+        symbols = [self.symbols[k] for k in numbers.tolist() if k != NONE]
+        return strings.join(symbols, self.unit)
+
+
+@dataclasses.dataclass(frozen=True)
+class Transduction(TextProblem):
+    """Attributes:
+    source, target: the two alphabets.
+    growth: the task's, so that every training target can be written.
+    bits: of the hashed tables.
+    """
+
+    source: Alphabet
+    target: Alphabet
+    growth: float
+    bits: int
+
+    @classmethod
+    def parse(
+        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
+    ) -> Records[Pair]:
+        return Records.of(path, lines, strings, labelled)
+
+    @classmethod
+    def fit(cls, data: Records[Pair], settings: Settings) -> Self:
+        _, sources, targets = map(list, zip(*data, strict=True))
+        source = Alphabet.fit(sources, settings.source_unit)
+        target = Alphabet.fit(targets, settings.target_unit)
+        if not target.symbols:
+            raise data.error(0, "every target is empty")
+        n = np.array([*map(len, source.number(sources))])
+        m = np.array([*map(len, target.number(targets))])
+        growths = np.maximum((m - n) / (n + 4), _LEAST_GROWTH)
+        if growths.max() > 1 + 3 * np.quantile(growths, 0.99, method="lower"):
+            cause = "this target is far longer than others, which slows every row"
+            _log.warning("%s", data.error(int(growths.argmax()), cause))
+        return cls(settings, source, target, float(growths.max()), table_bits(n.sum()))
+
+    def parts(self) -> Parts:
+        s, size = self.settings, len(self.target.symbols)
+        history = s.history if s.sees_labels else 0
+        bits = min(self.bits - 4, _MOST_BITS - (2 * size).bit_length())
+        policy: Any = TransducerPolicy(size, history, bits)
+        if s.encoder == "bilstm":
+            sizes = (1 + len(self.source.symbols), size, history)
+            policy = BiLstmTransducerPolicy(*sizes, **self.encoder_options)
+        return Parts(
+            transduce_task(size, growth=self.growth, history=history),
+            policy,
+            lambda *_: TransducerRanker(self.bits),
+            steps=2,
+            width=8,
+            limits={"time_steps": 4, "actions": 4},
+            closed_form=True,
+        )
+
+    def arrays(self, data: Records[Pair], use: Use) -> Arrays:
+        sources = _numbered(data, "source", self.source)
+        groups = padding.group(
+            np.array([*map(len, sources)], int), padding.SLOW_COMPILING
+        )
+        inputs = [padding.stack([sources[i] for i in own], [n]) for n, own in groups]
+
+        def collect(outputs: list[String]) -> list[str]:
+            found = padding.ungroup(groups, [y.symbols for y in outputs])
+            return [self.target.spell(symbols) for symbols in found]
+
+        owners = [own[:, None] for _, own in groups]
+        if use == "predict":
+            return Arrays(inputs, owners, collect)
+        targets = _numbered(data, "target", self.target)
+        sides = [targets]
+        if use == "train":
+            sides.append(aligner.align(sources, targets))
+        golds: list[Any] = []
+        for _, own in groups:
+            width = [max(1, *(len(targets[i]) for i in own))]
+            stacked: Any = [
+                padding.stack([side[i] for i in own], width) for side in sides
+            ]
+            golds.append(String(*stacked))
+        return Arrays(inputs, owners, collect, golds, max(sum(map(len, targets)), 1))
+
+    def view(self, data: Records[Pair]) -> View:
+        """A whole string is one position."""
+
+        def spell(texts: Any) -> list[list[str]]:
+            unit = self.target.unit
+            return [[strings.join(strings.split(text, unit), unit)] for text in texts]
+
+        names = [[pair.source] for pair in data]
+        return View(names, spell, lambda: spell(p.target for p in data), kind=None)
+
+    @property
+    def label_names(self) -> list[str]:
+        return self.target.symbols
+
+    def extended(self, data: Records[Pair]) -> Self:
+        units = {"source_unit": self.source.unit, "target_unit": self.target.unit}
+        own = dataclasses.replace(self, settings=self.settings.changed(**units))
+        TextProblem.extended(own, data)
+        growth = max(self.growth, self.fit(data, own.settings).growth)
+        return dataclasses.replace(self, growth=growth)
+
+    def figures(self, data: Records[Pair], predictions: list[str]) -> dict[str, float]:
+        unit = self.target.unit
+        wrong = [
+            strings.split(guess, unit) != strings.split(pair.target, unit)
+            for guess, pair in zip(predictions, data, strict=True)
+        ]
+        return {"word_error": 100 * float(np.mean(wrong))}
+
+    def check(self, data: Records[Pair]) -> None:
+        _numbered(data, "source", self.source, warn=False)
+        _numbered(data, "target", self.target, warn=False)
+
+    def sample(self) -> np.ndarray:
+        return np.zeros(1, np.int32)
+
+
+def _numbered(
+    data: Records[Pair], side: str, alphabet: Alphabet, warn: bool = True
+) -> list[np.ndarray]:
+    numbers = alphabet.number([getattr(pair, side) for pair in data])
+    for i, size in enumerate(map(len, numbers)):
+        if size > _MOST_SYMBOLS:
+            cause = f"a {side} of {size} symbols, and the most is {_MOST_SYMBOLS}"
+            raise data.error(i, cause)
+    if warn and (unseen := sum(len(alphabet.symbols) in each for each in numbers)):
+        text = "%s: %d %ss hold a symbol that training never saw"
+        _log.warning(text, data.path, unseen, side)
+    return numbers
+
+
+PROBLEM = Transduction

@@ -1,0 +1,1 @@
+"""The training loop: batches, sparse updates, devices, hosts and checkpoints."""

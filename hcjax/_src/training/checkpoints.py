@@ -1,0 +1,56 @@
+"""The files from which an interrupted training goes on."""
+
+import itertools
+import pathlib
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.io import files, model_file
+from hcjax._src.training import hosts
+
+_SHARE = 0.05  # of the time, which writing may take
+
+
+class Checkpoints:
+    """Keeps training's progress in a folder, so that the same program can go on.
+
+    Give one of these to all the learners of a run. It numbers the modules as they are
+    trained, so each attempt needs a new one, and other data or settings need another
+    folder. Hosts must share the folder.
+
+    Args:
+        folder: is made if it is not there.
+        seconds: between writes, or more if those are slow. 0 writes whenever it can.
+    """
+
+    def __init__(self, folder: files.Path, seconds: float = 30.0) -> None:
+        self._folder, self._seconds = files.folder(folder), seconds
+        self._numbers = itertools.count(1)
+        self._unwritten: dict[pathlib.Path, Callable[[], dict[str, Any]]] = {}
+        self._due = time.monotonic() + seconds
+
+    def begin(self) -> dict[str, Any] | None:
+        """Moves on to the next module, and gives what was last kept of it."""
+        self._path = self._folder / f"{next(self._numbers)}.checkpoint"
+        saved = model_file.read(self._path) if self._path.is_file() else None
+        if np.ptp(hosts.from_each(np.array(saved["done"] if saved else -1))):
+            raise InputError(f"{self._folder}: the hosts must share this folder")
+        return saved
+
+    def keep(self, snapshot: Callable[[], dict[str, Any]]) -> None:
+        """Notes this module's progress, and writes all that is new if it is time."""
+        if jax.process_index():
+            return
+        self._unwritten[self._path] = snapshot
+        if (start := time.monotonic()) < self._due:
+            return
+        for path, latest in self._unwritten.items():
+            model_file.write(path, latest())
+        self._unwritten.clear()
+        pause = max(self._seconds, (time.monotonic() - start) / _SHARE)
+        self._due = time.monotonic() + (self._seconds and pause)

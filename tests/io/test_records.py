@@ -1,0 +1,187 @@
+"""The files of trees, entities and relations, matchings and pairs of strings."""
+
+import gzip
+import json
+import unicodedata
+
+import numpy as np
+import pytest
+
+import hcjax
+from hcjax._src.io import records
+from hcjax._src.tasks.entity_relation import corp, relations
+from hcjax._src.tasks.matching import bitexts, pair_arrays
+from hcjax._src.tasks.matching.lexicon import Lexicon
+from hcjax._src.tasks.parse import treebanks
+from hcjax._src.tasks.transduce import strings
+
+
+def conllu(*heads):
+    rows = (f"{i}\tw\t_\tX\t_\t_\t{h}\tdep\t_\t_\n" for i, h in enumerate(heads, 1))
+    return "# text = w\n" + "".join(rows)
+
+
+def row(number, kind="O", text="w", tag="NN"):
+    return f"7\t{kind}\t{number}\tO\t{tag}\t{text}\tO\tO\tO\n"
+
+
+def jsonl(**changes):
+    entities = [
+        {"start": 2, "end": 3, "type": "B"},
+        {"start": 0, "end": 2, "type": "A"},
+    ]
+    links = [{"head": 1, "tail": 0, "type": "r"}]
+    record = {"id": "é", "tokens": ["x", "é", "z"], "entities": entities}
+    return (
+        json.dumps(record | {"relations": links} | changes, ensure_ascii=False) + "\n"
+    )
+
+
+CORP = (
+    row(0, "A", "é/COMMAND", "NN/NN") + row(1) + row(2, "B", "COMMA") + "\n0\t2\tr\n\n"
+)
+TREE = (
+    "# sent_id\n1-2\tab\t_\t_\t_\t_\t_\t_\t_\t_\n1\ta é\t_\tX\t_\t_\t2\tdet\t_\t_\n"
+    "2\tb\t_\t_\t_\t_\t0\troot\t0:root\tM\n2.1\tc\t_\t_\t_\t_\t_\t_\t2:x\t_\n\n"
+)
+# A clean file, and the prediction that leaves it as it is.
+CLEAN = {
+    treebanks: (TREE, [(2, "det"), (0, "root")]),
+    corp: (CORP, (["A", "B"], [(0, 1, "r")])),
+    relations: (jsonl(), (["B", "A"], [(1, 0, "r")])),
+    bitexts: ("a b\tc d é\t0-2 1-0\n", [(0, 2), (1, 0)]),
+    strings: ("café\tk a f e\n", "k a f e"),
+}
+
+
+def read(tmp_path, format, content, labelled=True):
+    path = tmp_path / "f"
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return records.read(str(path), format, labelled=labelled)
+
+
+@pytest.mark.parametrize("format", CLEAN, ids=lambda module: module.__name__[16:])
+def test_ordinary_forms_read_alike_and_are_written_back(format, tmp_path):
+    text, prediction = CLEAN[format]
+    clean = read(tmp_path, format, text * 2).items
+    assert len(clean) == 2
+    for content in [
+        (text * 2).replace("\n", "\r\n").encode("utf-8-sig"),
+        gzip.compress((text * 2).rstrip("\n").encode("utf-16")),
+        unicodedata.normalize("NFD", text * 2 + "\n \n\n"),
+    ]:
+        assert read(tmp_path, format, content).items == clean
+    read(tmp_path, format, text * 2, False).write([prediction] * 2, tmp_path / "out")
+    assert (tmp_path / "out").read_text("utf-8") == text * 2
+
+
+@pytest.mark.parametrize("format", CLEAN, ids=lambda module: module.__name__[16:])
+def test_a_damaged_file_is_read_or_gets_its_line(format, tmp_path):
+    rng, refused = np.random.default_rng(0), 0
+    for _ in range(300):
+        text = list(CLEAN[format][0])
+        for i in rng.integers(len(text), size=rng.integers(1, 4)):
+            text[i] = rng.choice(["", *'\t\n 0139-_"[{/²'])
+        try:
+            read(tmp_path, format, "".join(text))
+        except hcjax.InputError as error:
+            refused += 1
+            assert str(error).removeprefix(f"{tmp_path}/f:")[0].isdigit()
+    assert 0 < refused < 300
+
+
+@pytest.mark.parametrize(
+    ("format", "text", "message", "of_labels"),
+    [
+        (treebanks, conllu(0, 3), "3: the head 3 is not from 0 to 2", True),
+        (treebanks, conllu(0, -1), "3: the head -1", True),
+        (treebanks, conllu(0, 3, 4, 3), "4: .* cycle through word 3", True),
+        (treebanks, conllu(1, 0), "2: .* cycle", True),
+        (treebanks, conllu(0, 1, 0), "4: .* one root", True),
+        (treebanks, conllu("_", "_"), "2: no word has a head", True),
+        pytest.param(treebanks, conllu(*"_" * 1001), "2: .* 1001", False, id="long"),
+        (corp, CORP + row(0, "A") + row(1) + "\n0\t1\tr\n", "10: r names row 1", True),
+        (corp, row(0, "A") + "\n5\t0\tr\n", "3: r names row 5, which is not", True),
+        (corp, row(0, "A") + "\n0\t0\tr\n", "3: .* to itself", True),
+        (corp, row(0, "A") + row(2), "2: row 2, where 1", False),
+        (
+            relations,
+            "\n" + jsonl(relations=[{"head": 0, "tail": 2, "type": "r"}]),
+            "2: r names entity 2",
+            True,
+        ),
+        (
+            relations,
+            jsonl(entities=[{"start": 2, "end": 4}]),
+            "1: an entity from",
+            False,
+        ),
+        (relations, jsonl(entities=[{"start": 0, "end": 1}] * 65), "1: 65 ent", False),
+        (relations, jsonl(tags=["X"]), "1: 1 tags for 3", False),
+        (relations, jsonl(tokens="x y z"), '1: .*"tokens", which is a list', False),
+        (relations, jsonl()[:-3], "1: not JSON", False),
+        (bitexts, "a\tb\t0-1\n", "1: the link 0-1 is outside", True),
+        (bitexts, "a\tb\t0:0\n", "1: '0:0' is not a link", True),
+        (bitexts, "a\tb\n", "1: 2 tab-separated", True),
+        (bitexts, "a\t\t\n", "1: a sentence of 0 words", False),
+        (strings, "a\tb\na b\n", "2: 1 tab-separated", True),
+        (strings, "a\tb\tc\n", "1: 3 tab-separated", False),
+        (strings, "\tb\n", "1: the source is empty", False),
+    ],
+)
+def test_a_fault_gets_its_line_and_prediction_ignores_labels(
+    format, text, message, of_labels, tmp_path
+):
+    with pytest.raises(hcjax.InputError, match=f"f:{message}"):
+        read(tmp_path, format, text)
+    if of_labels:
+        assert len(read(tmp_path, format, text, labelled=False))
+
+
+def test_rows_of_several_words_are_entities(tmp_path):
+    (sentence,) = read(tmp_path, corp, CORP)
+    assert sentence.words == ["é", "COMMAND", "w", ","]
+    assert (sentence.spans, sentence.relations) == ([(0, 2), (3, 4)], [(0, 1, "r")])
+
+
+@pytest.mark.parametrize("gap", ["", "\n", "\n\n", " \n\n", "\n0\t1\tq\n1\t0\tq\n\n"])
+def test_relations_are_written_whatever_stood_in_their_place(gap, tmp_path):
+    data = read(tmp_path, corp, (row(0, "_") + row(1, "_") + gap) * 2, False)
+    data.write([(["A", "B"], [(1, 0, "r")]), (["B", "B"], [])], tmp_path / "out")
+    assert [s[4:6] for s in records.read(tmp_path / "out", corp)] == [
+        (["A", "B"], [(1, 0, "r")]),
+        (["B", "B"], []),
+    ]
+
+
+def test_a_pair_s_own_links_are_left_out_of_its_training_features(tmp_path):
+    text = "a b\tx y\t0-0 1-1\nb a a\tx y z\t0-1 1-0 2-0\nc a\tx x\t1-1\n"
+    pairs = read(tmp_path, bitexts, text).items
+    for i, pair in enumerate(pairs):
+        others = Lexicon.fit(pairs[:i] + pairs[i + 1 :])
+        np.testing.assert_array_equal(Lexicon.fit(pairs)(pair, True), others(pair))
+        np.testing.assert_array_equal(others(pair, True), others(pair))
+        assert not np.array_equal(Lexicon.fit(pairs)(pair), others(pair))
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"features": np.zeros((2, 3))}, "`features` is needed"),
+        ({"features": np.full((2, 2, 3, 1), np.nan)}, "problem 0.*not a finite"),
+        ({"matches": np.array([[0, 1], [3, 0]])}, "problem 1.*must be a column"),
+        ({"matches": np.zeros((2, 2))}, r"`matches` is needed, of integers \[2, 2\]"),
+        ({"sizes": np.array([[2, 3], [3, 3]])}, "problem 1.*`sizes`"),
+        ({"features": np.array([None])}, "not an .npz of numbers"),
+    ],
+)
+def test_faulty_arrays_get_a_message(changes, message, tmp_path):
+    arrays = {"features": np.zeros((2, 2, 3, 1)), "matches": np.zeros((2, 2), int)}
+    np.savez(tmp_path / "f.npz", **arrays | changes)
+    with pytest.raises(hcjax.InputError, match=message):
+        pair_arrays.read(str(tmp_path / "f.npz"), labelled=True)
+
+
+def test_a_header_above_pairs_of_strings_is_refused():
+    with pytest.raises(hcjax.InputError, match="this is a header"):
+        strings.parse(["Word\tPronunciation", "cat\tk a t"], labelled=True)

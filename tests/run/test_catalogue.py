@@ -1,0 +1,212 @@
+import functools
+import hashlib
+import http.server
+import pathlib
+import pickle
+import shutil
+import tarfile
+import threading
+
+import numpy as np
+import pytest
+from scipy import sparse
+
+import hcjax
+from hcjax._src.cli import options, usage
+from hcjax._src.io import files, spans
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run import catalogue, splits
+
+# Sequences and tokens of each part, as the sets' sources give them.
+SIZES = {
+    "hw_small": [(626, 4617), (6251, 47535)],
+    "hw_large": [(6251, 47535), (626, 4617)],
+    "nettalk_stress": [(1000, 7230), (1000, 7242)],
+    "nettalk_phoneme": [(1000, 7230), (1000, 7242)],
+    "ewt_pos": [(12544, 204577), (2001, 25147), (2077, 25094)],
+    "wnut_ner": [(3394, 62730), (1009, 15733), (1287, 23394)],
+    "danish_ner": [(4383, 80378), (564, 10332), (565, 10023)],
+    "protein": [(111, 18105), (17, 3520)],
+}
+CONFIGS = pathlib.Path(__file__).parents[2] / "experiments" / "configs"
+
+
+@pytest.mark.parametrize("name", SIZES)
+def test_the_real_sequences_are_read_whole(name, data_dir):
+    parts = list(filter(None, catalogue.load(name, data_dir)[0]))
+    assert [(len(p), len(p.corpus.labels)) for p in parts] == SIZES[name]
+    corpus = parts[0].corpus
+    assert spans.detect(corpus.split(corpus.labels)) == (
+        "iob2" if "ner" in name else None
+    )
+
+
+@pytest.mark.parametrize("name", catalogue.DATA_SETS)
+def test_the_checksums_are_those_of_the_real_files(name, data_dir):
+    data = catalogue.find(name)
+    folder = splits.Folder(pathlib.Path(data_dir, data.folder), [])
+    assert folder.path.is_dir()
+    for url, digest in data.files.items():
+        if digest:
+            content = files.read_bytes(folder.find("/".join(url.split("/")[-2:])))
+            assert hashlib.sha256(content).hexdigest() == digest
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "shape", "mean"),
+    [
+        ("yeast", (1500, 917), (103, 14), 4.228),
+        ("mulan_scene", (1211, 1196), (294, 6), 1.062),
+        ("bibtex", (4880, 2515), (1836, 159), 2.380),
+    ],
+)
+def test_the_real_label_sets_are_read_whole(name, sizes, shape, mean, data_dir):
+    ((train, _, test),) = catalogue.load(name, data_dir)
+    assert (len(train), len(test)) == sizes
+    assert (len(train.features.names), len(train.names)) == shape
+    assert train.labels.sum(axis=1).mean() == pytest.approx(mean, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "count", "total"),
+    [
+        ("wolof_parse", [1188, 449, 470], lambda s: not s.projective, 32),
+        ("xlwa_es", [1002, 105, 245], lambda pair: len(pair.links), 20525),
+        ("g2p_french", [8000, 1000, 1000], lambda pair: bool(pair.target), 8000),
+    ],
+)
+def test_the_real_records_are_read_whole(name, sizes, count, total, data_dir):
+    (parts,) = catalogue.load(name, data_dir)
+    assert [len(part) for part in parts] == sizes
+    assert sum(map(count, parts.train)) == total
+
+
+def test_each_sentence_with_a_relation_is_tested_once(data_dir):
+    rounds = catalogue.load("conll04", data_dir)
+    tested = [sentence for _, _, test in rounds for sentence in test]
+    assert len({s.line for s in tested}) == len(tested) == 1441
+    assert sum(len(s.relations) for s in tested) == 2048
+    for train, _, test in rounds:
+        assert len({s.line for s in [*train, *test]}) == len(train) + len(test) == 1441
+
+
+def test_each_university_is_held_out_in_turn(data_dir):
+    rounds = catalogue.load("webkb", data_dir)
+    assert [len(test.ids) for _, _, test in rounds] == [195, 187, 230, 265]
+    assert {
+        (len(train), len(train.ids) + len(test.ids)) for train, _, test in rounds
+    } == {(3, 877)}
+
+
+def test_the_scene_split_is_derived(data_dir):
+    ((train, _, test),) = catalogue.load("scene", data_dir)
+    listed = (
+        pathlib.Path(data_dir, "stanford-background", "test.txt").read_text().split()
+    )
+    assert ([p.name for p in test.pictures], len(train)) == (sorted(listed), 600)
+
+
+def test_cora_is_split_by_lists_or_by_planetoid_s_features(data_dir, tmp_path):
+    (parts,) = catalogue.load("cora", data_dir)
+    assert [len(part) for part in parts] == [140, 500, 1000]
+    assert (len(parts.train.ids), len(parts.train.edges)) == (2708, 5429)
+
+    shutil.copytree(
+        f"{data_dir}/cora",
+        tmp_path / "cora",
+        ignore=shutil.ignore_patterns("planetoid*"),
+        copy_function=shutil.copyfile,
+    )
+    (tmp_path / "cora").chmod(0o700)
+    words = parts.train.nodes.values
+    seen = np.append(parts.train.labelled, parts.dev.labelled)
+    for name, nodes in [("allx", seen), ("tx", parts.test.labelled)]:
+        content = pickle.dumps(sparse.csr_matrix(words[nodes]), protocol=2)
+        (tmp_path / "cora" / f"ind.cora.{name}").write_bytes(content)
+    for part, derived in zip(parts, catalogue.load("cora", tmp_path)[0], strict=True):
+        assert len(derived) == len(part)
+        assert len(np.setdiff1d(derived.labelled, part.labelled)) <= len(part) / 50
+
+    (tmp_path / "cora" / "ind.cora.tx").write_bytes(pickle.dumps(print))
+    with pytest.raises(hcjax.InputError, match=r"names builtins\.print"):
+        catalogue.load("cora", tmp_path)
+
+
+@pytest.mark.parametrize(
+    "stem", sorted({*catalogue.DATA_SETS, *(path.stem for path in CONFIGS.iterdir())})
+)
+def test_each_set_has_a_flag_file_and_is_in_the_help(stem):
+    request = options.parse(["train", f"--flagfile={CONFIGS / stem}.flags"])
+    assert request.files.dataset == (name := stem.removesuffix("_neural"))
+    assert (
+        Settings.of(catalogue.find(name).task, **request.settings).algorithm
+        == "hc_search"
+    )
+    assert name in usage.usage("train")
+
+
+@pytest.fixture
+def upstream(tmp_path, monkeypatch):
+    """A made-up set, served on loopback."""
+    folder, text = tmp_path / "served", b"a X\nb Y\n"
+    folder.mkdir()
+    for name in ("train.txt", "test.txt"):
+        (folder / name).write_bytes(text)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
+    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        names = {"train.txt": hashlib.sha256(text).hexdigest(), "test.txt": None}
+        url = f"http://127.0.0.1:{server.server_port}"
+        read = functools.partial(splits.sequences, list(names), ())
+        packed = catalogue.DataSet("sequence", "toy", {f"{url}/all.tgz": None}, read)
+        monkeypatch.setattr(
+            catalogue,
+            "DATA_SETS",
+            {
+                "toy": catalogue._sequences("toy", url, names, "columns"),
+                "packed": packed,
+            },
+        )
+        monkeypatch.setattr(
+            catalogue.platformdirs, "user_cache_path", lambda _: tmp_path / "cache"
+        )
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        yield folder
+        server.shutdown()
+
+
+def test_an_archive_is_unpacked(upstream):
+    with tarfile.open(upstream / "all.tgz", "w:gz") as archive:
+        for name in ("train.txt", "test.txt"):
+            archive.add(upstream / name, f"top/{name}")
+    assert catalogue.load("packed")[0].test.corpus.labels == ["X", "Y"]
+
+
+def test_a_set_is_downloaded_once(upstream):
+    assert catalogue.load("toy")[0].train.corpus.labels == ["X", "Y"]
+    (upstream / "train.txt").unlink()
+    assert catalogue.load("toy")[0].train.corpus.labels == ["X", "Y"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("train.txt", None, "404"),
+        ("train.txt", b"a Z\n", "SHA-256"),
+        ("test.txt", b"<p>\nSign in\nto go\n", "columns"),
+    ],
+)
+def test_a_failed_download_says_what_to_fetch_and_caches_nothing(
+    upstream, name, content, cause
+):
+    (upstream / name).write_bytes(content) if content else (upstream / name).unlink()
+    with pytest.raises(hcjax.InputError, match=f"{name}.*{cause}.*--data_dir"):
+        catalogue.load("toy")
+    assert not list((upstream.parent / "cache").rglob(name))
+
+
+def test_a_missing_file_says_where_to_get_it(tmp_path):
+    with pytest.raises(
+        hcjax.InputError, match=r"ocr-letters.letter\.data\.gz.*stanford"
+    ):
+        catalogue.load("hw_small", str(tmp_path))
