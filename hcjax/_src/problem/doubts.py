@@ -1,0 +1,79 @@
+"""Signs that a file was read in another way than it was meant. Each gives a warning.
+
+A `remedy` is a clause that names the flag which mends it. No warning holds a count, so
+that the pieces of a stream give the same one, and it is shown once.
+"""
+
+import collections
+import logging
+import re
+from collections.abc import Collection, Container, Iterable, Sequence
+
+_FEW = 10  # fewer values than this show no pattern
+_NEARLY_ALL = 0.9
+_MISSING = re.compile(
+    r"\?+|None|-100|-999+|\\N|(?i:[#<]?n/?a>?|nan|null|nil|missing|unlabell?ed"
+    r"|[<\[]?unk(nown)?[>\]]?)"
+)
+_ID = re.compile(r"[-+]?\d[\d.,:_-]*|[^\W\d]{1,12}[-_:#.]?\d[\d.:_-]*|[\da-f-]{16,}")
+
+
+def warn(path: object, cause: str, remedy: str = "") -> None:
+    """Says what is doubtful in a file, and what mends it."""
+    message = "; ".join(filter(None, [cause, remedy]))
+    logging.getLogger("hcjax").warning("%s: %s", path, message)
+
+
+def all_different(path: object, what: str, values: Sequence[str], remedy: str) -> bool:
+    """Warns if nearly every value, each a `what` such as "label", occurs only once."""
+    single = [value for value, n in collections.Counter(values).items() if n == 1]
+    if doubtful := len(values) >= _FEW and len(single) >= _NEARLY_ALL * len(values):
+        warn(path, f"nearly every {what} is different ({some(single)})", remedy)
+    return doubtful
+
+
+def missing_marks(
+    path: object, labels: Iterable[str], also: Container[str] = ()
+) -> None:
+    """Warns of each label that looks like a mark for "missing", or is among `also`."""
+    for label in sorted(set(labels)):
+        if label in also or _MISSING.fullmatch(label):
+            cause = f"{label!r} is learned as a label, but looks like a mark for none"
+            warn(path, cause, f"if it is one, pass --unlabelled={label!r}")
+
+
+def numbers_or_ids(path: object, what: str, tokens: Sequence[str], remedy: str) -> bool:
+    """Warns if nearly all of `what`, such as "the tokens", are like 17 or `s3-12`."""
+    ids = [token for token in tokens[:10_000] if _ID.fullmatch(token)]
+    if doubtful := len(ids) >= max(_FEW, _NEARLY_ALL * len(tokens[:10_000])):
+        warn(path, f"{what} are numbers or ids ({some(ids)})", remedy)
+    return doubtful
+
+
+def unseen(
+    path: object,
+    what: str,
+    values: Collection[str],
+    known: Container[str],
+    remedy: str = "",
+    share: float = 0,
+) -> bool:
+    """Warns if training never saw more than a `share` of `what`, such as "the tokens".
+
+    With a `share`, some new values are ordinary, and so too few values are not judged.
+    """
+    new = [value for value in values if value not in known]
+    enough = not share or len(values) >= _FEW
+    if doubtful := enough and len(new) > share * len(values):
+        cause = f"most of {what}" if share else f"some of {what} ({some(sorted(new))})"
+        warn(path, f"training never saw {cause}", remedy)
+    return doubtful
+
+
+def some(values: Iterable[str], most: int = 3) -> str:
+    """The first few different values, quoted and cut short, for a message."""
+    names = list(dict.fromkeys(values))
+    shown = [
+        repr(name if len(name) <= 40 else f"{name[:37]}...") for name in names[:most]
+    ]
+    return ", ".join(shown + ["..."] * (len(names) > most))
