@@ -2,12 +2,11 @@
 
 import codecs
 import contextlib
-import functools
 import gzip
 import io
-import itertools
 import os
 import pathlib
+import re
 import sys
 import zipfile
 import zlib
@@ -20,11 +19,6 @@ from hcjax._src.core.errors import InputError, LineError
 
 Path = str | os.PathLike[str]
 
-_BLOCK = 2**22
-# Bytes that can't be decoded become a character that no text holds, to find their line.
-_MARKING, _BAD = "hcjax.mark", "\udfff"
-codecs.register_error(_MARKING, lambda error: (_BAD, error.end))
-
 _MARKS = {
     codecs.BOM_UTF8: "utf-8-sig",
     codecs.BOM_UTF32_LE: "utf-32",  # ahead of UTF-16's mark, which it starts with
@@ -36,53 +30,62 @@ _MARKS = {
 
 def read_bytes(path: Path) -> bytes:
     """The content of a file, unpacked if it is gzip."""
-    return b"".join(_blocks(path, _BLOCK))
+    with _reading(path) as file:
+        return file.read()
 
 
 def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
     """The lines of a text file, without their ends. A byte-order mark has its way."""
-    return list(itertools.chain.from_iterable(stream_lines(path, encoding, _BLOCK)))
+    return list(_lines(path, encoding))
 
 
 def stream_lines(path: Path, encoding: str, size: int) -> Iterator[list[str]]:
-    """The same lines, in lists that hold about `size` bytes."""
-    blocks = _blocks(path, size)
-    start = next(blocks, b"")
-    encoding = next((e for m, e in _MARKS.items() if start.startswith(m)), encoding)
-    try:
-        b" ".decode(encoding, "ignore")  # only the encodings of text pass this
-    except LookupError:
-        raise InputError(f"--encoding={encoding} is not a known encoding") from None
-    causes = {_BAD: f"not {encoding} text;", "\0": "a NUL character; if this is text,"}
-    # `splitlines` would also cut at characters that tokens may hold, such as U+2028.
-    decoder = codecs.getincrementaldecoder(encoding)(_MARKING)
-    newlines, count, rest = io.IncrementalNewlineDecoder(decoder, True), 0, ""
-    for block in itertools.chain([start], blocks, [b""]):
+    """The same lines, in lists that hold about `size` characters."""
+    piece, held = [], 0
+    for line in _lines(path, encoding):
+        piece.append(line)
+        if (held := held + len(line) + 1) >= size:
+            yield piece
+            piece, held = [], 0
+    if piece:
+        yield piece
+
+
+def _lines(path: Path, encoding: str) -> Iterator[str]:
+    count, mend = 0, "name its encoding with --encoding"
+    with _reading(path) as file:
+        start = file.peek(4)
+        encoding = next((e for m, e in _MARKS.items() if start.startswith(m)), encoding)
         try:
-            text = rest + newlines.decode(block, final=not block)
-        except UnicodeError:  # UTF-16 with no mark
-            text = _BAD
-        for mark, cause in causes.items():
-            if mark in text:
-                line = count + text.count("\n", 0, text.index(mark))
-                raise LineError(
-                    line, f"{cause} name its encoding with --encoding", path
-                )
-        *lines, rest = text.split("\n")
-        count += len(lines)
-        if lines := lines + [rest] * bool(rest and not block):
-            yield lines
+            text = io.TextIOWrapper(file, encoding)
+        except LookupError:
+            raise InputError(f"--encoding={encoding} is not a known encoding") from None
+        try:
+            for line in text:
+                if "\0" in line:
+                    cause = f"a NUL character; if this is text, {mend}"
+                    raise LineError(count, cause, path)
+                count += 1
+                yield line.removesuffix("\n")
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):  # some way into the next block
+                sound = error.object[: error.start].decode(error.encoding, "ignore")
+                count += len(re.findall("\r\n?|\n", sound))
+            raise LineError(count, f"not {encoding} text; {mend}", path) from None
+        finally:
+            text.detach()  # or it would close standard input
 
 
-def _blocks(path: Path, size: int) -> Iterator[bytes]:
-    """The content of a file, or for `-` of standard input, unpacked if it is gzip."""
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[io.BufferedReader]:
+    """A file, or for `-` standard input, unpacked if it is gzip."""
     try:
         with contextlib.ExitStack() as stack:
             file: Any = sys.stdin.buffer if path == "-" else None
             file = file or stack.enter_context(pathlib.Path(path).open("rb"))
             if file.peek(2)[:2] == b"\x1f\x8b":
                 file = gzip.GzipFile(fileobj=file)
-            yield from iter(functools.partial(file.read, size), b"")
+            yield file
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path}: the gzip data is damaged: {error}") from None
     except OSError as error:
