@@ -1,25 +1,21 @@
-"""Tables with named columns, and CSV files as spreadsheets save them."""
+"""Tables with named columns, of numbers or categories."""
 
 import collections
 import contextlib
-import csv
 import dataclasses
 import functools
-import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from hcjax._src.core.errors import InputError, LineError, located
-from hcjax._src.io import files
+from hcjax._src.io import delimited, files
 from hcjax._src.io.corpus import composed, finite
 
 MISSING = ("", "?")
 BITS = {"true": "1", "false": "0", "yes": "1", "no": "0"}
-_DELIMITERS = ",;\t|"
-_SAMPLE = 200  # rows, by which the delimiter and the header are found
 
 
 class Column(NamedTuple):
@@ -102,40 +98,31 @@ def read_csv(path: str, lines: list[str]) -> Table:
 
     A title above the header, comments there, and empty rows are passed over.
     """
-    delimiter = delimiter_of(lines)
     with located(path):
-        found = list(_records(lines, delimiter))
-    starts, records = zip(*found, strict=True) if found else ((), ())
-    real = [i for i, record in enumerate(records) if any(map(str.strip, record))]
-    if not real:
-        return Table(path, [], [], lambda _: "")
-    top = _header(records, real)
-    names, rows = _trimmed(records[top]), [i for i in real if i > top]
-    if cause := _fault_of_header(names):
-        raise LineError(starts[top], cause, path)
-    for i in rows:
-        if not len(_trimmed(records[i])) <= len(names) <= len(records[i]):
-            cause = f"{len(records[i])} columns, where the header has {len(names)}"
-            raise LineError(starts[i], cause, path)
+        if (header := delimited.header(lines)) is None:
+            return Table(path, [], [], lambda _: "")
+        names, rows = header.names, list(header.rows(lines))
+        if cause := _fault_of_header(names):
+            raise LineError(header.line, cause)
+        cells = [*map(header.cells, rows)]
     columns = [
-        Column(name, [records[i][j].strip() for i in rows])
-        for j, name in enumerate(names)
+        Column(name, [row[j].strip() for row in cells]) for j, name in enumerate(names)
     ]
+    starts = [start for start, _ in rows]
 
     def filled(changes: dict[str, Sequence[str]]) -> str:
-        out = [list(record) for record in records]
+        out = dict(header.records(lines))
         place, end = finder(names), len(names)
         for name, cells in changes.items():
             if (j := place(name)) is None:
                 j, end = end, end + 1
-                out[top][j : j + 1] = [name]
-            for i, cell in zip(rows, cells, strict=True):
+                out[header.line][j : j + 1] = [name]
+            for i, cell in zip(starts, cells, strict=True):
                 out[i][j : j + 1] = [cell]
-        text = io.StringIO()
-        csv.writer(text, delimiter=delimiter, lineterminator="\n").writerows(out)
-        return text.getvalue()
+        titles = "".join(line + "\n" for line in lines[: header.line])
+        return titles + header.text(row * (row != [""]) for row in out.values())
 
-    return Table(path, columns, [starts[i] for i in rows], filled, delimiter == ";")
+    return Table(path, columns, starts, filled, header.delimiter == ";")
 
 
 def read(path: str, encoding: str) -> Table:
@@ -145,60 +132,12 @@ def read(path: str, encoding: str) -> Table:
 
 def rows_in(lines: list[str]) -> tuple[int, int]:
     """Where some whole rows start and end, leaving enough to find the header by."""
-    found: list[tuple[int, list[str]]] = []
+    starts: list[int] = []
     with contextlib.suppress(LineError):  # the lines may end inside a quote
-        for record in _records(lines, delimiter_of(lines)):
-            found += [record] * any(map(str.strip, record[1]))
-    if len(found) < 2 * _SAMPLE:
-        return 0, 0
-    starts, records = zip(*found, strict=True)
-    return starts[1 + _header(records, list(range(_SAMPLE)))], starts[-_SAMPLE]
-
-
-def delimiter_of(lines: list[str]) -> str:
-    """The mark that parts the first rows most evenly."""
-    return max(_DELIMITERS, key=lambda mark: _fitness(lines[:_SAMPLE], mark))
-
-
-def _records(lines: list[str], delimiter: str) -> Iterator[tuple[int, list[str]]]:
-    """Each record, with the index of its first line."""
-    text = (line + "\n" for line in lines)
-    reader, start = csv.reader(text, delimiter=delimiter, skipinitialspace=True), 0
-    try:
-        for record in reader:
-            if reader.line_num == len(lines) and record and record[-1].endswith("\n"):
-                raise csv.Error("a quote is never closed")
-            if reader.line_num > start + 1:  # or two stray quotes would swallow rows
-                whole = "\n".join(lines[start : reader.line_num])
-                next(csv.reader([whole], reader.dialect, strict=True))
-            yield start, record
-            start = reader.line_num
-    except csv.Error as error:
-        raise LineError(start, str(error)) from None
-
-
-def _fitness(lines: list[str], delimiter: str) -> tuple[int, int]:
-    """How many rows have the commonest width above 1, and that width."""
-    records = csv.reader((line[:100_000] for line in lines), delimiter=delimiter)
-    try:
-        widths = collections.Counter(len(r) for r in records if len(r) > 1)
-    except csv.Error:
-        return 0, 0
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
-
-
-def _trimmed(record: list[str]) -> list[str]:
-    cells = [cell.strip() for cell in record]
-    while cells and not cells[-1]:
-        cells.pop()
-    return cells
-
-
-def _header(records: Sequence[list[str]], real: list[int]) -> int:
-    """The first record that is about as wide as the rows, and no title or comment."""
-    widths = [len(_trimmed(records[i])) for i in real[:_SAMPLE]]
-    least = max(float(np.median(widths)), min(max(widths), 2))
-    return next(i for i, width in zip(real, widths, strict=False) if width >= least)
+        if header := delimited.header(lines):
+            starts.extend(start for start, _ in header.rows(lines))
+    kept = delimited.SAMPLE
+    return (starts[0], starts[-kept]) if len(starts) >= 2 * kept else (0, 0)
 
 
 def _fault_of_header(names: list[str]) -> str | None:

@@ -38,7 +38,8 @@ def flagged(reading: Reading, usual: Layout, lines: list[str]) -> Layout:
 def _column(flag: str, given: str, lines: list[str]) -> int:
     if re.fullmatch("[1-9][0-9]{0,5}", given):
         return int(given) - 1
-    if (j := headers.locate(lines).column(given)) is None:
+    header = headers.locate(lines)
+    if (j := headers.column(header.names if header else (), given)) is None:
         raise InputError(f"{flag}={given} is no number from 1, and no name in a header")
     return j
 

@@ -1,16 +1,14 @@
 """Sequences in a spreadsheet: a header, and then a token in each row."""
 
-import csv
 import dataclasses
-import io
 import itertools
 from collections.abc import Iterator, Sequence
 
 from hcjax._src.core.errors import LineError
 from hcjax._src.io.corpus import Corpus, lengths_of
+from hcjax._src.io.delimited import Header, plain
 from hcjax._src.tasks.sequence.formats import columns, headers
 from hcjax._src.tasks.sequence.formats.columns import Layout
-from hcjax._src.tasks.sequence.formats.headers import Header
 
 _ADDED = "prediction"
 
@@ -41,14 +39,9 @@ def filled(
     """Adds a last column."""
     if not any(map(str.strip, lines)):
         return lines
-    header, lines = _header(lines, layout), list(lines)
-    for i, label in [(header.line, _ADDED), *zip(rows, labels, strict=True)]:
-        text = io.StringIO()
-        csv.writer(text, delimiter=header.delimiter).writerow(["", label])
-        extra = len(headers.cells(i, lines[i], header.delimiter)) - len(header.names)
-        line = lines[i].rsplit(header.delimiter, extra)[0]
-        lines[i] = line + text.getvalue().removesuffix("\r\n")
-    return lines
+    header = _header(lines, layout)
+    cells = {header.line: _ADDED, **dict(zip(rows, labels, strict=True))}
+    return header.appended(lines, cells)
 
 
 def examples_in(lines: list[str], layout: Layout) -> tuple[int, int]:
@@ -61,9 +54,11 @@ def examples_in(lines: list[str], layout: Layout) -> tuple[int, int]:
 
 def _header(lines: list[str], layout: Layout) -> Header:
     header = headers.locate(lines)
-    if layout.token is None and not header.named(headers.TOKEN):
+    if not header or (
+        layout.token is None and not headers.named(header.names, headers.TOKEN)
+    ):
         raise LineError(
-            header.line,
+            header.line if header else 0,
             "a header is needed, such as sentence,token,label; for one with other"
             " names, give --token_column",
         )
@@ -71,33 +66,32 @@ def _header(lines: list[str], layout: Layout) -> Header:
 
 
 def _rows(lines: list[str], header: Header) -> _Rows:
-    rows, width = {}, len(header.names)
-    for i in range(header.line + 1, len(lines)):
-        row = headers.cells(i, lines[i], header.delimiter)
-        if not any(map(str.strip, row)) or "-DOCSTART-" in row:
-            continue
-        if len(row) < width or any(row[width:]):
-            raise LineError(i, f"{len(row)} columns, where the header has {width}")
-        rows[i] = row[:width]
-    return rows
+    rows = (row for row in header.rows(lines) if "-DOCSTART-" not in row[1])
+    return {row[0]: header.cells(row) for row in rows}
 
 
 def _layout(header: Header, given: Layout) -> Layout:
     """The part of each column. A label that is not there is past the last."""
-    names, end = header.names, len(header.names)
+    names, end = [*map(plain, header.names)], len(header.names)
     if given.names:
         given = _moved(header, given)
-    token = [given.token] if given.token is not None else header.named(headers.TOKEN)
+    token = (
+        [given.token]
+        if given.token is not None
+        else headers.named(header.names, headers.TOKEN)
+    )
     if not token:
         raise LineError(header.line, "no column is named token; give --token_column")
-    ids = header.named(headers.SENTENCE) + header.named(headers.NUMBERING)
+    ids = headers.named(header.names, headers.SENTENCE) + headers.named(
+        header.names, headers.NUMBERING
+    )
     taken = {*ids, *given.dense, given.weight, given.sentence}
     after = range(token[0] + 1, end)
     free = [j for j in after if names[j] not in ("", _ADDED) and j not in taken]
     label, features = given.label, given.features
     if label is None:
         spare = [j for j in free if j not in (features or ())][given.needed :]
-        label = [end, *spare, *header.named(headers.LABEL)][-1]
+        label = [end, *spare, *headers.named(header.names, headers.LABEL)][-1]
     if features is None:
         features = tuple(j for j in free if j < label)
     return dataclasses.replace(
@@ -107,15 +101,17 @@ def _layout(header: Header, given: Layout) -> Layout:
 
 def _moved(header: Header, old: Layout) -> Layout:
     """Another sheet's layout, at this one's columns of the same names."""
+    names = [*map(plain, header.names)]
 
     def place(j: int | None) -> int | None:
-        return None if j is None or j >= len(old.names) else header.column(old.names[j])
+        name = None if j is None or j >= len(old.names) else old.names[j]
+        return names.index(name) if name in names else None
 
     def needed(columns: Sequence[int]) -> tuple[int, ...]:
         for j in columns:
             if place(j) is None:
                 raise LineError(header.line, f"the model needs a column {old.names[j]}")
-        return tuple(header.names.index(old.names[j]) for j in columns)
+        return tuple(names.index(old.names[j]) for j in columns)
 
     return Layout(
         *(place(old.token), place(old.label), needed(old.dense)),
@@ -132,13 +128,20 @@ def _breaks(header: Header, rows: _Rows, layout: Layout) -> list[int]:
         return []
     table, lines = list(zip(*rows.values(), strict=True)), list(rows)
     token, own = layout.token or 0, layout.sentence
-    ids = header.named(headers.SENTENCE) if own is None else [own]
+    ids = headers.named(header.names, headers.SENTENCE) if own is None else [own]
     if (last := max([token, *ids])) >= len(table):
         raise LineError(header.line, f"there is no column {last + 1}")
     if ids:  # sentences may be numbered anew in each document
-        return [n for j in ids + header.named(("doc.*",)) for n in _changes(table[j])]
+        return [
+            n
+            for j in ids + headers.named(header.names, ("doc.*",))
+            for n in _changes(table[j])
+        ]
     numbering = {j for j in range(token) if all(map(str.isdecimal, table[j]))}
-    numbering |= {*header.named(headers.NUMBERING)} - {token, layout.label}
+    numbering |= {*headers.named(header.names, headers.NUMBERING)} - {
+        token,
+        layout.label,
+    }
     gaps = [n for n in range(1, len(lines)) if lines[n] > lines[n - 1] + 1]
     return gaps + [n for j in numbering for n in _by_number(table[j])]
 
