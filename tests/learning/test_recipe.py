@@ -2,6 +2,7 @@ import dataclasses
 import functools
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -115,6 +116,37 @@ def test_a_users_task_and_modules_train_save_and_load(tmp_path):
 def test_a_policy_that_makes_no_mistake_leaves_the_heuristic_nothing_to_learn():
     data = toys.words(256, 0, noise=0)
     assert RECIPE.evaluate(RECIPE.train(KEY, data), data)["loss"] == 0
+
+
+def inversions(x, y):
+    return jnp.float32(jnp.diff(x[y, 1]) < 0).sum()
+
+
+def test_fixed_rankers_search_and_only_the_policy_is_trained():
+    reports = []
+    recipe = hcjax.Recipe(
+        task=toys.sorting_task(),
+        policy=hcjax.Learner(toys.SortingPolicy(), epochs=1, report=reports.append),
+        heuristic=hcjax.Scorer(inversions),
+        cost=inversions,
+    )
+    params = recipe.train(KEY, data := toys.sorting_data(64, 0))
+    figures = recipe.evaluate(params, data)
+    assert figures["loss"] < 0.2 * figures["policy_loss"]
+    assert len(reports) == 1
+    assert [*params] == [*jax.eval_shape(recipe.init, KEY, data[0][0])] == ["policy"]
+
+
+@pytest.mark.parametrize(
+    ("fixed", "learned"), [("heuristic", "cost"), ("cost", "heuristic")]
+)
+def test_one_ranker_may_be_fixed_and_the_other_learned(fixed, learned, params):
+    scorer = hcjax.bind(RANKER.module, params[fixed])
+    recipe = dataclasses.replace(RECIPE, **{fixed: scorer})
+    own = recipe.train(KEY, TRAIN)
+    assert [*own] == ["policy", learned]
+    figures = RECIPE.evaluate(params | own, TEST)
+    assert figures["loss"] < 0.6 * figures["policy_loss"]
 
 
 def test_no_examples_is_an_error():

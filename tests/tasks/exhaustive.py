@@ -8,7 +8,7 @@ import numpy as np
 
 import hcjax
 from hcjax._src.core.task import observe, transition
-from hcjax._src.learning.roll_outs import advice
+from hcjax._src.learning.roll_outs import reference_costs
 from tests import toys
 
 
@@ -19,7 +19,7 @@ def _look(task, x, golds, state):
     after = jax.vmap(lambda a: transition(task, x, state, a))(actions)
     idle = transition(task, x, state, jnp.int32(-1))
     y = task.output(x, state)
-    said = jax.vmap(lambda gold: advice(decision, gold), out_axes=1)(golds)
+    said = jax.vmap(lambda gold: reference_costs(decision, gold), out_axes=1)(golds)
     return decision.allowed, said, after, idle, y
 
 

@@ -1,7 +1,7 @@
 """Scorers from Flax modules and from losses."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import jax
 
@@ -13,6 +13,12 @@ from hcjax._src.core.types import Array, Input, Loss, Output, Params
 # `__call__(x, y)`. For a policy, `y` is a decision's features. A ranker may also
 # have `factors(encoded)` and `weigh(surprise)`.
 Module = Any
+
+
+@runtime_checkable
+class _Linen(Protocol):
+    init: Callable[..., Params]
+    apply: Callable[..., Any]
 
 
 def bind(module: Module, params: Params, key: Array | None = None) -> Scorer:
@@ -43,6 +49,23 @@ def init(module: Module, key: Array, x: Input, y: Any) -> Params:
     if not hasattr(module, "encode"):
         return module.init(key, x, y)
     return module.init(key, method=lambda self: self.score(self.encode(x), y))
+
+
+def check_module(module: object) -> None:
+    """Names the mistake, where something can't be initialised and applied as Linen."""
+    kind = type(module)
+    if isinstance(module, type):
+        raise TypeError(f"{module.__name__} is a class; make a module of it first")
+    if any(base.__module__.startswith("flax.nnx") for base in kind.__mro__):
+        raise TypeError(
+            f"{kind.__name__} is an NNX module, and this needs a Linen one: wrap its"
+            " class in flax.nnx.bridge.to_linen, or train it in a loop of your own"
+        )
+    if not isinstance(module, _Linen):
+        raise TypeError(
+            f"a Flax Linen module is needed, not a {kind.__name__}; a fixed Scorer or"
+            " function goes into a Recipe as it is, with no Learner"
+        )
 
 
 def oracle(loss: Loss, gold: Any) -> Scorer:

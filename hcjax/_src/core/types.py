@@ -22,9 +22,14 @@ Input = Any
 Output = Any
 State = Any
 Params = Any
+GoldOutput = Any  # such as a `Gold`
+Features = Any  # what a task shows its policy of one decision
+Encoded = Any  # what a scorer or a space works out once for an input
+
+Example = tuple[Input, GoldOutput]
 
 # `loss(x, y, gold)` is a scalar, zero or more.
-Loss = Callable[[Input, Output, Any], Array]
+Loss = Callable[[Input, Output, GoldOutput], Array]
 
 # The label of a padded position, and the action of a step that allows none.
 NONE = -1

@@ -22,7 +22,7 @@ from hcjax._src.training.fit import Learner, fit
 @jax.tree_util.register_static
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Chains:
-    """Chain models of rising order, each pruning for the next. It serves as a `Recipe`.
+    """Chain models of rising order, each pruning for the next. It is a `Model`.
 
     Attributes:
         task: gives the labels that are allowed, and the loss that is reported.

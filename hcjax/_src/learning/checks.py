@@ -12,7 +12,7 @@ from hcjax._src.core.factors import Factor, total
 from hcjax._src.core.space import Space
 from hcjax._src.core.task import Decision, Task, act, observe, transition
 from hcjax._src.core.types import NONE, Input, Output, State
-from hcjax._src.learning.roll_outs import advice
+from hcjax._src.learning.roll_outs import reference_costs
 
 
 def check_task(task: Task, x: Input, gold: Any, *, runs: int = 3) -> None:
@@ -84,7 +84,7 @@ def _play(
                 f" horizon, {horizon}",
             )
         if len(allowed) and decision.reference is not None:
-            costs = advice(decision, gold)
+            costs = reference_costs(decision, gold)
             _need(
                 np.isfinite(costs[allowed]).all(),
                 f"at step {t} the reference's costs are not finite",
@@ -124,11 +124,11 @@ def _check_closed_form(
         for _ in range(t + 1, task.horizon(x)):
             decision = observe(task, x, now)
             now = transition(
-                task, x, now, act(advice(decision, gold), decision.allowed)
+                task, x, now, act(reference_costs(decision, gold), decision.allowed)
             )
         return task.loss(x, task.output(x, now), gold)
 
-    claimed = advice(observe(task, x, state), gold)[actions]
+    claimed = reference_costs(observe(task, x, state), gold)[actions]
     found = [finish(action) for action in actions]
     _need(
         np.isclose(claimed[0] - claimed[1], found[0] - found[1], atol=1e-4),

@@ -15,7 +15,12 @@ from hcjax._src.core.space import take
 from hcjax._src.core.task import Decision, Task, decode, observe
 from hcjax._src.core.types import Array, Input, Params
 from hcjax._src.learning.algorithms import Algorithm
-from hcjax._src.learning.roll_outs import Actor, Lessons, advice, lessons
+from hcjax._src.learning.roll_outs import (
+    Actor,
+    PolicyExamples,
+    lessons,
+    reference_costs,
+)
 from hcjax._src.training import batches
 from hcjax._src.training.fit import Learner, fit
 from hcjax._src.training.rank_losses import RankLoss, least
@@ -65,8 +70,10 @@ def learn_policy(
     members, weights = empty_mixture(start, algorithm.rounds).values()
     for i, round_key in enumerate(batches.keys(rng, algorithm.rounds)):
         mixture = (bind(learner.module, members), weights)
-        taught = _collect(rng, closure(_from_mixture, task, algorithm, *mixture), data)
-        stored = [(x, each) for (x, _), each in zip(data, taught, strict=True)]
+        examples = _collect(
+            rng, closure(_from_mixture, task, algorithm, *mixture), data
+        )
+        stored = [(x, each) for (x, _), each in zip(data, examples, strict=True)]
         new = train(round_key, learner, start, objective, stored)
         members = jax.tree.map(lambda all_, one, i=i: all_.at[i].set(one), members, new)
         weights = (weights * (1 - algorithm.beta)).at[i].set(algorithm.beta)
@@ -86,7 +93,7 @@ def empty_mixture(params: Params, size: int) -> Params:
 
 
 def cost_sensitive_loss(
-    policy: Scorer, encoded: Any, taught: Lessons, rank_loss: RankLoss
+    policy: Scorer, encoded: Any, examples: PolicyExamples, rank_loss: RankLoss
 ) -> Array:
     """Asks that a cheapest action lead each other one, by a margin from its regret."""
 
@@ -96,7 +103,7 @@ def cost_sensitive_loss(
         pooled = -jax.nn.logsumexp(jnp.where(tops, -scores, -1e30))
         return rank_loss(jnp.where(tops, pooled, scores), costs, tops, tried & ~tops)
 
-    return taught.importance * jax.vmap(loss)(*taught[:3]).sum()
+    return examples.importance * jax.vmap(loss)(*examples[:3]).sum()
 
 
 def _actor(policy: Scorer, encoded: Any) -> Actor:
@@ -120,22 +127,22 @@ def _online_loss(
     x, gold = example
     encoded = policy.encode(x)
     learned = _actor(*jax.lax.stop_gradient((policy, encoded)))
-    taught = lessons(key, x, gold, task, algorithm, learned, algorithm.beta)
+    examples = lessons(key, x, gold, task, algorithm, learned, algorithm.beta)
     return cost_sensitive_loss(
-        policy, encoded, jax.lax.stop_gradient(taught), rank_loss
+        policy, encoded, jax.lax.stop_gradient(examples), rank_loss
     )
 
 
 def _stored_loss(
     policy: Scorer, key: Array, example: Any, *, rank_loss: RankLoss
 ) -> Array:
-    x, taught = example
-    return cost_sensitive_loss(policy, policy.encode(x), taught, rank_loss)
+    x, examples = example
+    return cost_sensitive_loss(policy, policy.encode(x), examples, rank_loss)
 
 
 def _collect(
-    rng: np.random.Generator, teach: Callable[[Any], Lessons], data: list[Any]
-) -> list[Lessons]:
+    rng: np.random.Generator, teach: Callable[[Any], PolicyExamples], data: list[Any]
+) -> list[PolicyExamples]:
     """The lessons of each bucket."""
     seeded = [(rng.integers(2**31, size=batches.size(b), dtype="i"), b) for b in data]
     return batches.apply(teach, seeded)
@@ -152,12 +159,12 @@ def _aggregate(
 
     That is a uniform sample of the aggregate, at a cost that doesn't grow with it.
     """
-    rounds: list[list[Lessons]] = []
+    rounds: list[list[PolicyExamples]] = []
 
-    def sample(versions: Sequence[Lessons]) -> Lessons:
+    def sample(versions: Sequence[PolicyExamples]) -> PolicyExamples:
         """In the examples' own order, so that their inputs need no copy."""
         drawn = rng.integers(len(versions), size=batches.size(versions[0]))
-        parts = [take(taught, drawn == i) for i, taught in enumerate(versions)]
+        parts = [take(examples, drawn == i) for i, examples in enumerate(versions)]
         return take(batches.concatenate(parts), drawn.argsort(kind="stable").argsort())
 
     def epoch(params: Params) -> list[Any]:
@@ -171,7 +178,7 @@ def _aggregate(
 
 def _from_policy(
     task: Task, algorithm: Algorithm, policy: Scorer, untrained: Array, seeded: Any
-) -> Lessons:
+) -> PolicyExamples:
     """Where there is a reference, it stands in for an untrained policy."""
     seed, (x, gold) = seeded
     encoded = policy.encode(x)
@@ -180,7 +187,7 @@ def _from_policy(
         scores = policy.score(encoded, decision.features)
         if decision.reference is None:
             return scores
-        return jnp.where(untrained, advice(decision, gold), scores)
+        return jnp.where(untrained, reference_costs(decision, gold), scores)
 
     return lessons(
         jax.random.key(seed), x, gold, task, algorithm, learned, algorithm.beta
@@ -189,7 +196,7 @@ def _from_policy(
 
 def _from_mixture(
     task: Task, algorithm: Algorithm, members: Scorer, weights: Array, seeded: Any
-) -> Lessons:
+) -> PolicyExamples:
     """Each step draws one of the learned policies, by its weight."""
     seed, (x, gold) = seeded
     key, draw_key = jax.random.split(jax.random.key(seed))

@@ -5,6 +5,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -28,10 +29,13 @@ from hcjax._src.search.search import search
 from hcjax._src.search.strategies import Strategy, greedy
 from hcjax._src.spaces.lds import lds
 from hcjax._src.training import batches
-from hcjax._src.training.fit import Learner
+from hcjax._src.training.fit import Learner, check_learner
 
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
 _RECURRENT, _GREEDY = Algorithm(), greedy(8)
+
+# A ranker to learn, or a fixed one: a `Scorer`, or a plain function `f(x, y)`.
+Ranker = Learner | Scorer | Callable[[Input, Output], Array]
 _Accept = Callable[[Input, Output], Array] | None
 
 
@@ -62,8 +66,9 @@ class Recipe:
         task: the decoder and its loss.
         policy: the policy, and how to train it.
         algorithm: what trains the policy; see `hcjax.algorithm`.
-        heuristic: the ranker H, and how to train it.
-        cost: the ranker C, and how to train it.
+        heuristic: the ranker H, and how to train it; or a fixed one, which is a
+            `Scorer` or a function `f(x, y)`.
+        cost: the ranker C, in the same forms.
         space: maps the task and the policy to a space.
         strategy: the search, with its time bound.
         folds: rankers learn from policies and heuristics that were trained on the other
@@ -79,8 +84,8 @@ class Recipe:
     task: Task
     policy: Learner
     algorithm: Algorithm = _RECURRENT
-    heuristic: Learner | None = None
-    cost: Learner | None = None
+    heuristic: Ranker | None = None
+    cost: Ranker | None = None
     space: Callable[[Task, Scorer], Space] = lds
     strategy: Strategy = _GREEDY
     folds: int = 3
@@ -91,6 +96,11 @@ class Recipe:
     oracle_heuristic: bool = False
 
     def __post_init__(self) -> None:
+        check_learner(self.policy, "policy")
+        for name, ranker in self._rankers().items():
+            fixed = isinstance(ranker, Scorer) or callable(ranker)
+            if not fixed or isinstance(ranker, nn.Module):
+                check_learner(ranker, name)
         if self.heuristic is not None and self.cost is None:
             raise ValueError("a heuristic needs a cost to pick among its outputs")
         if self.heuristic is None and self.strategy.shortlist is not None:
@@ -104,13 +114,15 @@ class Recipe:
         y, x = self._decode(params, x), self._stacked(params["policy"], x)
         if self.algorithm.update == "mixture":
             params["policy"] = empty_mixture(params["policy"], self.algorithm.rounds)
-        for name, learner in [("heuristic", self.heuristic), ("cost", self.cost)]:
-            if learner is not None:
-                params[name] = init(learner.module, key, x, y)
+        for name, ranker in self._rankers().items():
+            if isinstance(ranker, Learner):
+                params[name] = init(ranker.module, key, x, y)
         return params
 
     def train(self, key: Array, data: batches.Data, dev: batches.Data = None) -> Params:
         """Returns the parameters, by the names "policy", "heuristic" and "cost".
+
+        A fixed ranker has none.
 
         Args:
             key: a random key.
@@ -121,50 +133,48 @@ class Recipe:
         policy_key, fold_key, heuristic_key, cost_key = batches.keys(
             batches.generator(key), 4
         )
-        task, strategy = self.task, self.strategy
 
         def train_policy(data: batches.Data) -> Params:
             settings: Any = {"learner": self.policy, "algorithm": self.algorithm}
-            return learn_policy(policy_key, data, task=task, dev=dev, **settings)
+            return learn_policy(policy_key, data, task=self.task, dev=dev, **settings)
 
         params = {"policy": train_policy(data)}
-        if self.cost is None:
+        if not any(isinstance(each, Learner) for each in self._rankers().values()):
             return params
 
         folds = [
             self._fold(train_policy(rest) if rest else params["policy"], part)
             for rest, part in self.split(fold_key, data, self.folds)
         ]
+        searches: Any = {"loss": self.task.loss, "strategy": self.strategy}
+        imitation = {**searches, "dagger_rounds": self.dagger_rounds}
 
-        imitation: Any = {"loss": task.loss, "strategy": strategy}
-        imitation["dagger_rounds"] = self.dagger_rounds
-        if self.heuristic is None:
+        def train_heuristic(some: Sequence[Fold]) -> Params:
+            learner = self.heuristic
+            assert isinstance(learner, Learner)
+            return learn_heuristic(heuristic_key, some, learner=learner, **imitation)
+
+        def guide(some: Sequence[Fold]) -> Scorer:
+            if len(some) == len(folds) or "heuristic" not in params:
+                return _scorer(self.heuristic, params.get("heuristic"))
+            return _scorer(self.heuristic, train_heuristic(some))
+
+        if isinstance(self.heuristic, Learner):
+            params["heuristic"] = train_heuristic(folds)
+        if isinstance(self.cost, Learner) and self.heuristic is None:
             params["cost"] = learn_single(
                 cost_key, folds, learner=self.cost, relaxed=self.relaxed, **imitation
             )
-            return params
-
-        module = self.heuristic.module
-        imitation["learner"] = self.heuristic
-
-        def train_heuristic(folds: Sequence[Fold]) -> Params:
-            return learn_heuristic(heuristic_key, folds, **imitation)
-
-        def guide(some: Sequence[Fold]) -> Scorer:
-            whole = len(some) == len(folds)
-            return bind(module, params["heuristic"] if whole else train_heuristic(some))
-
-        params["heuristic"] = train_heuristic(folds)
-        params["cost"] = learn_cost(
-            cost_key,
-            folds,
-            heuristic=None if self.oracle_heuristic else guide,
-            learner=self.cost,
-            loss=task.loss,
-            strategy=strategy,
-            relaxed=self.relaxed,
-            dev=[] if dev is None else [self._fold(params["policy"], dev)],
-        )
+        elif isinstance(self.cost, Learner):
+            params["cost"] = learn_cost(
+                cost_key,
+                folds,
+                heuristic=None if self.oracle_heuristic else guide,
+                learner=self.cost,
+                relaxed=self.relaxed,
+                dev=[] if dev is None else [self._fold(params["policy"], dev)],
+                **searches,
+            )
         return params
 
     @functools.partial(jax.jit, static_argnames="accept")
@@ -254,6 +264,10 @@ class Recipe:
     def _losses(self, params: Params, example: Any, roles: str) -> tuple[Array, ...]:
         return self.diagnose(params, example, roles)[2:]
 
+    def _rankers(self) -> dict[str, Ranker]:
+        both = {"heuristic": self.heuristic, "cost": self.cost}
+        return {name: ranker for name, ranker in both.items() if ranker is not None}
+
     def _within(self, x: Input, allowed: Array | None) -> "Recipe":
         if allowed is None:
             return self
@@ -283,9 +297,9 @@ class Recipe:
     def _search(self, params: Params, roles: str, gold: Any) -> dict[str, Any]:
         scorers = {"L": oracle(self.task.loss, gold)}
         if self.cost is not None:
-            scorers["H"] = scorers["C"] = bind(self.cost.module, params["cost"])
+            scorers["H"] = scorers["C"] = _scorer(self.cost, params.get("cost"))
         if self.heuristic is not None:
-            scorers["H"] = bind(self.heuristic.module, params["heuristic"])
+            scorers["H"] = _scorer(self.heuristic, params.get("heuristic"))
         if roles == "HC" and self.cost is None:
             raise ValueError("a policy alone has one output; this needs a cost")
         if roles not in ROLES or not set(roles) <= set(scorers):
@@ -297,3 +311,10 @@ class Recipe:
             "cost": scorers[roles[1]],
             "strategy": self.strategy,
         }
+
+
+def _scorer(ranker: Ranker | None, params: Params) -> Scorer:
+    assert ranker is not None
+    if isinstance(ranker, Learner):
+        return bind(ranker.module, params)
+    return ranker if isinstance(ranker, Scorer) else Scorer(ranker)

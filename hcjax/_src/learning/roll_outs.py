@@ -23,7 +23,7 @@ from hcjax._src.training.rank_losses import least
 Actor = Callable[[Array, Decision], Array]
 
 
-class Lessons(NamedTuple):
+class PolicyExamples(NamedTuple):
     """Cost-sensitive decisions, stacked over the steps that were sampled.
 
     Attributes:
@@ -39,7 +39,7 @@ class Lessons(NamedTuple):
     importance: Array
 
 
-def advice(decision: Decision, gold: Any) -> Array:
+def reference_costs(decision: Decision, gold: Any) -> Array:
     """`[A]` costs from the reference. If it names best actions, the others cost 1."""
     said = _ask(decision, gold)
     if said.ndim == 0:
@@ -64,7 +64,7 @@ def lessons(
     algorithm: Algorithm,
     learned: Actor,
     trust: Array | float,
-) -> Lessons:
+) -> PolicyExamples:
     """Rolls in once, and finds what each deviation from that path would cost.
 
     Args:
@@ -80,7 +80,7 @@ def lessons(
     horizon, per_state = task.horizon(x), algorithm.mixing == "state"
 
     def reference(t: Array, decision: Decision) -> Array:
-        return advice(decision, gold)
+        return reference_costs(decision, gold)
 
     def guided(t: Array, decision: Decision) -> Array:
         """The policy picks among the reference's best: all, if a label is unknown."""
@@ -156,7 +156,7 @@ def lessons(
     else:
         costs = costs_after(algorithm.roll_out)
     costs = jnp.where(tried, costs, 0.0)
-    return Lessons(features, costs, tried, jnp.float32(importance_of(gold)))
+    return PolicyExamples(features, costs, tried, jnp.float32(importance_of(gold)))
 
 
 def _replay(task: Task, x: Input, path: Array, steps: Array) -> State:
@@ -207,7 +207,7 @@ def _roll_out(
         return jax.lax.scan(step, state, first + jnp.arange(count))
 
     def regret(decision: Decision, action: Array) -> Array:
-        costs = advice(decision, gold)
+        costs = reference_costs(decision, gold)
         lowest = costs[act(costs, decision.allowed)]
         return jnp.where(decision.allowed.any(), costs[action] - lowest, 0.0)
 
@@ -218,5 +218,7 @@ def _roll_out(
         return regret(observe(task, x, state), action) + regrets.sum()
     if count < end - 1:
         rest = (t + 1 + count, end - 1 - count)
-        after, _ = follow(lambda _, decision: advice(decision, gold), after, *rest)
+        after, _ = follow(
+            lambda _, decision: reference_costs(decision, gold), after, *rest
+        )
     return task.loss(x, task.output(x, after), gold)

@@ -21,7 +21,8 @@ from hcjax._src.search import strategies
 from hcjax._src.spaces.flipbit import flipbit
 from hcjax._src.spaces.lds import lds
 from hcjax._src.training import rank_losses
-from hcjax._src.training.fit import Keeper, Learner, Metrics
+from hcjax._src.training.checkpoints import Checkpoints
+from hcjax._src.training.fit import Learner, Metrics
 from hcjax._src.training.passive_aggressive import passive_aggressive
 
 # Called with the role of what is being trained, and what its `Learner` reports.
@@ -59,7 +60,7 @@ def assemble(
     problem: Problem,
     workload: Workload = Workload(),  # noqa: B008
     report: Report | None = None,
-    checkpoints: Keeper | None = None,
+    checkpoints: Checkpoints | None = None,
     initial: Params = None,
 ) -> Any:
     """Gives a problem's modules their learners, in a `Recipe` or in `Chains`.

@@ -15,7 +15,7 @@ from hcjax._src.run import warm_start
 from hcjax._src.run.assembly import Report, Workload, assemble
 from hcjax._src.run.predictor import Predictor, problem_of
 from hcjax._src.training import batches, hosts
-from hcjax._src.training.fit import Keeper
+from hcjax._src.training.checkpoints import Checkpoints
 
 _LEAST_DEV = 50  # fewer examples would stop training by chance
 
@@ -88,14 +88,14 @@ class Prepared(NamedTuple):
         return cls(problem, initial, own, held_out, arrays.units, state.hexdigest())
 
     def recipe(
-        self, report: Report | None = None, checkpoints: Keeper | None = None
+        self, report: Report | None = None, checkpoints: Checkpoints | None = None
     ) -> Recipe:
         """The recipe, with batches and epochs that suit this much data."""
         workload = Workload(batches.count(self.data), self.units)
         return assemble(self.problem, workload, report, checkpoints, self.initial)
 
     def train(
-        self, report: Report | None = None, checkpoints: Keeper | None = None
+        self, report: Report | None = None, checkpoints: Checkpoints | None = None
     ) -> Predictor:
         """Learns the parameters."""
         rng = np.random.default_rng(self.problem.settings.seed)

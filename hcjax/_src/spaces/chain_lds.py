@@ -19,7 +19,7 @@ from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Node, Space
 from hcjax._src.core.task import Decision, Task, act, observe
 from hcjax._src.core.types import NONE, Array, Input
-from hcjax._src.spaces.menu import Menu, offer
+from hcjax._src.spaces.moves import Moves, top_moves
 
 
 def chain_lds(task: Task, policy: Scorer, top_k: int | None) -> Space:
@@ -34,19 +34,19 @@ class Discrepancies(NamedTuple):
     Attributes:
         parent: the node, with its output `[T]` and its forced labels `[T]`.
         table: `[T, 1 + K]`, the label at each position after each previous label.
-        menu: the new discrepancies.
+        moves: the new discrepancies.
     """
 
     parent: Node
     table: Array
-    menu: Menu
+    moves: Moves
 
     @property
     def valid(self) -> Array:
-        return self.menu.offered.ravel()
+        return self.moves.offered.ravel()
 
     def node(self, index: Array) -> Node:
-        position, label = self.menu.move(index)
+        position, label = self.moves.move(index)
         new = jnp.where(jnp.arange(len(self.table)) == position, label, NONE)
         forced = jnp.where(new == NONE, self.parent.state, new)
         return Node(_follow(self.table, new), forced)
@@ -63,8 +63,8 @@ class Discrepancies(NamedTuple):
         ahead = [jnp.arange(NONE, table.shape[1] - 1), shift(table, 1)]
         for j in range(2, max(factor.size for factor in factors)):
             ahead.append(lookup(shift(table, j), 1 + ahead[-1]))
-        offered = [self.menu.new_labels()]
-        offered += [self.menu.pick(labels[:, 1:]) for labels in ahead[1:]]
+        offered = [self.moves.new_labels()]
+        offered += [self.moves.pick(labels[:, 1:]) for labels in ahead[1:]]
 
         ending: Any = 0
         across: Any = 0
@@ -86,9 +86,9 @@ class Discrepancies(NamedTuple):
 
         # Summed after the scan, or stacked by it, the scores take a third longer.
         earlier = shift(jnp.cumsum(ending), -1, 0)[:, None] + across
-        earlier = jnp.broadcast_to(earlier, self.menu.offered.shape)
+        earlier = jnp.broadcast_to(earlier, self.moves.offered.shape)
         start = (jnp.zeros_like(starting[0]), earlier)
-        rows = (positions[:, 0], starting, ahead[1], self.menu.labels)
+        rows = (positions[:, 0], starting, ahead[1], self.moves.labels)
         return jax.lax.scan(extend, start, rows, reverse=True)[0][1].ravel()
 
 
@@ -100,7 +100,7 @@ def deviations(
     These are the roll-outs of learning to search. They are for `sum_factors` alone.
     """
     table = _table(task, x, actor)
-    return Discrepancies(Node(y), table, Menu(jnp.ones_like(table[:, 1:], bool), None))
+    return Discrepancies(Node(y), table, Moves(jnp.ones_like(table[:, 1:], bool), None))
 
 
 class _Context(NamedTuple):
@@ -167,4 +167,4 @@ def _expand(
 
     y, positions = node.output, jnp.arange(len(table))
     table, scores, allowed = jax.vmap(row)(positions, shift(y, -1), node.state, table)
-    return Discrepancies(node, table, offer(scores, allowed, y, top_k))
+    return Discrepancies(node, table, top_moves(scores, allowed, y, top_k))

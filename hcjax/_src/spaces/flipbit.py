@@ -11,7 +11,7 @@ from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Node, Space
 from hcjax._src.core.task import Task, opinions
 from hcjax._src.core.types import Array, Input
-from hcjax._src.spaces.menu import Menu, offer
+from hcjax._src.spaces.moves import Moves, top_moves
 
 
 def flipbit(
@@ -44,20 +44,20 @@ class Flips(NamedTuple):
     """The outputs that differ from `y` `[T]` by one move."""
 
     y: Array
-    menu: Menu
+    moves: Moves
 
     @property
     def valid(self) -> Array:
-        return self.menu.offered.ravel()
+        return self.moves.offered.ravel()
 
     def node(self, index: Array) -> Node:
-        position, label = self.menu.move(index)
+        position, label = self.moves.move(index)
         return Node(jnp.where(jnp.arange(len(self.y)) == position, label, self.y))
 
     def sum_factors(self, factors: Sequence[Terms]) -> Array:
         """Trades the terms that touch the changed label for their new values."""
-        scores = jnp.full(self.menu.offered.shape, total(factors, self.y))
-        labels = self.menu.new_labels()
+        scores = jnp.full(self.moves.offered.shape, total(factors, self.y))
+        labels = self.moves.new_labels()
         return sum((f.changes(self.y, labels) for f in factors), scores).ravel()
 
 
@@ -81,4 +81,4 @@ def _expand(task: Task, context: Any, node: Node, *, top_k: int | None) -> Flips
     y, allowed = node.output, task.flips(x, node.output)
     if top_k is not None and scores.shape != allowed.shape:
         raise ValueError("`top_k` needs a task whose actions are the labels")
-    return Flips(y, offer(scores, allowed, y, top_k))
+    return Flips(y, top_moves(scores, allowed, y, top_k))

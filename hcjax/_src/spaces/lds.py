@@ -13,7 +13,7 @@ from hcjax._src.core.space import Node, Nodes, Space
 from hcjax._src.core.task import Decision, Task, act, run
 from hcjax._src.core.types import NONE, Array, Input, Output, State
 from hcjax._src.spaces.chain_lds import chain_lds
-from hcjax._src.spaces.menu import offer
+from hcjax._src.spaces.moves import top_moves
 
 
 def lds(
@@ -77,19 +77,19 @@ def _expand(
     width: int | None,
 ) -> Nodes:
     scores, allowed, actions, slots, own = _run(task, policy, context, node.state)[1]
-    menu = offer(scores, allowed, actions, top_k)
-    valid = menu.offered.ravel()
-    moves = jnp.arange(len(valid))
-    if width is not None and width < len(moves):
-        gaps = (menu.pick(scores) - lookup(scores, actions[:, None])).ravel()
-        moves = jnp.sort(jax.lax.top_k(jnp.where(valid, -gaps, -jnp.inf), width)[1])
+    moves = top_moves(scores, allowed, actions, top_k)
+    valid = moves.offered.ravel()
+    chosen = jnp.arange(len(valid))
+    if width is not None and width < len(chosen):
+        gaps = (moves.pick(scores) - lookup(scores, actions[:, None])).ravel()
+        chosen = jnp.sort(jax.lax.top_k(jnp.where(valid, -gaps, -jnp.inf), width)[1])
 
     def successor(move: Array) -> Node:
-        t, action = menu.move(move)
+        t, action = moves.move(move)
         forced = node.state.at[slots[t]].set(action)
         if task.slot is None:
             forced = jnp.where(slots > t, NONE, forced)
         y, (*_, surprises) = _run(task, policy, context, forced)
         return Node(y, forced, node.surprise + (surprises - own).sum())
 
-    return Nodes(tabulate(lambda i: successor(moves[i]), len(moves)), valid[moves])
+    return Nodes(tabulate(lambda i: successor(chosen[i]), len(chosen)), valid[chosen])

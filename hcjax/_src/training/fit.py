@@ -4,8 +4,9 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -13,11 +14,12 @@ import optax
 
 from hcjax._src.core.closure import as_closure
 from hcjax._src.core.errors import InputError
-from hcjax._src.core.modules import Module, bind
+from hcjax._src.core.modules import Module, bind, check_module
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import take
 from hcjax._src.core.types import Array, Params
 from hcjax._src.training import batches, devices, epochs, sparse
+from hcjax._src.training.checkpoints import Checkpoints
 from hcjax._src.training.rank_losses import RankLoss, softmax_loss
 
 _ADAM = optax.adam(0.03)
@@ -25,14 +27,6 @@ _ADAM = optax.adam(0.03)
 # Maps the scorer being trained, a random key and one example to a scalar.
 Objective = Callable[[Scorer, Array, Any], Array]
 Metrics = dict[str, float]
-
-
-class Keeper(Protocol):
-    """What training needs of `Checkpoints`."""
-
-    def begin(self) -> dict[str, Any] | None: ...
-
-    def keep(self, snapshot: Callable[[], dict[str, Any]]) -> None: ...
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,8 +62,19 @@ class Learner:
     report: Callable[[Metrics], None] | None = dataclasses.field(
         default=None, compare=False
     )
-    checkpoints: Keeper | None = dataclasses.field(default=None, compare=False)
+    checkpoints: Checkpoints | None = dataclasses.field(default=None, compare=False)
     initial: Params = dataclasses.field(default=None, compare=False, repr=False)
+
+
+def check_learner(learner: object, name: str = "learner") -> None:
+    """Names the mistake, where an argument is not a `Learner` of a Linen module."""
+    if not isinstance(learner, Learner):
+        hint = "; wrap it as Learner(module)" if isinstance(learner, nn.Module) else ""
+        raise TypeError(
+            f"{name} must be a Learner, which holds a module and how to train it, not"
+            f" a {type(learner).__name__}{hint}"
+        )
+    check_module(learner.module)
 
 
 @dataclasses.dataclass
@@ -131,7 +136,7 @@ def fit(
         data: the examples, or a function from the parameters to an epoch's examples.
         validate: maps parameters to their loss on development data.
     """
-    progress, keeper = _Progress.of(learner, params), learner.checkpoints
+    progress, checkpoints = _Progress.of(learner, params), learner.checkpoints
     if learner.report is not None:
         for metrics in progress.epochs:
             learner.report(metrics)
@@ -139,8 +144,8 @@ def fit(
         validate = validate if learner.epochs > learner.patience else None
         _run_epochs(key, learner, as_closure(objective), data, validate, progress)
         progress.state, progress.starts = (), []
-        if keeper:
-            keeper.keep(progress.snapshot)
+        if checkpoints:
+            checkpoints.keep(progress.snapshot)
     return jax.device_put(progress.params)
 
 

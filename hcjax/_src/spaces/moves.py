@@ -10,7 +10,7 @@ from hcjax._src.core.scorer import best
 from hcjax._src.core.types import Array
 
 
-class Menu(NamedTuple):
+class Moves(NamedTuple):
     """J moves at each of T positions, numbered position by position.
 
     Attributes:
@@ -35,7 +35,9 @@ class Menu(NamedTuple):
         return table if self.labels is None else lookup(table, self.labels)
 
 
-def offer(scores: Array, allowed: Array, current: Array, top_k: int | None) -> Menu:
+def top_moves(
+    scores: Array, allowed: Array, current: Array, top_k: int | None
+) -> Moves:
     """The allowed labels other than the current ones, or the `top_k` best of them.
 
     Args:
@@ -47,11 +49,11 @@ def offer(scores: Array, allowed: Array, current: Array, top_k: int | None) -> M
     labels = jnp.arange(allowed.shape[1])
     allowed &= labels != current[:, None]
     if top_k is None or top_k >= len(labels):
-        return Menu(allowed, None)
+        return Moves(allowed, None)
 
     def pick(left: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
         label = best(scores, left)
         return left & (labels != label[:, None]), (left.any(axis=1), label)
 
     offered, chosen = jax.lax.scan(pick, allowed, length=top_k)[1]
-    return Menu(offered.T, chosen.T)
+    return Moves(offered.T, chosen.T)
