@@ -16,9 +16,10 @@ lint: .venv/test.ready
 	$(BIN)/mypy
 
 # DATA=DIR names a folder of data sets. Without it they are downloaded.
-benchmark: FLAGS := $(if $(DATA),--data_dir=$(DATA))
+# PUBLISH=1 writes the tables into docs/results.
+benchmark: FLAGS := $(if $(DATA),--data_dir=$(DATA)) $(if $(PUBLISH),--publish)
 benchmark: .venv/peers.ready
-	$(BIN)/python -m experiments.benchmarks.scoring
+	$(BIN)/python -m experiments.benchmarks.scoring $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.tagging --dataset=hw_large $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.tagging --dataset=ewt_pos $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.roll_outs $(FLAGS)

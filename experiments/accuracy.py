@@ -1,63 +1,210 @@
 """The test figures of the flag files, as a mean over seeds.
 
-python -m experiments.accuracy --workdir=DIR [--data_dir=DIR] [NAME ...] [-- FLAG ...]
+    python -m experiments.accuracy [--data_dir=DIR] [--publish] [TABLE ...]
+    python -m experiments.accuracy [--data_dir=DIR] NAME ... [-- FLAG ...]
 
-Each run is kept in WORKDIR/NAME/SEED, and one that is done is not repeated.
+A TABLE is one of the manual's, by default each of them, and a NAME a flag file's.
 """
 
-import json
-import os
-import pathlib
 import statistics
-import subprocess
-import sys
+from typing import NamedTuple
 
 from absl import app
 
-from experiments.options import DATA_DIR, SEEDS, WORKDIR
-
-CONFIGS = pathlib.Path(__file__).parent / "configs"
-# A set's figures are the first of these lists that it gives.
-TABLES = [["span_f1"], ["example_f1"], ["pixel_accuracy", "error"], ["error"]]
-TABLES += [["uas", "las"], ["entity_f1", "relation_f1"], ["link_f1"], ["word_error"]]
-OTHERS = ["generation_loss", "selection_loss", "train_seconds", "peak_gb"]
+from experiments import pages, runs
+from experiments.options import SEEDS
+from experiments.runs import Figures, Job
 
 
-def run(name: str, seed: str, extra: list[str]) -> dict[str, float]:
-    """The figures of one `hcjax train`, and its peak memory."""
-    folder = pathlib.Path(WORKDIR.value, name + "".join(extra), seed)
-    if not (folder / "figures.json").is_file():
-        command = [sys.executable, "-m", "hcjax", "train", f"--seed={seed}"]
-        command += [f"--flagfile={CONFIGS / name}.flags", f"--workdir={folder}", *extra]
-        command += [f"--data_dir={DATA_DIR.value}"] if DATA_DIR.value else []
-        _, status, usage = os.wait4(subprocess.Popen(command, stdout=sys.stderr).pid, 0)
-        if status:
-            raise SystemExit(f"{name} failed")
-        figures = json.loads((folder / "metrics.json").read_text())
-        figures["peak_gb"] = usage.ru_maxrss / 2**20  # as Linux counts it
-        (folder / "figures.json").write_text(json.dumps(figures))
-    return json.loads((folder / "figures.json").read_text())
+class Row(NamedTuple):
+    """A flag file's runs, which take a line for each figure.
+
+    Attributes:
+        name: of the flag file.
+        figures: keys of the run's metrics.
+        published: somebody else's result, for the first figures.
+        flags: added to the flag file.
+        title: in place of the data set's name.
+    """
+
+    name: str
+    figures: tuple[str, ...] = ("error",)
+    published: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
+    title: str = ""
 
 
-def summary(values: list[float]) -> str:
-    """The mean, and the standard deviation if there is one."""
-    spread = f" ± {statistics.stdev(values):.2f}" if len(values) > 1 else ""
-    return f"{statistics.mean(values):.2f}{spread}"
+class Table(NamedTuple):
+    """Rows, the names of the `BASELINES` beside them, and the title of `published`."""
+
+    rows: list[Row]
+    baselines: tuple[str, ...] = ()
+    published: str = ""
+
+
+BASELINES = {
+    "Independent": ("--algorithm=independent",),
+    "CRF": ("--algorithm=crf", "--stack=off"),
+}
+_SPACES = {
+    "flipbit, the default": (),
+    "flipbit, `--top_k=2`": ("--top_k=2",),
+    "LDS, of width 32": ("--space=lds", "--width=32"),
+}
+_WORDS = ("word_error", "dev_word_error")
+TABLES = {
+    "article_sets": Table(
+        [
+            Row("hw_small", published=("12.81",)),
+            Row("hw_large", published=("3.23",)),
+            Row("nettalk_stress", published=("17.58",)),
+            Row("nettalk_phoneme", published=("16.91",)),
+        ],
+        published="The article's",
+    ),
+    "text": Table(
+        [
+            Row("ewt_pos"),
+            Row("danish_ner", ("span_f1",)),
+            Row("wnut_ner", ("span_f1", "error")),
+            Row("protein", ("accuracy",)),
+        ]
+    ),
+    "grids_and_graphs": Table(
+        [
+            Row("scene", ("error", "pixel_accuracy")),
+            Row("webkb", ("accuracy",)),
+            Row("cora", ("accuracy",)),
+        ],
+        ("Independent",),
+    ),
+    "grid_spaces": Table(
+        [
+            Row("scene", ("dev_error",), flags=("--holdout=0.2", *flags), title=title)
+            for title, flags in _SPACES.items()
+        ]
+    ),
+    "label_sets": Table(
+        [
+            Row("yeast", ("example_f1",), ("Waegeman et al. 2014: 65.75",)),
+            Row("mulan_scene", ("example_f1",), ("The same: 74.44",)),
+            Row("bibtex", ("example_f1",), ("A deep value network: 44.7",)),
+        ],
+        ("Independent",),
+        "Published",
+    ),
+    "trees": Table(
+        [
+            Row("ewt_parse", ("las", "uas"), ("UDPipe 1.2: 86.2",)),
+            Row("wolof_parse", ("las", "uas")),
+        ],
+        published="Published",
+    ),
+    "relations": Table(
+        [
+            Row(
+                "conll04",
+                ("entity_f1", "relation_f1"),
+                ("The tutorial: 92.51", "Vowpal Wabbit's demonstration: 58.32"),
+            )
+        ],
+        published="Published",
+    ),
+    "matchings": Table([Row("xlwa_es", ("link_f1",))]),
+    "strings": Table(
+        [Row("g2p_french", _WORDS, ("8.5",)), Row("g2p_dutch", _WORDS, ("14.7",))],
+        published="The shared task's baseline",
+    ),
+    "neural_baselines": Table(
+        [
+            Row("hw_small_neural", published=("10.04",)),
+            Row("nettalk_stress_neural", published=("16.32",)),
+            Row("nettalk_phoneme_neural", published=("14.29",)),
+        ],
+        ("Independent", "CRF"),
+        "The article's best",
+    ),
+    "neural": Table(
+        [
+            Row("hw_large_neural", published=("2.16",)),
+            Row("ewt_pos_neural"),
+            Row("scene_neural", ("pixel_accuracy",)),
+            Row("cora_neural", ("accuracy",)),
+        ],
+        published="The article's best",
+    ),
+}
+# Outside the tables, a set's figures are the first of these that it gives.
+_FIGURES = [("span_f1",), ("example_f1",), ("pixel_accuracy", "error"), ("error",)]
+_FIGURES += [
+    ("las", "uas"),
+    ("entity_f1", "relation_f1"),
+    ("link_f1",),
+    ("word_error",),
+]
+
+
+def jobs(table: Table, row: Row) -> list[Job]:
+    """The row's baselines, and last its own run."""
+    own = (row.name, *row.flags)
+    return [*(own + BASELINES[name] for name in table.baselines), own]
+
+
+def markdown(table: Table, found: dict[Job, list[Figures]]) -> str:
+    """Means over the seeds, with HC-Search's spread, and the costliest run."""
+    header = ["", "Figure", *table.baselines, "Policy", "HC-Search", "Generation loss"]
+    header += ["Selection loss", "Training", *filter(None, [table.published])]
+    lines = []
+    for row in table.rows:
+        *baselines, own = (found[job] for job in jobs(table, row))
+        for i, key in enumerate(row.figures):
+            dev = "dev_" if key.startswith("dev_") else ""
+            title = row.title or f"`{row.name.removesuffix('_neural')}`"
+            line = ["" if i else title, _label(key)]
+            line += [_mean(each, key) for each in baselines]
+            line += [_mean(own, f"{dev}policy_{key.removeprefix(dev)}")]
+            line += [runs.summary([each[key] for each in own])]
+            losses = [_mean(own, f"{dev}{p}_loss") for p in ("generation", "selection")]
+            line += ["", "", ""] if i else [*losses, _cost(own)]
+            line += [*row.published[i:], ""][:1] if table.published else []
+            lines.append(line)
+    return pages.markdown(header, lines)
+
+
+def _label(key: str) -> str:
+    words = key.split("_")
+    return " ".join(w.upper() if w in ("f1", "las", "uas") else w for w in words)
+
+
+def _mean(found: list[Figures], key: str) -> str:
+    return f"{statistics.mean(each[key] for each in found):.2f}"
+
+
+def _cost(found: list[Figures]) -> str:
+    keys = ("train_seconds", "cpu_seconds", "peak_gb")
+    seconds, cpu, memory = (max(each[key] for each in found) for key in keys)
+    return f"{seconds:.0f} s (CPU {cpu:.0f} s), {memory:.1f} GB"
 
 
 def main(arguments: list[str]) -> None:
-    extra = [word for word in arguments[1:] if word.startswith("--")]
+    extra = tuple(word for word in arguments[1:] if word.startswith("--"))
     names = [word for word in arguments[1:] if word not in extra]
-    header: list[str] = []
-    for name in names or sorted(path.stem for path in CONFIGS.glob("*.flags")):
-        runs = [run(name, seed, extra) for seed in SEEDS.value]
-        figures = next(table for table in TABLES if table[0] in runs[0])
-        keys = [who + key for key in figures for who in ("policy_", "")] + OTHERS
-        if keys != header:
-            header = keys
-            print("\n| |", " | ".join(keys), "|\n" + "|---" * (1 + len(keys)) + "|")
-        cells = [summary([each[key] for each in runs]) for key in keys]
-        print(f"| `{name}` |", " | ".join(cells), "|", flush=True)
+    configs = sorted(path.stem for path in runs.CONFIGS.glob("*.flags"))
+    names = names or (configs if extra else list(TABLES))
+    sets = [name for name in names if name not in TABLES]
+    pages.begin(names, [*TABLES, *configs], part=" ".join([*sets, *extra]))
+    tables = {name: TABLES[name] for name in names if name in TABLES}
+    if tables and extra:
+        raise app.UsageError("Further flags go with a flag file's name, not a table's")
+
+    todo = [job for t in tables.values() for row in t.rows for job in jobs(t, row)]
+    found = runs.figures(todo + [(name, *extra) for name in sets], SEEDS.value)
+    for name in sets:
+        figures = next(keys for keys in _FIGURES if keys[0] in found[name, *extra][0])
+        row = Row(name, figures, flags=extra, title=f"`{name}`")
+        tables.setdefault("Flag files", Table([])).rows.append(row)
+    for name, table in tables.items():
+        pages.write(name, markdown(table, found), SEEDS.value)
 
 
 if __name__ == "__main__":

@@ -13,11 +13,13 @@ from absl import app
 from scipy.optimize import linear_sum_assignment
 from sklearn import ensemble, linear_model, neural_network
 
+from experiments import pages
 from experiments.benchmarks import measure
 from experiments.options import DATA_DIR
 from hcjax._src.problem.settings import Settings
 from hcjax._src.run import catalogue, predictor
 
+TABLES = ("hungarian",)
 CLASSIFIERS = {
     "logistic regression": linear_model.LogisticRegression(max_iter=300),
     "32 hidden units": neural_network.MLPClassifier(
@@ -36,6 +38,7 @@ def match(chances: np.ndarray, floor: float) -> list[tuple[int, int]]:
 
 
 def main(_: list[str]) -> None:
+    pages.begin()
     ((train, dev, test),) = catalogue.load("xlwa_es", DATA_DIR.value)
     problem: Any = predictor.problem_of("matching").fit(train, Settings.of("matching"))
 
@@ -62,12 +65,12 @@ def main(_: list[str]) -> None:
 
     rows = []
     for name, classifier in CLASSIFIERS.items():
-        seconds = measure.once(classifier.fit, x, y).seconds
+        seconds = measure.once(classifier.fit, x, y).cpu
         best = int(np.argmax(tuning := scores(classifier, dev)))
         rows.append(
             [name, FLOORS[best], tuning[best], scores(classifier, test)[best], seconds]
         )
-    measure.table(["", "Floor", "Dev F1", "Test F1", "Training, s"], rows)
+    measure.table("hungarian", ["", "Floor", "Dev F1", "Test F1", "CPU, s"], rows)
 
 
 if __name__ == "__main__":

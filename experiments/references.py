@@ -17,13 +17,15 @@ import numpy as np
 from absl import app
 
 import hcjax
-from experiments.benchmarks import measure
+from experiments import pages
 from experiments.options import DATA_DIR, SEEDS
+from hcjax._src.cli.main import tune_compiler
 from hcjax._src.core.hashing import mix
 from hcjax._src.core.task import act
 from hcjax._src.problem.settings import Settings
 from hcjax._src.run import catalogue, predictor, training
 
+TABLES = ("references",)
 LONGEST = 32  # words in a training sentence, so that one shape serves
 NOISE = {"the dynamic oracle": 0.0, "a third at random": 1 / 3, "arbitrary": 1.0}
 ROLL_INS, ROLL_OUTS = ("reference", "learned"), ("reference", "mixed", "learned")
@@ -60,6 +62,8 @@ def unlabelled(data: Any) -> Any:
 
 
 def main(_: list[str]) -> None:
+    pages.begin()
+    tune_compiler()
     ((train, _, test),) = catalogue.load("wolof_parse", DATA_DIR.value)
     train = train.select(np.array([len(s.words) <= LONGEST for s in train]))
     train, test = unlabelled(train), unlabelled(test)
@@ -87,9 +91,8 @@ def main(_: list[str]) -> None:
             for out in ROLL_OUTS
         ]
         rows.append([name, roll_in, *cells])
-    measure.table(
-        ["Reference", "Roll-in", *(f"Roll-out: {r}" for r in ROLL_OUTS)], rows
-    )
+    header = ["Reference", "Roll-in", *(f"Roll-out: {out}" for out in ROLL_OUTS)]
+    pages.write("references", pages.markdown(header, rows), SEEDS.value)
 
 
 if __name__ == "__main__":

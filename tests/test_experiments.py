@@ -1,15 +1,168 @@
-"""The article's experiments, on made-up handwriting."""
+"""The tables of the manual, and the article's experiments on made-up handwriting."""
 
+import importlib
 import json
 import os
+import re
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
+from absl import app, flags
+from absl.testing import flagsaver
 
+from experiments import accuracy, pages, runs
 from experiments.article import cells, report, tables
+from hcjax._src.cli import options
 from tests.test_package import ROOT
+
+PAGE = """# Before \\1
+
+<!-- table text_2 -->
+stays
+<!-- end -->
+
+<!-- table text -->
+| old |
+<!-- end -->
+
+After
+"""
+
+
+def git(*words):
+    who = ["-c", "user.name=A", "-c", "user.email=a@example.org"]
+    return subprocess.check_output(["git", *who, *words], cwd=pages.ROOT, text=True)
+
+
+def edit(text, commit=True):
+    (pages.ROOT / "hcjax" / "code.py").write_text(text)
+    if commit:
+        git("add", "hcjax")
+        git("commit", "--no-gpg-sign", "-m", "Edit")
+
+
+@pytest.fixture
+def page(tmp_path, monkeypatch):
+    """The one page of a small repository, in which a command has `--publish`."""
+    (tmp_path / "hcjax").mkdir()
+    (tmp_path / "docs" / "results").mkdir(parents=True)
+    (path := tmp_path / "docs" / "results" / "page.md").write_text(PAGE)
+    monkeypatch.setattr(pages, "ROOT", tmp_path)
+    git("init")
+    edit("first")
+    monkeypatch.setattr(pages, "_at_start", pages.fingerprint())
+    flags.FLAGS.mark_as_parsed()
+    with flagsaver.flagsaver(publish=True, workdir=f"{tmp_path}/runs", jobs=2):
+        yield path
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The runs that were made. Each has figures that tell its seed and flags."""
+    made = []
+
+    def train(job, seed, path):
+        made.append((job, seed))
+        path.mkdir(parents=True)
+        f1 = 10 * len(job) + int(seed)
+        found = {"example_f1": f1, "policy_example_f1": f1 - 5, "peak_gb": 1}
+        found |= {"generation_loss": 2, "selection_loss": 3}
+        return found | {"train_seconds": 4 + int(seed), "cpu_seconds": 9}
+
+    monkeypatch.setattr(runs, "_train", train)
+    return made
+
+
+def test_a_table_replaces_its_block_and_nothing_else(page):
+    with flagsaver.flagsaver(publish=False):
+        pages.write("text", "| new |\n")
+    assert page.read_text() == PAGE
+    for cell in ("first", "\\1"):
+        pages.write("text", pages.markdown([cell], [[1.234]]), seeds=[3, 4])
+    before, after = PAGE.split("| old |\n")
+    commit = git("rev-parse", "--short", "HEAD").strip()
+    table = re.escape(
+        f"{before}\n| \\1 |\n| --- |\n| 1.23 |\n\n*`text`: commit {commit}"
+    )
+    origin = r", .* cores, .*, jax \d.*, seeds 3, 4\.\*\n\n"
+    assert re.fullmatch(table + origin + re.escape(after), page.read_text())
+    with pytest.raises(SystemExit, match="table absent"):
+        pages.write("absent", "")
+
+
+def test_a_figure_is_published_with_its_table(page, tmp_path):
+    (tmp_path / "docs" / "figures").mkdir()
+    (figure := tmp_path / "plot.png").write_bytes(b"drawn")
+    pages.write("text", "| new |\n", figure=figure)
+    (link,) = re.findall(r"!\[text\]\((.*)\)", page.read_text())
+    assert (page.parent / link).read_bytes() == b"drawn"
+
+
+def test_an_accuracy_table_sums_up_its_runs(page, trained):
+    page.write_text(PAGE.replace("text", "label_sets"))
+    accuracy.main(["", "label_sets"])
+    row = "| `yeast` | example F1 | 21.00 | 6.00 | 11.00 ± 1.00 | 2.00 | 3.00 |"
+    assert f"{row} 6 s (CPU 9 s), 1.0 GB | Waegeman" in page.read_text()
+    assert len(trained) == len(set(trained)) == 3 * 2 * 3
+
+
+def test_runs_are_reused_only_by_their_own_source(page, trained, monkeypatch, capsys):
+    for text, count in [("first", 3), ("first", 3), ("second", 6), ("first", 6)]:
+        edit(text, commit=False)
+        monkeypatch.setattr(pages, "_at_start", pages.fingerprint())
+        with flagsaver.flagsaver(publish=False):
+            accuracy.main(["", "yeast", "--l2=1"])
+        assert len(trained) == count and "21.00 ± 1.00" in capsys.readouterr().out
+
+
+def test_runs_of_two_commits_are_not_mixed(page, trained, monkeypatch):
+    train = runs._train
+    runs.folder(("yeast",), "0")
+    monkeypatch.setattr(runs, "_train", lambda *run: edit("second") or train(*run))
+    with pytest.raises(SystemExit, match="mixed"):
+        runs.folder(("yeast",), "1")
+    with pytest.raises(SystemExit, match="mixed"):
+        pages.write("text", "| new |\n")
+    assert page.read_text() == PAGE
+    assert [path.parent.name for path in pages.ROOT.rglob("figures.json")] == ["0"]
+
+
+def test_what_cannot_be_published_is_refused_before_training(page, trained):
+    for words in (["yeast"], ["text", "--l2=1"], ["txet"]):
+        with pytest.raises(app.UsageError, match=words[-1]):
+            accuracy.main(["", *words])
+    edit("second", commit=False)
+    with pytest.raises(SystemExit, match=r"hcjax/code\.py"):
+        accuracy.main(["", "text"])
+    assert not trained
+
+
+def test_the_pages_hold_just_the_tables_that_commands_write(monkeypatch):
+    for peer in ("pycrfsuite", "vowpalwabbit"):  # not among the tests' requirements
+        monkeypatch.setitem(sys.modules, peer, mock.Mock())
+    declared, blocks = [], []
+    for path in (ROOT / "experiments").rglob("*.py"):
+        if "app.run(main)" in path.read_text("utf-8"):
+            name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+            declared += importlib.import_module(name).TABLES
+    for path in (ROOT / "docs" / "results").glob("*.md"):
+        text = path.read_text("utf-8")
+        for name, body in pages.BLOCK.findall(text):
+            assert re.match(f"\\*`{name}`: .*commit", body.strip().splitlines()[-1])
+            blocks.append(name)
+        assert not re.search(r"^\||!\[|<!--", pages.BLOCK.sub("", text), re.M), path
+    assert sorted(blocks) == sorted(set(declared)) == sorted(declared)
+
+
+def test_the_accuracy_tables_run_every_flag_file_with_flags_that_parse():
+    declared = accuracy.TABLES.values()
+    jobs = [job for t in declared for row in t.rows for job in accuracy.jobs(t, row)]
+    for name, *extra in jobs:
+        options.parse(["train", f"--flagfile={runs.CONFIGS / name}.flags", *extra])
+    assert {job[0] for job in jobs} == {path.stem for path in runs.CONFIGS.iterdir()}
 
 
 @pytest.fixture
@@ -37,6 +190,7 @@ def test_every_experiment_asks_for_valid_cells_and_is_written(tmp_path, monkeypa
         return {"train_seconds": 1.0}
 
     monkeypatch.setattr(cells, "_train", train)
+    monkeypatch.setattr(pages, "check_source", lambda: None)
     monkeypatch.setattr(cells, "_measure", lambda model, test, key: {key: len(asked)})
     monkeypatch.setattr(cells.jax, "clear_caches", lambda: None)
     monkeypatch.setattr(cells.predictor, "load", lambda path: None)

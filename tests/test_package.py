@@ -1,4 +1,5 @@
 import ast
+import importlib.util
 import pathlib
 import re
 import shlex
@@ -64,7 +65,7 @@ def test_every_public_name_loads_and_is_in_the_manual():
         hcjax.missing  # noqa: B018
 
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 @pytest.mark.parametrize(
@@ -79,12 +80,14 @@ def test_the_manual_runs(page, tmp_path, monkeypatch):
     exec(compile(code, str(page), "exec"), {"__name__": "__main__"})
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda p: p.relative_to(ROOT).as_posix())
 def test_the_manual_s_commands_parse_and_its_links_lead_somewhere(page):
     text = page.read_text("utf-8")
     for line in re.findall(r"(?:^    |`)hcjax ([a-z]+ +--[^`#\n]*)", text, re.M):
         words = shlex.split(re.sub(r"[][]|\.\.\.| --help", "", line))
         assert options.parse(words).command == words[0]
+    for module in re.findall(r"python -m (experiments[\w.]*)", text):
+        assert importlib.util.find_spec(module)
     for path, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
         target = page.parent / path if path else page
         assert target.exists()

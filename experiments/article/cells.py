@@ -13,8 +13,9 @@ import jax.numpy as jnp
 import numpy as np
 import xxhash
 
-from experiments.accuracy import CONFIGS
+from experiments import pages
 from experiments.benchmarks import measure
+from experiments.runs import CONFIGS
 from hcjax._src.cli import options
 from hcjax._src.core.closure import closure
 from hcjax._src.core.modules import bind
@@ -78,6 +79,7 @@ class Cells:
                 print(f"Training on {dataset}: {cell}", file=sys.stderr, flush=True)
                 figures |= _train(settings, train, dev, path.with_suffix(".hcjax"))
             figures |= _measure(predictor.load(path.with_suffix(".hcjax")), test, key)
+            pages.check_source()
             files.write_text(path, json.dumps(figures))
         return figures[key]
 

@@ -7,9 +7,10 @@ import statistics
 import numpy as np
 from matplotlib.figure import Figure
 
-from experiments.accuracy import summary
+from experiments import pages
 from experiments.article.cells import spread
 from experiments.article.tables import Entry
+from experiments.runs import summary
 from hcjax._src.io import files
 
 Results = dict[str, list[Entry]]  # by data set
@@ -32,7 +33,7 @@ def markdown(results: Results) -> str:
         for name, entries in results.items()
         for e in entries
     }
-    rows = [["", "", *(f"`{name}`" for name in results)], ["---"] * (2 + len(results))]
+    rows: list[list[str]] = []
     for row, column in dict.fromkeys(key[:2] for key in cells):
         again = any(earlier[0] == row for earlier in rows)
         rows.append(
@@ -42,7 +43,7 @@ def markdown(results: Results) -> str:
                 *(cells.get((row, column, name), "") for name in results),
             ]
         )
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    return pages.markdown(["", "", *(f"`{name}`" for name in results)], rows)
 
 
 def figure(results: Results) -> Figure:

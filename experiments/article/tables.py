@@ -182,3 +182,12 @@ EXPERIMENTS: dict[str, Experiment] = {
     "strategies": _varied(lambda _: _STRATEGIES, {**PARTS, **_TIME}),
     "unseen_words": unseen_words,
 }
+
+# The sets of each table in the manual, and the tables that have a figure there.
+TABLES = {
+    **dict.fromkeys(EXPERIMENTS, ("hw_small", "nettalk_stress", "nettalk_phoneme")),
+    **dict.fromkeys(("table_1a", "table_1b", "table_2a"), SETS),
+    "table_3": ("hw_large",),
+    "unseen_words": ("hw_small",),
+}
+DRAWN = ("table_1a", "figure_5")

@@ -13,6 +13,7 @@ import numpy as np
 from absl import app
 from sklearn import metrics
 
+from experiments import pages
 from experiments.benchmarks import measure, peers, tagging
 from experiments.options import DATA_DIR
 from hcjax._src.io.corpus import Corpus
@@ -20,6 +21,7 @@ from hcjax._src.problem.settings import Settings
 from hcjax._src.run import answers, catalogue, training
 from hcjax._src.run.calibration import Calibration
 
+TABLES = ("confidence",)
 SETS = ("hw_large", "ewt_pos", "danish_ner")
 HEADER = ["", "", "Error", "ECE", "Brier", "AUROC", "Whole: error", "ECE", "AUROC"]
 BINS = 15
@@ -83,9 +85,10 @@ def rows(name: str, folder: str) -> list[list[Any]]:
 
 
 def main(arguments: list[str]) -> None:
+    pages.begin(part=" ".join(arguments[1:]))
     with tempfile.TemporaryDirectory() as folder:
-        names = arguments[1:] or SETS
-        measure.table(HEADER, [row for name in names for row in rows(name, folder)])
+        found = [row for name in arguments[1:] or SETS for row in rows(name, folder)]
+    measure.table("confidence", HEADER, found)
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
     python -m experiments.benchmarks.learning_curves --data_dir=DIR --workdir=DIR
 
 Each point is a run from the start on `ewt_pos`, with features prepared. Times include
-compiling. It writes learning_curves.json, .md and .png, and repeats no point.
+compiling. The points and the plot are kept, and no point is repeated.
 """
 
 import functools
@@ -16,12 +16,14 @@ import jax
 from absl import app
 from matplotlib.figure import Figure
 
+from experiments import pages
 from experiments.benchmarks import measure, peers
-from experiments.options import DATA_DIR, WORKDIR
+from experiments.options import DATA_DIR
 from hcjax._src.io import files
 from hcjax._src.problem.settings import Settings
 from hcjax._src.run import catalogue, predictor, training
 
+TABLES = ("learning_curves",)
 _VW = "-b 24 --search_rollin learn --search_rollout none --search_history_length 2"
 Point = tuple[float, list[str]]  # the seconds of training, and the test labels
 
@@ -67,8 +69,9 @@ SYSTEMS = {
 
 
 def main(_: list[str]) -> None:
+    pages.begin()
     ((train, _, test),) = catalogue.load("ewt_pos", DATA_DIR.value)
-    path = files.folder(WORKDIR.value) / "learning_curves.json"
+    path = pages.kept() / "learning_curves.json"
     curves = json.loads(path.read_text()) if path.is_file() else {}
     for name, (run, budgets) in SYSTEMS.items():
         for passes in budgets:
@@ -76,23 +79,23 @@ def main(_: list[str]) -> None:
                 seconds, labels = run(passes, train, test)
                 accuracy = 100 - measure.error(labels, test.corpus.labels)
                 curves[name][str(passes)] = [seconds, accuracy]
+                pages.check_source()
                 files.write_text(path, json.dumps(curves))
 
     drawing = Figure((7, 3.6), layout="constrained")
     axes = drawing.subplots()
-    table = "| | Passes | Seconds | Accuracy |\n|---|---|---|---|\n"
+    rows = []
     for name, points in curves.items():
         style = "s--" if name in _PEERS else "o-"
         axes.plot(*zip(*points.values(), strict=True), style, label=name)
-        for passes, (seconds, accuracy) in points.items():
-            table += f"| {name} | {passes} | {seconds:.1f} | {accuracy:.2f} |\n"
+        rows += [[name, passes, *point] for passes, point in points.items()]
     axes.set(xscale="log", xlabel="training, s", ylabel="accuracy, %", ylim=(92, None))
     axes.set_xticks([2, 5, 10, 20, 50], ["2", "5", "10", "20", "50"])
     axes.minorticks_off()
     drawing.legend(loc="outside right center")
     drawing.savefig(path.with_suffix(".png"), dpi=90)
-    files.write_text(path.with_suffix(".md"), table)
-    print(table)
+    table = pages.markdown(["", "Passes", "Seconds", "Accuracy"], rows)
+    pages.write("learning_curves", table, figure=path.with_suffix(".png"))
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """Clocks and tables that the benchmarks share."""
 
 import dataclasses
-import os
-import platform
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -11,6 +9,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from experiments import pages
 from hcjax._src.cli.main import tune_compiler
 
 tune_compiler()  # as the command line does
@@ -27,28 +26,32 @@ jax.monitoring.register_event_duration_secs_listener(_listen)
 
 @dataclasses.dataclass(frozen=True)
 class Timed:
-    """A result, the wall time that it took, and the part that XLA spent compiling."""
+    """A result, its wall time, XLA's time compiling, and the time of all cores."""
 
     value: Any
     seconds: float
     compiling: float
+    cpu: float
 
 
 def once(fn: Callable[..., Any], *args: Any) -> Timed:
     """Times one call. No benchmark uses the persistent compilation cache."""
     _compile_seconds.clear()
-    start = time.perf_counter()
+    start, cpu = time.perf_counter(), time.process_time()
     value = fn(*args)
     if not isinstance(value, list):
         jax.block_until_ready(value)
-    return Timed(value, time.perf_counter() - start, sum(_compile_seconds))
+    seconds, cpu = time.perf_counter() - start, time.process_time() - cpu
+    return Timed(value, seconds, sum(_compile_seconds), cpu)
 
 
 def warm(fn: Callable[..., Any], *args: Any, repeats: int = 7) -> Timed:
     """The median time of calls after the first, with the first one's compile time."""
     first = once(fn, *args)
-    seconds = statistics.median(once(fn, *args).seconds for _ in range(repeats))
-    return dataclasses.replace(first, seconds=seconds)
+    later = [once(fn, *args) for _ in range(repeats)]
+    seconds = statistics.median(each.seconds for each in later)
+    cpu = statistics.median(each.cpu for each in later)
+    return dataclasses.replace(first, seconds=seconds, cpu=cpu)
 
 
 def by_turns(calls: dict[str, Callable[[], Any]], repeats: int = 9) -> list[list[Any]]:
@@ -64,15 +67,6 @@ def error(predicted: Sequence[str], gold: Sequence[str | None]) -> float:
     return 100 * float(np.mean([a != b for a, b in zip(predicted, gold, strict=True)]))
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
-    """Prints a Markdown table, and what it was measured on."""
-    device = (
-        f"{os.cpu_count()} cores, {jax.device_count()} x {jax.devices()[0].device_kind}"
-    )
-    print(f"\n{device}, {platform.machine()}, jax {jax.__version__}\n")
-    for row in [header, ["---"] * len(header), *rows]:
-        cells = [
-            f"{c:,.{2 + (0 < c < 0.5)}f}" if isinstance(c, float) else str(c)
-            for c in row
-        ]
-        print("|", " | ".join(cells), "|", flush=True)
+def table(name: str, header: Sequence[str], rows: Sequence[Sequence[Any]]) -> None:
+    """Prints, or publishes, a table of runs with the default seed."""
+    pages.write(name, pages.markdown(header, rows))

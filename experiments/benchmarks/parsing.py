@@ -1,10 +1,10 @@
 """Greedy parsing beside Vowpal Wabbit's `dep_parser`, on `ewt_parse`.
 
-    python -m experiments.benchmarks.parsing --data_dir=DIR --workdir=DIR MODEL ...
+    python -m experiments.benchmarks.parsing --data_dir=DIR [MODEL ...]
 
-Each MODEL is a file that `hcjax train --dataset=ewt_parse` wrote. The peer gets the
-words and gold UPOS, and relations without subtypes. Its models are kept in `--workdir`,
-and loading them is not counted.
+Each MODEL is a file that `hcjax train --dataset=ewt_parse` wrote. By default they are
+`PARSERS`, which are trained unless they are kept. The peer gets the words and gold
+UPOS, and relations without subtypes. Loading its models is not counted.
 """
 
 import pathlib
@@ -13,10 +13,19 @@ from typing import Any
 import vowpalwabbit
 from absl import app, flags
 
+from experiments import pages, runs
 from experiments.benchmarks import measure
-from experiments.options import DATA_DIR, WORKDIR
+from experiments.options import DATA_DIR
 from hcjax._src.run import catalogue, predictor
 
+TABLES = ("parsing",)
+PARSERS = {  # what each adds to the flag file
+    "small BiLSTM": (
+        "--algorithm=aggrevate --hidden=64 --layers=1 --epochs=2 --dropout=0.1"
+    ),
+    "the flag file's policy": "",
+    "linear": "--algorithm=aggrevate --encoder=linear --dropout=0 --epochs=5",
+}
 PEERS = flags.DEFINE_multi_string(
     "peer", ["-b 24"], "The peer's options, for each row."
 )
@@ -65,10 +74,14 @@ class DepParser:
 
 
 def main(arguments: list[str]) -> None:
+    pages.begin(part=" ".join(arguments[1:] + ["--peer"] * bool(PEERS.present)))
+    paths = {path: path for path in arguments[1:]} or {
+        name: runs.folder(("ewt_parse", *extra.split()), "0") / "model.hcjax"
+        for name, extra in PARSERS.items()
+    }
     ((train, _, test),) = catalogue.load("ewt_parse", DATA_DIR.value)
-    (folder := pathlib.Path(WORKDIR.value)).mkdir(parents=True, exist_ok=True)
-    peers = [DepParser(folder, options, train) for options in PEERS.value]
-    models = [predictor.load(path) for path in arguments[1:]]
+    peers = [DepParser(pages.kept(), options, train) for options in PEERS.value]
+    models = [predictor.load(path) for path in paths.values()]
     figures, thousands = (
         models[0].problem.figures,
         sum(len(s.words) for s in test) / 1000,
@@ -78,19 +91,12 @@ def main(arguments: list[str]) -> None:
         return [name, *figures(test, arcs).values(), *(thousands / s for s in seconds)]
 
     rows = []
-    for model in models:
+    for name, model in zip(paths, models, strict=True):
         settings = model.problem.settings
         greedy = model.changed(algorithm=settings.policy_name)
         whole = measure.warm(greedy.predict, test)
         prepared = measure.warm(greedy.decode, greedy.problem.arrays(test, "predict"))
-        rows.append(
-            row(
-                f"hcjax, {settings.encoder}",
-                whole.value,
-                whole.seconds,
-                prepared.seconds,
-            )
-        )
+        rows.append(row(f"hcjax, {name}", whole.value, whole.seconds, prepared.seconds))
 
     for peer in peers:
         idle = measure.warm(peer.decode, peer.prepare([]), repeats=3).seconds
@@ -105,7 +111,8 @@ def main(arguments: list[str]) -> None:
                 timed.seconds - idle,
             )
         )
-    measure.table(["", "UAS", "LAS", "Thousand tokens a second", "Prepared"], rows)
+    header = ["", "UAS", "LAS", "Thousand tokens a second", "Prepared"]
+    measure.table("parsing", header, rows)
 
 
 if __name__ == "__main__":

@@ -1,20 +1,33 @@
-"""The warm speed of saved models and of their policies, with features prepared.
+"""The warm speed of models and of their policies, with features prepared.
 
-python -m experiments.benchmarks.prediction --data_dir=DIR WORKDIR ...
+    python -m experiments.benchmarks.prediction --data_dir=DIR [TABLE ...] [WORKDIR ...]
 
-Each WORKDIR is one that `hcjax train --dataset=NAME` wrote.
+A TABLE times the flag files' models of seed 0, and trains any that is not kept. A
+WORKDIR is one that `hcjax train --dataset=NAME` wrote.
 """
+
+import pathlib
 
 from absl import app
 
+from experiments import pages, runs
 from experiments.benchmarks import measure
 from experiments.options import DATA_DIR
 from hcjax._src.cli import options
 from hcjax._src.run import catalogue, predictor
 
+TABLES = {
+    "predict_structures": ("scene", "webkb", "cora", "yeast", "mulan_scene", "bibtex"),
+    "predict_decoders": (
+        *("ewt_parse", "wolof_parse", "conll04"),
+        *("xlwa_es", "g2p_french", "g2p_dutch"),
+    ),
+}
+HEADER = ["", "Policy, a second", "HC-Search, a second", "Compiling, s"]
 
-def row(workdir: str) -> list[object]:
-    """Patches, nodes, tokens, or else whole examples a second, in thousands."""
+
+def row(workdir: str | pathlib.Path) -> list[object]:
+    """Patches, nodes, tokens, or else whole examples a second."""
     name = str(
         options.parse(["train", f"--flagfile={workdir}/flags.txt"]).files.dataset
     )
@@ -27,13 +40,22 @@ def row(workdir: str) -> list[object]:
             each.decode, each.problem.arrays(test, "predict"), repeats=3
         )
         size = timed.value.size if settings.task == "grid" else len(timed.value)
-        cells.append(size / timed.seconds / 1000)
+        cells.append(f"{size / timed.seconds:,.0f}")
     return [*cells, timed.compiling]
 
 
 def main(arguments: list[str]) -> None:
-    header = ["", "Policy, k/s", "With search, k/s", "Compiling, s"]
-    measure.table(header, [row(workdir) for workdir in arguments[1:]])
+    names = arguments[1:] or list(TABLES)
+    folders = [name for name in names if name not in TABLES]
+    pages.begin(part=" ".join(folders))
+    tables = {
+        name: [runs.folder((each,), "0") for each in TABLES[name]]
+        for name in names
+        if name in TABLES
+    }
+    for name, workdirs in {**tables, "Work folders": folders}.items():
+        if workdirs:
+            measure.table(name, HEADER, [*map(row, workdirs)])
 
 
 if __name__ == "__main__":

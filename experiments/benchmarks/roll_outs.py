@@ -11,6 +11,7 @@ from typing import Any
 import jax
 from absl import app
 
+from experiments import pages
 from experiments.benchmarks import measure, peers
 from experiments.options import DATA_DIR
 from hcjax._src.io.corpus import Corpus
@@ -18,6 +19,7 @@ from hcjax._src.problem.settings import Settings
 from hcjax._src.run import catalogue, predictor, training
 from hcjax._src.tasks.sequence.documents import Document
 
+TABLES = ("roll_outs",)
 PASSES = 5
 
 
@@ -42,6 +44,7 @@ def theirs(peer: peers.VowpalWabbit, train: Corpus, test: Corpus) -> list[Any]:
 
 
 def main(_: list[str]) -> None:
+    pages.begin()
     ((train, _, test),) = catalogue.load("hw_large", DATA_DIR.value)
     rows = [
         ours(train, test, roll_out=who, history=h)
@@ -68,7 +71,7 @@ def main(_: list[str]) -> None:
             theirs(peer, train.corpus, test.corpus)
             for peer in (best, vw("learn", 1), vw("learn", 3))
         ]
-    measure.table(["", "Error, %", "A pass, s", "Compiling, s"], rows)
+    measure.table("roll_outs", ["", "Error, %", "A pass, s", "Compiling, s"], rows)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """Every task at one size and at ten times it, and the command's start.
 
-    python -m experiments.benchmarks.scaling --data_dir=DIR [TASK ...]
+    python -m experiments.benchmarks.scaling --data_dir=DIR [TABLE or TASK ...]
 
 Each task runs in a process of its own, on whatever devices JAX finds, with features
 prepared. The larger data is the smaller one ten times over, with the same batches.
@@ -20,6 +20,7 @@ import jax
 import numpy as np
 from absl import app
 
+from experiments import pages
 from experiments.benchmarks import measure, parsing, peers, tagging
 from experiments.options import DATA_DIR
 from hcjax._src.core.closure import closure
@@ -27,6 +28,7 @@ from hcjax._src.problem.settings import Settings
 from hcjax._src.run import catalogue, predictor, training
 from hcjax._src.training import batches
 
+TABLES = ("scaling", "start")
 # A named set for each task, and how many of its parts are taken.
 SETS = {
     "sequence": ("hw_small", 626),
@@ -143,18 +145,19 @@ def decoders(data_dir: str | None, folder: str) -> list[list[Any]]:
 def main(arguments: list[str]) -> None:
     data_dir, rows = DATA_DIR.value, []
     others = {"sequence": taggers, "parse": parsers}
-    for name in set(arguments[1:]) - {*SETS, "start"}:
-        raise app.UsageError(f"{name} is not one of {', '.join(SETS)} or start")
+    some = [name for name in arguments[1:] if name in SETS]
+    pages.begin(arguments[1:], [*TABLES, *SETS], part=" ".join(some))
+    names = arguments[1:] or TABLES
     with tempfile.TemporaryDirectory() as folder:
-        for task in filter(SETS.__contains__, arguments[1:] or SETS):
+        for task in SETS if "scaling" in names else some:
             with multiprocessing.get_context("spawn").Pool(1) as pool:
                 rows += pool.apply(ours, (task, data_dir))
             rows += others[task](data_dir, folder) if task in others else []
         if rows:
-            measure.table(HEADER, rows)
-        if not arguments[1:] or "start" in arguments:
+            measure.table("scaling", HEADER, rows)
+        if "start" in names:
             rows = decoders(data_dir, folder) + lengths_and_start(data_dir, folder)
-            measure.table(["", "Seconds"], rows)
+            measure.table("start", ["", "Seconds"], rows)
 
 
 if __name__ == "__main__":

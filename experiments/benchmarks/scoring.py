@@ -10,10 +10,13 @@ from typing import Any
 
 import jax
 import numpy as np
+from absl import app
 
 import hcjax
+from experiments import pages
 from experiments.benchmarks import measure
 
+TABLES = ("scoring",)
 LABELS, STEPS, TOKENS = 26, 8, 2048
 
 
@@ -58,6 +61,11 @@ def row(length: int) -> list[Any]:
     ]
 
 
-if __name__ == "__main__":
+def main(_: list[str]) -> None:
+    pages.begin()
     header = ["Length", "Tuned, M candidates/s", "General", "Ratio", "Compiling, s"]
-    measure.table([*header, "Same labels, %"], [row(length) for length in (8, 32)])
+    measure.table("scoring", [*header, "Same labels, %"], [row(8), row(32)])
+
+
+if __name__ == "__main__":
+    app.run(main)

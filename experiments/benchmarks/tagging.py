@@ -16,6 +16,7 @@ import jax
 import numpy as np
 from absl import app, flags
 
+from experiments import pages
 from experiments.benchmarks import measure, peers
 from experiments.options import DATA_DIR
 from hcjax._src.io.corpus import Corpus
@@ -23,6 +24,7 @@ from hcjax._src.problem.settings import Settings
 from hcjax._src.run import catalogue, predictor, training
 from hcjax._src.tasks.sequence.documents import Document
 
+TABLES = ("tagging_hw_large", "tagging_ewt_pos")
 _DATASET = flags.DEFINE_enum("dataset", "hw_large", ["hw_large", "ewt_pos"], "The set.")
 _TUNE = flags.DEFINE_bool(
     "tune", True, "Tune the peers; else take their first setting."
@@ -34,6 +36,7 @@ _HEADER = [
     "Training from tokens, s",
     "Training prepared, s",
     "of which compiling",
+    "Its CPU time, s",
     "Tagging from tokens, k/s",
     "Tagging prepared, k/s",
     "Compiling the decoder, s",
@@ -62,6 +65,7 @@ def ours(
         preparing.seconds + learning.seconds,
         learning.seconds,
         learning.compiling,
+        learning.cpu,
         *(round(len(labels) / t.seconds / 1000) for t in (whole, decoding)),
         whole.compiling,
     ]
@@ -81,6 +85,7 @@ def theirs(name: str, peer: Any, train: Corpus, test: Corpus) -> list[Any]:
         preparing.seconds + learning.seconds,
         learning.seconds,
         "",
+        learning.cpu,
         *(
             round(len(test.labels) / (t.seconds - idle) / 1000)
             for t in (whole, decoding)
@@ -120,6 +125,7 @@ def repeated(corpus: Corpus, times: int) -> Corpus:
 
 
 def main(_: list[str]) -> None:
+    pages.begin(part="" if _TUNE.value else "--notune")
     ((train, dev, test),) = catalogue.load(_DATASET.value, DATA_DIR.value)
     if test.corpus.dense is not None:  # repeats would flatter features made by type
         times = -(-50_000 // len(test.corpus.labels))  # enough to steady a timing
@@ -133,8 +139,8 @@ def main(_: list[str]) -> None:
         for name, choices in candidates(folder).items():
             peer = peers.tuned(choices if _TUNE.value else choices[:1], *tuning)
             rows.append(theirs(name, peer, train.corpus, test.corpus))
-    measure.table(_HEADER, rows)
-    print(f"\nPeak memory of the process before the peers ran: {peak:.2f} GB")
+    memory = f"\nPeak memory before the peers ran: {peak:.2f} GB.\n"
+    pages.write(f"tagging_{_DATASET.value}", pages.markdown(_HEADER, rows) + memory)
 
 
 if __name__ == "__main__":
