@@ -34,3 +34,19 @@ def test_new_values_are_named_unless_some_are_ordinary(caplog):
         "f: training never saw most of the words",
         "f: training never saw some of the colours ('b')",
     ]
+
+
+def test_two_spellings_of_one_value_are_named(caplog):
+    doubts.twins("f", "the labels", ["1", "10", "1.5", "a", "a"])
+    assert not caplog.messages
+    for pair in (["1", "1.0"], ["RED", "red"]):
+        doubts.twins("f", "the labels", [*pair, "blue"])
+        assert f"{pair[0]!r}, {pair[1]!r} are told apart" in caplog.messages[-1]
+
+
+def test_quotes_around_cells_are_told_from_quotations(caplog):
+    doubts.quoted("f", "they", ['" yes "', "no", '"'])
+    assert not caplog.messages
+    doubts.quoted("f", "they", ["'a'", "'b'"])
+    doubts.quoted("f", "they", ["a", '"say ""b"""'])
+    assert [m.split("symbol ")[1][0] for m in caplog.messages] == ["'", '"']

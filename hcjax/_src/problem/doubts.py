@@ -33,13 +33,34 @@ def all_different(path: object, what: str, values: Sequence[str], remedy: str) -
 
 
 def missing_marks(
-    path: object, labels: Iterable[str], also: Container[str] = ()
+    path: object, labels: Iterable[str], also: Container[str] = (), remedy: str = ""
 ) -> None:
     """Warns of each label that looks like a mark for "missing", or is among `also`."""
     for label in sorted(set(labels)):
         if label in also or _MISSING.fullmatch(label):
             cause = f"{label!r} is learned as a label, but looks like a mark for none"
-            warn(path, cause, f"if it is one, pass --unlabelled={label!r}")
+            mend = remedy or f"pass --unlabelled={label!r}"
+            warn(path, cause, f"if it is one, {mend}")
+
+
+def twins(path: object, what: str, values: Iterable[str]) -> None:
+    """Warns if two of `what`, such as "the labels", look like one in two spellings."""
+    spellings = collections.defaultdict(list)
+    for value in sorted(set(values)):
+        spellings[plain(value)].append(value)
+    for same in [same for same in spellings.values() if len(same) > 1][:1]:
+        cause = f"{some(same)} are told apart among {what}"
+        warn(path, cause, "if they are one, spell them alike")
+
+
+def quoted(path: object, what: str, cells: Sequence[str]) -> None:
+    """Warns if nearly all of `what` are in quotes, or one has its quotes doubled."""
+    marks = [c[0] for c in cells if len(c) > 1 and c[0] == c[-1] and c[0] in "\"'"]
+    doubled = any(c[:1] + c[-1:] == '""' and '""' in c[1:-1] for c in cells)
+    if doubled or len(marks) > _NEARLY_ALL * len(cells):
+        mark = '"' if doubled else marks[0]
+        cause = f"{what} are in quotes, and the symbol {mark} is read as a part of them"
+        warn(path, cause, "save the file without quotes")
 
 
 def numbers_or_ids(path: object, what: str, tokens: Sequence[str], remedy: str) -> bool:
@@ -77,3 +98,16 @@ def some(values: Iterable[str], most: int = 3) -> str:
         repr(name if len(name) <= 40 else f"{name[:37]}...") for name in names[:most]
     ]
     return ", ".join(shown + ["..."] * (len(names) > most))
+
+
+def plain(value: str) -> str:
+    """One spelling for values that differ in case, in spacing, or as 1 and 1.0 do."""
+    return re.sub(r"(?<=\d)\.0+$", "", " ".join(value.casefold().split()))
+
+
+def tally(labels: Iterable[str], most: int = 8) -> str:
+    """The commonest labels with their counts, for `Problem.describe`."""
+    counts = collections.Counter(labels)
+    shown = [f"{label[:40]} ({n:,})" for label, n in counts.most_common(most)]
+    more = [f"and {len(counts) - most:,} more"] * (len(counts) > most)
+    return ", ".join(shown + more) or "none"
