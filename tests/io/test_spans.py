@@ -7,13 +7,14 @@ from seqeval.metrics import f1_score
 from hcjax._src.io import spans
 
 SCHEMES = {"iob1": "BI", "iob2": "BI", "bioes": "BIES", "bilou": "BILU"}
+SCHEMES |= {"ioe1": "IE", "ioe2": "IE", "bmes": "BMES", "bmewo": "BMEW", "bioe": "BIE"}
 
 
 def names(letters):
     return ["O", *(f"{letter}-{kind}" for letter in letters for kind in ("X", "Y-z"))]
 
 
-@pytest.mark.parametrize("letters", ["BI", "BIES"])
+@pytest.mark.parametrize("letters", ["BI", "IE", "BIES"])
 def test_f1_equals_seqeval_even_on_ill_formed_labels(letters):
     rng = np.random.default_rng(0)
     gold = rng.choice(names(letters), size=(300, 6))
@@ -34,6 +35,7 @@ def test_transitions_allow_exactly_one_spelling_of_each_set_of_spans(scheme):
         assert follows[(0, *y), (*y, 0)].all() == (repaired == spelled)
         valid.append(repaired)
     assert spans.detect(valid) == scheme
+    assert spans.detect([None, *y[1:]] for y in valid) == scheme
 
 
 @pytest.mark.parametrize(
@@ -43,6 +45,10 @@ def test_transitions_allow_exactly_one_spelling_of_each_set_of_spans(scheme):
         ("B-X O B-Y", "iob2"),
         ("I-X I-X O", "iob1"),
         ("B E S B I E", "bioes"),
+        ("B E S B M E", "bmes"),
+        ("I-X E-X O E-X", "ioe2"),
+        ("I-X E-X I-X O", "ioe1"),
+        ("M-sg W-pl", None),
         ("NOUN INTJ O", None),
         ("B-X VERB", None),
         ("S E I B B I", None),

@@ -1,5 +1,7 @@
-"""Labels that mark spans: IOB1, IOB2, BIOES and BILOU, read as conlleval reads them."""
+"""Labels that mark spans, in IOB, IOE, BIOES and kin, read as conlleval reads them."""
 
+import functools
+import itertools
 import re
 from collections.abc import Iterable, Sequence
 
@@ -8,10 +10,21 @@ import numpy as np
 # A span is its first position, the position after its last, and its type.
 Span = tuple[int, int, str]
 
-_LABEL = re.compile(r"([BIESLU])(?:[-_](.+))?")
-_ALIASES = {"L": "E", "U": "S"}
+_LABEL = re.compile(r"([BIESLUMW])(?:[-_](.+))?")
+_ALIASES = {"L": "E", "U": "S", "M": "I", "W": "S"}
 # The letters of a span's first, inner and last token, and of a span of one token.
-_LETTERS = {"iob1": "IIII", "iob2": "BIIB", "bioes": "BIES", "bilou": "BILU"}
+_LETTERS = {
+    "iob2": "BIIB",
+    "iob1": "IIII",  # but B first, after a span of its type
+    "ioe2": "IIEE",
+    "ioe1": "IIII",  # but E last, before a span of its type
+    "bioes": "BIES",
+    "bilou": "BILU",
+    "bmes": "BMES",
+    "bmewo": "BMEW",
+    "bioe": "BIEB",
+}
+_BETWEEN = {"iob1": "B", "ioe1": "E"}
 
 
 def parse(label: str) -> tuple[str, str]:
@@ -37,22 +50,24 @@ def find(labels: Sequence[str]) -> list[Span]:
 
 def detect(sequences: Iterable[Sequence[str | None]]) -> str | None:
     """The scheme of some labelled sequences, or None if their labels are not spans."""
-    known = [[label or "O" for label in labels] for labels in sequences]
-    names = {label for labels in known for label in labels} - {"O"}
+    marked = [labels for labels in sequences if set(labels) - {"O", None}]
+    names = {label for labels in marked for label in labels if label} - {"O"}
     if not all(map(_LABEL.fullmatch, names)):
         return None
     letters = {name[0] for name in names}
     typed = any(len(name) > 1 for name in names)
-    if not (letters >= {"B", "I"} or typed) or (
-        letters & {*"ES"} and letters & {*"LU"}
-    ):
-        return None
-    if letters - {"B", "I"}:
-        schemes = ["bioes" if letters & {*"ES"} else "bilou"]
+    if letters & {*"MW"}:  # other labels than spans' often start so
+        plausible = letters >= {*"BE"}
     else:
-        schemes = ["iob2", "iob1"]
-    marked = [labels for labels in known if set(labels) != {"O"}]
-    fits = {s: sum(repair(labels, s) == labels for labels in marked) for s in schemes}
+        plausible = typed or letters >= {*"BI"} or letters == {*"IE"}
+    schemes = [s for s in _LETTERS if letters <= {*_LETTERS[s], _BETWEEN.get(s)}]
+    if not (plausible and schemes):
+        return None
+    pairs = [
+        {pair for pair in itertools.pairwise(("O", *labels, "O")) if all(pair)}
+        for labels in marked
+    ]
+    fits = {s: sum(all(_follows(*p, s) for p in own) for own in pairs) for s in schemes}
     scheme = max(schemes, key=fits.__getitem__)
     # Bare letters may be ordinary labels, unless they do follow the scheme.
     return scheme if typed or 10 * fits[scheme] >= 9 * len(marked) else None
@@ -65,26 +80,31 @@ def repair(labels: Sequence[str], scheme: str) -> list[str]:
     for start, stop, kind in find(labels):
         letters = first + inner * (stop - start - 2) + last
         letters = single if stop - start == 1 else letters
-        if scheme == "iob1" and previous == (start, kind):
-            letters = "B" + letters[1:]
         spelled[start:stop] = [letter + kind for letter in letters]
+        if scheme in _BETWEEN and previous == (start, kind):
+            spelled[start - (scheme == "ioe1")] = _BETWEEN[scheme] + kind
         previous = (stop, kind)
     return spelled
 
 
 def transitions(labels: Sequence[str], scheme: str) -> np.ndarray:
     """`[1 + K, 1 + K]`: which label may follow which. Index 0 is either end."""
-    roles = [parse(label) for label in ("O", *labels)]
+    labels = ("O", *labels)
+    return np.array([[_follows(a, b, scheme) for b in labels] for a in labels])
 
-    def allowed(before: tuple[str, str], after: tuple[str, str]) -> bool:
-        inside = before[0] in "BI" and before[1] == after[1]
-        if scheme == "iob1":
-            return inside or after[0] != "B"
-        if after[0] in "IE":
-            return inside
-        return scheme == "iob2" or before[0] not in "BI"
 
-    return np.array([[allowed(before, after) for after in roles] for before in roles])
+@functools.lru_cache(2**16)
+def _follows(before: str, after: str, scheme: str) -> bool:
+    (old, old_kind), (new, kind) = parse(before), parse(after)
+    first, _, last, single = (parse(letter)[0] for letter in _LETTERS[scheme])
+    if scheme == "iob1":
+        return new != "B" or (old in "BI" and old_kind == kind)
+    if scheme == "ioe1":
+        return old != "E" or (new in "IE" and old_kind == kind)
+    if old in "BI" and new in "IE" and old_kind == kind:
+        return True
+    closes = old not in "BI" or old in (last, single)
+    return closes and (new not in "IE" or new in (first, single))
 
 
 def f1(predicted: Iterable[Sequence[str]], gold: Iterable[Sequence[str]]) -> float:

@@ -132,7 +132,7 @@ def _labels(corpus: Corpus, scheme: str | None) -> tuple[str, ...]:
     if scheme is not None and None in corpus.labels:  # a span may start in a gap
         known = [label or "O" for label in corpus.labels]
         names |= set(spans.repair(known, scheme))
-    if scheme in ("bioes", "bilou"):  # so that a span can always open, and close
+    if scheme and scheme not in ("iob1", "iob2"):  # so that a span can always close
         for kind in {spans.parse(name)[1] for name in names - {"O"}}:
             names |= {*spans.repair([letter + kind for letter in "BBI"], scheme)}
     return tuple(sorted({composed(name): name for name in sorted(names)}.values()))
