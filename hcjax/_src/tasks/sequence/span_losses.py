@@ -1,4 +1,7 @@
-"""Losses over labels that mark spans."""
+"""Losses over labels that mark spans.
+
+Where labels are unknown, both charge only for errors that the known ones prove.
+"""
 
 import dataclasses
 from collections.abc import Sequence
@@ -31,36 +34,54 @@ class Scheme(NamedTuple):
 
     def marks(self, before: Array, labels: Array) -> _Marks:
         """Reads labels as conlleval does. One that is out of range is outside."""
+        going_on = self._kind(labels, "IE")
+        joined = (going_on != NONE) & (going_on == self._kind(before, "BI"))
+        return _Marks(self._kind(labels, "BIES"), joined)
 
-        def kind(labels: Array, roles: str) -> Array:
-            pairs = zip(self.roles, self.kinds, strict=True)
-            table = [NONE, *(k if role in roles else NONE for role, k in pairs), NONE]
-            return jnp.array(table).take(1 + labels, mode="clip")
+    def sure(self, truth: Sequence[Array], labels: Sequence[Array]) -> Array:
+        """Whether the second of two true labels has marks that no unknown one hides.
 
-        going_on = kind(labels, "IE")
-        joined = (going_on != NONE) & (going_on == kind(before, "BI"))
-        return _Marks(kind(labels, "BIES"), joined)
+        An unknown label is -1 where the output's `labels` are not, as at padding.
+        """
+        before, own = (
+            (a == NONE) & (b != NONE) for a, b in zip(truth, labels, strict=True)
+        )
+        return ~own & ~(before & (self._kind(truth[1], "IE") != NONE))
+
+    def _kind(self, labels: Array, roles: str) -> Array:
+        pairs = zip(self.roles, self.kinds, strict=True)
+        table = [NONE, *(k if role in roles else NONE for role, k in pairs), NONE]
+        return jnp.array(table).take(1 + labels, mode="clip")
 
 
 @dataclasses.dataclass(frozen=True)
 class SpanF1:
-    """One less the span F1 of an example. Spans count by their last token's weight."""
+    """One less the span F1 of an example. Spans count by their last token's weight.
+
+    A token whose marks are not sure counts as a span that was found, whatever the
+    output says there. Leaving it out would make the other errors weigh more.
+    """
 
     scheme: Scheme
 
     def __call__(self, x: Input, y: Array, gold: Gold) -> Array:
-        found, true = (self.scheme.marks(shift(z, -1), z) for z in (y, gold.labels))
-        found_last, true_last = (
-            (marks.kind != NONE) & ~shift(marks.joined, 1, False)
-            for marks in (found, true)
-        )
-        # A span is right if the marks agree from its first token to its last.
-        positions = jnp.arange(len(y))
-        opened = jax.lax.cummax(jnp.where(true.first, positions, NONE))
-        differed = jax.lax.cummax(jnp.where(found.differ(true), positions, NONE))
-        right = (gold.weights * (true_last & found_last & (differed < opened))).sum()
-        spans = (gold.weights * found_last + gold.weights * true_last).sum()
-        return jnp.where(spans > 0, 1 - 2 * right / spans, 0.0)
+        given, truth = ((shift(z, -1), z) for z in (y, gold.labels))
+        found, true = self.scheme.marks(*given), self.scheme.marks(*truth)
+        sure, positions = self.scheme.sure(truth, given), jnp.arange(len(y))
+
+        def latest(where: Array) -> Array:
+            return jax.lax.cummax(jnp.where(where, positions, NONE))
+
+        # A span is right if the marks agree from its first token to past its last.
+        differed = latest(sure & found.differ(true))
+        errors, spans = 0.0, 2.0 * (~sure).sum()
+        for own, other in ((found, true), (true, found)):
+            last = (own.kind != NONE) & ~shift(own.joined, 1, False)
+            opened = latest(own.first)
+            weights = gold.weights * (last & sure[opened])
+            wrong = (differed >= opened) | shift(sure & other.joined, 1, False)
+            errors, spans = errors + (weights * wrong).sum(), spans + weights.sum()
+        return jnp.where(spans > 0, errors / spans, 0.0)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -89,11 +110,14 @@ class SpanErrors:
             true_before, true = self.scheme.marks(a, b), self.scheme.marks(b, c)
             before, now = self.scheme.marks(*labels[:2]), self.scheme.marks(*labels[1:])
             intact = (true_before.kind != NONE) & ~before.differ(true_before)
+            intact &= self.scheme.sure((a, b), labels[:2])
             broken = now.differ(true) & jnp.where(true.joined, intact, true.first)
             overrun = intact & now.joined & ~true.joined
             # Wrong spans are those found, less the true ones, plus the missed ones.
             missed = 1.0 * broken + overrun
             errors = 1.0 * now.first - true.first + (1 + self.miss) * missed
-            return weights[start + 2] * errors
+            stray = now.first & (now.kind != true.kind)  # wrong, whatever came before
+            sure = self.scheme.sure((b, c), labels[1:])
+            return weights[start + 2] * jnp.where(sure, errors, stray)
 
         return [Factor(3, term)]
