@@ -5,7 +5,7 @@ from hcjax._src.analysis.labels import by_label
 from hcjax._src.core.constraints import constrain
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.factors import Factor
-from hcjax._src.core.modules import bind, oracle
+from hcjax._src.core.modules import bind, is_training, oracle
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Node, Nodes, Space
 from hcjax._src.core.task import Task, decode, with_prior
@@ -17,6 +17,7 @@ from hcjax._src.learning.diagnosis import diagnose
 from hcjax._src.learning.folds import split_variables
 from hcjax._src.learning.heuristic import learn_heuristic
 from hcjax._src.learning.policy import learn_policy
+from hcjax._src.learning.policy_steps import policy_examples, policy_loss
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.learning.saving import load, save
 from hcjax._src.learning.traces import Fold
@@ -67,6 +68,7 @@ __all__ = [
     "flipbit",
     "greedy",
     "hinge_loss",
+    "is_training",
     "lds",
     "learn_cost",
     "learn_heuristic",
@@ -76,6 +78,8 @@ __all__ = [
     "n_best",
     "oracle",
     "passive_aggressive",
+    "policy_examples",
+    "policy_loss",
     "risk_loss",
     "save",
     "search",

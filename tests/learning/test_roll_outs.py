@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import hcjax
-from hcjax._src.learning.roll_outs import lessons
 from tests import toys
 
 K, MASK = 3, [1, 1, 1, 1, 0]
@@ -32,16 +31,15 @@ TASKS = {
 }
 
 
-def learned(t, decision):
-    return jnp.asarray(SCORES)[t, 1 + decision.features[1][0]]
+POLICY = hcjax.Scorer(lambda x, seen: jnp.asarray(SCORES)[seen[0], 1 + seen[1][0]])
 
 
-def compiled(task, keys=1, trust=0.5, **settings):
+def compiled(task, keys=1, beta=0.5, **settings):
     algorithm = hcjax.algorithm("lols", **settings)
 
     def run(key):
-        return lessons(
-            key, X, GOLD, task=task, learned=learned, algorithm=algorithm, trust=trust
+        return hcjax.policy_examples(
+            key, X, GOLD, task=task, policy=POLICY, algorithm=algorithm, beta=beta
         )
 
     return jax.device_get(
@@ -87,7 +85,7 @@ def regrets(costs):
     ],
 )
 def test_costs_equal_a_plain_loop(task, roll_in, roll_out, horizon):
-    (_, previous), costs, tried, _ = compiled(
+    (_, previous), costs, tried, *_ = compiled(
         task, roll_in=roll_in, roll_out=roll_out, horizon=horizon
     )
     path = finish([], [roll_in] * 4)
@@ -114,7 +112,7 @@ def test_mixed_roll_outs_take_each_mixture_and_siblings_share_it(task, mixing):
         assert t or len(expected) > 1
 
 
-def test_trust_is_the_chance_of_the_reference():
+def test_beta_is_the_chance_of_the_reference():
     previous = compiled(TASKS["table"], 400, 0.8, roll_in="mixed").features[1][:, 1:, 0]
     assert 0.72 < (previous == GOLD.labels[:4]).all(axis=1).mean() < 0.88
 
@@ -123,7 +121,7 @@ def test_trust_is_the_chance_of_the_reference():
 @pytest.mark.parametrize("choice", ["top_k", "sampled"])
 def test_sampled_steps_and_actions_keep_their_true_costs(task, choice):
     settings = {"time_steps": 2, "actions": 2, "action_choice": choice}
-    (steps, _), costs, tried, _ = compiled(
+    (steps, _), costs, tried, *_ = compiled(
         task, keys=30, roll_out="learned", **settings
     )
     path, seen = finish([], ["learned"] * 4), set()

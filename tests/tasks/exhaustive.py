@@ -8,7 +8,7 @@ import numpy as np
 
 import hcjax
 from hcjax._src.core.task import observe, transition
-from hcjax._src.learning.roll_outs import reference_costs
+from hcjax._src.learning.episode import reference_costs
 from tests import toys
 
 

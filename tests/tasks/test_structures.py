@@ -14,7 +14,6 @@ from hcjax import models, tasks
 from hcjax._src.core.scorer import score_all
 from hcjax._src.core.task import observe, run
 from hcjax._src.io import spans
-from hcjax._src.learning.roll_outs import lessons
 from tests import toys
 
 K = 3
@@ -213,11 +212,10 @@ def test_learning_on_a_graph_takes_memory_in_proportion_to_its_edges(name, limit
         star = np.stack([np.zeros(size - 1, int), np.arange(1, size)], axis=1)
         x = tasks.make_graph(toys.tokens([1] * size), star)
         teach = functools.partial(
-            lessons,
+            hcjax.policy_examples,
             task=task,
             algorithm=hcjax.algorithm(name, **limits),
-            learned=lambda t, d: d.features[1].sum(axis=(0, 1)),
-            trust=0.5,
+            policy=hcjax.Scorer(lambda x, seen: seen[1].sum(axis=(0, 1))),
         )
         return (
             jax.jit(teach)
@@ -232,14 +230,12 @@ def test_learning_on_a_graph_takes_memory_in_proportion_to_its_edges(name, limit
 
 def test_where_a_label_is_unknown_the_reference_follows_the_policy():
     truth = hcjax.Gold(np.array([0, 0, 0, 0]), np.array([1, 0, 1, 1.0]))
-    taught = lessons(
+    taught = hcjax.policy_examples(
         jax.random.key(0),
         toys.tokens([1] * 4),
         truth,
-        tasks.sequence(K),
-        hcjax.algorithm("recurrent"),
-        lambda t, d: -jnp.arange(K),
-        0.5,
+        task=tasks.sequence(K),
+        policy=hcjax.Scorer(lambda x, seen: -jnp.arange(K)),
     )
     assert taught.features[1][:, 0].tolist() == [-1, 0, 2, 0]
 
@@ -248,11 +244,10 @@ def test_sampled_steps_go_first_to_the_labelled_variables():
     x, truth = toys.tokens([1] * 9), gold(9, unknown=(0, 1, 3, 4, 5, 7, 8))
     few = hcjax.algorithm("aggrevate", time_steps=2)
     teach = functools.partial(
-        lessons,
+        hcjax.policy_examples,
         task=tasks.sequence(K),
         algorithm=few,
-        learned=lambda t, d: jnp.arange(K),
-        trust=0.5,
+        policy=hcjax.Scorer(lambda x, seen: jnp.arange(K)),
     )
     assert sorted(jax.jit(teach)(jax.random.key(0), x, truth).features[0]) == [2, 6]
 

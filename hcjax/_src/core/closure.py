@@ -46,6 +46,15 @@ def bundle(cls: type[_T]) -> type[_T]:
     return cls
 
 
+def constant(value: _T) -> Closure:
+    """A function that gives `value`, whatever it is asked."""
+    return closure(_first, value)
+
+
+def _first(value: _T, *_: object) -> _T:
+    return value
+
+
 def identity(x: _T) -> _T:
     """The encoder of something that has nothing to work out in advance."""
     return x

@@ -16,6 +16,14 @@ class LineError(InputError):
         self.index, self.cause = index, cause
 
 
+def expect_shape(array: object, shape: tuple[int, ...], who: str, what: str) -> None:
+    """Checks what a user's function returned, so that the message names it."""
+    if (found := getattr(array, "shape", ())) != shape:
+        raise ValueError(
+            f"{who} must return {what}, of shape {list(shape)}, not {list(found)}"
+        )
+
+
 @contextlib.contextmanager
 def located(path: object, skipped: int = 0, remark: str = "") -> Iterator[None]:
     """Names the file of a fault in a line, which counts on from `skipped` lines."""

@@ -1,17 +1,26 @@
 """Scorers from Flax modules and from losses."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
-import jax
+import jax.numpy as jnp
 
 from hcjax._src.core.closure import closure
+from hcjax._src.core.factors import Terms
+from hcjax._src.core.mixture import is_mixture, vote
 from hcjax._src.core.scorer import Scorer
-from hcjax._src.core.types import Array, Input, Loss, Output, Params
+from hcjax._src.core.types import (
+    Array,
+    Features,
+    GoldOutput,
+    Input,
+    Loss,
+    Output,
+    Params,
+)
 
-# A Flax Linen module with `encode(x)` and `score(encoded, y)`, or else with
-# `__call__(x, y)`. For a policy, `y` is a decision's features. A ranker may also
-# have `factors(encoded)` and `weigh(surprise)`.
+# A Flax Linen module whose methods are the fields of a `Scorer`; see `bind`.
 Module = Any
 
 
@@ -21,34 +30,54 @@ class _Linen(Protocol):
     apply: Callable[..., Any]
 
 
+@runtime_checkable
+class FactoredLoss(Protocol):
+    """A loss that is a sum of local terms."""
+
+    def factors(self, x: Input, gold: GoldOutput) -> Sequence[Terms]:
+        """Terms that sum to the loss."""
+
+
 def bind(module: Module, params: Params, key: Array | None = None) -> Scorer:
     """The scorer of a ranker or a policy.
 
     Args:
         module: a Flax module with `encode(x)` and `score(encoded, y)`, or else with
-            `__call__(x, y)`.
+            `__call__(x, y)`. For a policy, `y` is a decision's features. It may have
+            the other fields of a `Scorer` as methods too.
         params: its variables, or the mixture of them that Searn learns.
-        key: the module's `dropout` stream. Learners give one, and prediction none.
+        key: puts the module in training mode, and is its `dropout` stream.
     """
-    if "members" in params:
-        members = bind(module, params["members"], key)
-        vote = closure(_vote, members, params["weights"])
-        return Scorer(vote, closure(encode_each, members))
-
-    def method(name: str) -> Callable[..., Any]:
-        return closure(_apply, params, key, module=module, method=name)
-
-    if not hasattr(module, "encode"):
-        return Scorer(method("__call__"))
-    names = ("score", "encode", "factors", "weigh")
-    return Scorer(**{name: method(name) for name in names if hasattr(module, name)})
+    if is_mixture(params):
+        return vote(bind(module, params["members"], key), params["weights"])
+    return Scorer(
+        **{
+            field: closure(_apply, params, key, module=module, method=method)
+            for field, method in _methods(module).items()
+        }
+    )
 
 
-def init(module: Module, key: Array, x: Input, y: Any) -> Params:
+def is_training(module: Module) -> bool:
+    """Inside a module, whether `bind` was given a key: learners do, prediction not."""
+    return module.has_rng("dropout")
+
+
+def init(module: Module, key: Array, x: Input, y: Output | Features) -> Params:
     """Fresh variables for `bind`, from a sample of what the module scores."""
-    if not hasattr(module, "encode"):
+    check_module(module)
+    methods = _methods(module)
+
+    def use(self: Module) -> None:
+        known = [self.encode(x) if "encode" in methods else x]
+        if "advance" in methods:
+            known.append(self.initial_carry(*known))
+            self.advance(*known, y, jnp.int32(0))
+        getattr(self, methods["score"])(*known, y)
+
+    if len(methods) == 1:
         return module.init(key, x, y)
-    return module.init(key, method=lambda self: self.score(self.encode(x), y))
+    return module.init(key, method=use)
 
 
 def check_module(module: object) -> None:
@@ -68,12 +97,22 @@ def check_module(module: object) -> None:
         )
 
 
-def oracle(loss: Loss, gold: Any) -> Scorer:
+def oracle(loss: Loss, gold: GoldOutput) -> Scorer:
     """The true loss of one example, to stand in for the heuristic or the cost."""
     score = closure(_loss, gold, loss=loss)
-    if not hasattr(loss, "factors"):
+    if not isinstance(loss, FactoredLoss):
         return Scorer(score)
     return Scorer(score, factors=closure(_loss_factors, gold, loss=loss))
+
+
+def _methods(module: Module) -> dict[str, str]:
+    """The name of the module's method for each field of a `Scorer` that it fills."""
+    names = {f.name for f in dataclasses.fields(Scorer) if hasattr(module, f.name)}
+    if not names >= (carried := {"initial_carry", "advance"}):
+        names -= carried
+    if "encode" in names:
+        return {name: name for name in {"score", *names}}
+    return {"score": "__call__"} | {name: name for name in names & carried}
 
 
 def _apply(
@@ -83,25 +122,9 @@ def _apply(
     return module.apply(params, *args, method=method, rngs=rngs)
 
 
-def _loss(gold: Any, x: Input, y: Output, *, loss: Loss) -> Array:
+def _loss(gold: GoldOutput, x: Input, y: Output, *, loss: Loss) -> Array:
     return loss(x, y, gold)
 
 
-def _loss_factors(gold: Any, x: Input, *, loss: Any) -> Any:
+def _loss_factors(gold: GoldOutput, x: Input, *, loss: FactoredLoss) -> Sequence[Terms]:
     return loss.factors(x, gold)
-
-
-def encode_each(members: Scorer, x: Input) -> Any:
-    """The encodings of stacked scorers."""
-    return jax.vmap(lambda member: member.encode(x))(members)
-
-
-def score_each(members: Scorer, encoded: Any, features: Any) -> Array:
-    """`[members, A]`, the scores of stacked policies."""
-    return jax.vmap(lambda member, own: member.score(own, features))(members, encoded)
-
-
-def _vote(members: Scorer, weights: Array, encoded: Any, features: Any) -> Array:
-    """Ranks actions by their probability under the mixture, which needs no key."""
-    chances = jax.nn.log_softmax(-score_each(members, encoded, features))
-    return -jax.nn.logsumexp(chances, axis=0, b=weights[:, None])

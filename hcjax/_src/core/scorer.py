@@ -2,16 +2,16 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 
 from hcjax._src.core.chunks import tabulate
-from hcjax._src.core.closure import bundle, identity
+from hcjax._src.core.closure import bundle, constant, identity
+from hcjax._src.core.errors import expect_shape
 from hcjax._src.core.factors import Terms
-from hcjax._src.core.space import Candidates, Node
-from hcjax._src.core.types import Array, Input
+from hcjax._src.core.space import Candidates, Node, SumsFactors
+from hcjax._src.core.types import Array, Carry, Encoded, Features, Input
 
 
 @bundle
@@ -28,25 +28,38 @@ class Scorer:
         factors: optional. Maps the encoded input to terms that sum to `score`.
         weigh: optional. Maps a node's `surprise`, where it has one, to a further term.
             It must map 0 to 0.
+        initial_carry: optional, for a policy that remembers, as an RNN or an attention
+            cache does. Maps the encoded input to any pytree of arrays. `score` is then
+            called as `score(encoded, carry, features)`.
+        advance: goes with it. `advance(encoded, carry, features, action)` is the carry
+            after an action. A step that allows no action leaves the carry as it is.
     """
 
-    score: Callable[[Any, Any], Array]
-    encode: Callable[[Input], Any] = identity
-    factors: Callable[[Any], Sequence[Terms]] | None = None
+    score: Callable[..., Array]
+    encode: Callable[[Input], Encoded] = identity
+    factors: Callable[[Encoded], Sequence[Terms]] | None = None
     weigh: Callable[[Array], Array] | None = None
+    initial_carry: Callable[[Encoded], Carry] | None = None
+    advance: Callable[[Encoded, Carry, Features, Array], Carry] | None = None
 
 
-def score_node(scorer: Scorer, encoded: Any, node: Node) -> Array:
+def encoded_once(scorer: Scorer, x: Input) -> Scorer:
+    """The scorer for one input, whose encoding all its uses then share."""
+    return dataclasses.replace(scorer, encode=constant(scorer.encode(x)))
+
+
+def score_node(scorer: Scorer, encoded: Encoded, node: Node) -> Array:
     """The score of an output, with what its space says of it."""
     score = scorer.score(encoded, node.output)
+    expect_shape(score, (), "a heuristic, a cost or a loss", "one score of an output")
     if scorer.weigh is None or node.surprise is None:
         return score
     return score + scorer.weigh(node.surprise)
 
 
-def score_all(scorer: Scorer, encoded: Any, candidates: Candidates) -> Array:
+def score_all(scorer: Scorer, encoded: Encoded, candidates: Candidates) -> Array:
     """`[W]` scores: by summing factors if the candidates can, else one by one."""
-    if scorer.factors is not None and hasattr(candidates, "sum_factors"):
+    if scorer.factors is not None and isinstance(candidates, SumsFactors):
         scores = candidates.sum_factors(scorer.factors(encoded))
         if scores is not None:
             return scores

@@ -1,13 +1,14 @@
 """The contract of a search space over complete outputs (HC-Search §2.2.1)."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import jax
 
 from hcjax._src.core.closure import bundle, identity
-from hcjax._src.core.types import Array, Input, Output, State
+from hcjax._src.core.factors import Terms
+from hcjax._src.core.types import Array, Encoded, Input, Output, State
 
 
 class Node(NamedTuple):
@@ -26,16 +27,13 @@ class Node(NamedTuple):
     surprise: Array | None = None
 
 
+@runtime_checkable
 class Candidates(Protocol):
     """The successors of a node: a pytree of fixed width W.
 
     A candidate may be just a move, and become a node on demand. The pytree stands
     alone, so learners store it and score it again without the space or its policy.
     Ties go to the earlier candidate.
-
-    A method `sum_factors(factors) -> [W]`, if there is one, scores every candidate
-    without building any, or gives None for factors of a kind that it can't sum.
-    Search tries it for each scorer that has factors.
     """
 
     @property
@@ -44,6 +42,14 @@ class Candidates(Protocol):
 
     def node(self, index: Array) -> Node:
         """Builds one candidate."""
+
+
+@runtime_checkable
+class SumsFactors(Protocol):
+    """Candidates that can be scored without being built."""
+
+    def sum_factors(self, factors: Sequence[Terms]) -> Array | None:
+        """`[W]` scores, or None for factors of a kind that it can't sum."""
 
 
 class Nodes(NamedTuple):
@@ -73,9 +79,9 @@ class Space:
         encode: runs once for each input. By default it returns the input.
     """
 
-    init: Callable[[Any], Node]
-    expand: Callable[[Any, Node], Candidates]
-    encode: Callable[[Input], Any] = identity
+    init: Callable[[Encoded], Node]
+    expand: Callable[[Encoded, Node], Candidates]
+    encode: Callable[[Input], Encoded] = identity
 
 
 def take(tree: Any, index: Any) -> Any:

@@ -7,16 +7,28 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core.errors import expect_shape
 from hcjax._src.core.scorer import Scorer, best
 from hcjax._src.core.space import where
-from hcjax._src.core.types import NONE, Array, Input, Loss, Output, State
+from hcjax._src.core.types import (
+    NONE,
+    Array,
+    Carry,
+    Encoded,
+    Features,
+    GoldOutput,
+    Input,
+    Loss,
+    Output,
+    State,
+)
 
-# Maps the gold output to advice: the best action (an integer), the set of best
-# actions (`[A]` booleans), or what each action adds to the loss (`[A]` floats).
-Reference = Callable[[Any], Array]
+# Maps the gold output to the best action (an integer), the set of best actions
+# (`[A]` booleans), or what each action adds to the loss (`[A]` floats).
+Reference = Callable[[GoldOutput], Array]
 
 # `predict(features, reference, allowed)` gives an action, or -1 if none is allowed.
-Predict = Callable[[Any, Reference | None, Array], Array]
+Predict = Callable[[Features, Reference | None, Array], Array]
 
 
 @jax.tree_util.register_static
@@ -60,20 +72,34 @@ class Task:
     look_ahead: Callable[[Input, Array], Array] | None = None
 
 
+class Carried(NamedTuple):
+    """A task's state, or a decision's features, beside the policy's carry."""
+
+    carry: Carry
+    inner: State | Features
+
+
 class Decision(NamedTuple):
     """The arguments of one call of `predict`, and the variable that it decides."""
 
-    features: Any
+    features: Features
     reference: Reference | None
     allowed: Array
     slot: Array | None
+
+    @property
+    def seen(self) -> tuple[Carry | Features, ...]:
+        """What a policy's `score` takes after the encoded input."""
+        return self.features if isinstance(self.features, Carried) else (self.features,)
 
 
 def observe(task: Task, x: Input, state: State) -> Decision:
     """Runs a step only to see what it asks. Nothing is allowed once it is done."""
     calls = []
 
-    def record(features: Any, reference: Reference | None, allowed: Array) -> Array:
+    def record(
+        features: Features, reference: Reference | None, allowed: Array
+    ) -> Array:
         calls.append((features, reference, jnp.asarray(allowed)))
         return jnp.int32(0)
 
@@ -121,22 +147,87 @@ def run(
     return task.output(x, state), kept
 
 
+def attach(
+    task: Task, policy: Scorer, encoded: Encoded
+) -> tuple[Task, Callable[[Decision], Array]]:
+    """Joins a policy to a task, for one input and within one compiled function.
+
+    Returns:
+        The task, whose states now hold the policy's carry if it has one, so that
+        whatever stores a state can go on from it. And the `[A]` scores of a decision.
+    """
+
+    def score(decision: Decision) -> Array:
+        scores = policy.score(encoded, *decision.seen)
+        if jnp.shape(scores) not in ((), (1,)):  # those say that all are equal
+            what = "a score for each action"
+            expect_shape(scores, decision.allowed.shape, "the policy", what)
+        return scores
+
+    if (policy.initial_carry is None) != (policy.advance is None):
+        raise ValueError(
+            "a policy needs both `initial_carry` and `advance`, or neither"
+        )
+    if (initial_carry := policy.initial_carry) is None:
+        return task, score
+
+    def step(x: Input, state: Carried, predict: Predict) -> Carried:
+        features, reference, allowed, _ = observe(task, x, state.inner)
+        action = predict(Carried(state.carry, features), reference, allowed)
+        carry = advance(policy, encoded, state.carry, features, action)
+        return Carried(carry, transition(task, x, state.inner, action))
+
+    def of_inner(fn: Callable[[Input, State], Any] | None) -> Any:
+        return fn and (lambda x, state: fn(x, state.inner))
+
+    return Task(
+        horizon=task.horizon,
+        init=lambda x: Carried(initial_carry(encoded), task.init(x)),
+        step=step,
+        output=of_inner(task.output),
+        loss=task.loss,
+        done=of_inner(task.done),
+        slot=of_inner(task.slot),
+    ), score
+
+
+def advance(
+    policy: Scorer, encoded: Encoded, carry: Carry, features: Features, action: Array
+) -> Carry:
+    """The policy's carry after an action; or the same one, after `NONE`."""
+    assert policy.advance is not None
+    after = policy.advance(encoded, carry, features, jnp.maximum(action, 0))
+    if (was := describe(carry)) != (now := describe(after)):
+        raise ValueError(
+            f"advance must return a carry like the one it is given: {was} became {now}"
+        )
+    return where(action == NONE, carry, after)
+
+
+def describe(tree: Any) -> str:
+    """The types and shapes of a pytree's arrays, for a message."""
+    return str(
+        jax.tree.map(lambda a: f"{jnp.result_type(a)}{list(jnp.shape(a))}", tree)
+    )
+
+
 def decode(task: Task, policy: Scorer, x: Input) -> Output:
     """The output of a greedy policy for one input."""
-    encoded = policy.encode(x := jax.tree.map(jnp.asarray, x))
+    x = jax.tree.map(jnp.asarray, x)
+    task, score = attach(task, policy, policy.encode(x))
 
     def choose(t: Array, state: State, decision: Decision) -> tuple[Array, None]:
-        return act(policy.score(encoded, decision.features), decision.allowed), None
+        return act(score(decision), decision.allowed), None
 
     return run(task, x, choose)[0]
 
 
 def opinions(task: Task, policy: Scorer, x: Input) -> tuple[Array, Array]:
     """The policy's labels `[T]`, and its scores when it last decided each, `[T, A]`."""
-    encoded = policy.encode(x)
+    task, score = attach(task, policy, policy.encode(x))
 
     def choose(t: Array, _: State, decision: Decision) -> tuple[Array, Any]:
-        scores = policy.score(encoded, decision.features)
+        scores = score(decision)
         slot = t if decision.slot is None else decision.slot
         return act(scores, decision.allowed), (slot, decision.allowed.any(), scores)
 

@@ -24,6 +24,7 @@ State = Any
 Params = Any
 GoldOutput = Any  # such as a `Gold`
 Features = Any  # what a task shows its policy of one decision
+Carry = Any  # what a policy remembers of its earlier steps
 Encoded = Any  # what a scorer or a space works out once for an input
 
 Example = tuple[Input, GoldOutput]

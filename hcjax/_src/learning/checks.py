@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from hcjax._src.core.factors import Factor, total
-from hcjax._src.core.space import Space
-from hcjax._src.core.task import Decision, Task, act, observe, transition
+from hcjax._src.core.space import Candidates, Space, SumsFactors
+from hcjax._src.core.task import Decision, Task, act, describe, observe, transition
 from hcjax._src.core.types import NONE, Input, Output, State
-from hcjax._src.learning.roll_outs import reference_costs
+from hcjax._src.learning.episode import reference_costs
 
 
 def check_task(task: Task, x: Input, gold: Any, *, runs: int = 3) -> None:
@@ -41,12 +41,12 @@ def check_task(task: Task, x: Input, gold: Any, *, runs: int = 3) -> None:
     _need(
         allowed.ndim == 1 and allowed.dtype == bool,
         "`allowed` must be a vector of booleans, one for each action, not"
-        f" {_describe(allowed)}",
+        f" {describe(allowed)}",
     )
     _check_reference(decision, gold)
     with _running("output or loss"):
         loss = jax.eval_shape(lambda s: task.loss(x, task.output(x, s), gold), start)
-    _need(np.shape(loss) == (), f"loss must give a scalar, not {_describe(loss)}")
+    _need(np.shape(loss) == (), f"loss must give a scalar, not {describe(loss)}")
 
     rng = np.random.default_rng(0)
     for _ in range(runs):
@@ -66,7 +66,7 @@ def _check_reference(decision: Decision, gold: Any) -> None:
     _need(
         said.shape == (() if integer else decision.allowed.shape),
         "the reference must give one integer action, or a boolean or a float cost for"
-        f" each of the {len(decision.allowed)} actions, not {_describe(said)}",
+        f" each of the {len(decision.allowed)} actions, not {describe(said)}",
     )
 
 
@@ -157,7 +157,7 @@ def check_space(space: Space, x: Input, *, steps: int = 3) -> None:
         with _running("expand"):
             candidates = jax.jit(space.expand)(context, node)
         _need(
-            hasattr(candidates, "valid") and hasattr(candidates, "node"),
+            isinstance(candidates, Candidates),
             "expand must give candidates, such as Nodes, not a"
             f" {type(candidates).__name__}",
         )
@@ -165,17 +165,17 @@ def check_space(space: Space, x: Input, *, steps: int = 3) -> None:
         _need(
             valid.ndim == 1 and valid.dtype == bool and len(valid),
             "`valid` must be a vector of booleans, one for each candidate, not"
-            f" {_describe(valid)}",
+            f" {describe(valid)}",
         )
         for array in jax.tree.leaves(getattr(candidates, "nodes", ())):
             _need(
                 array.shape[:1] == valid.shape,
                 f"every array of Nodes needs a row for each of the {len(valid)}"
-                f" candidates, not {_describe(array)}",
+                f" candidates, not {describe(array)}",
             )
         with _running("node"):
             nodes = jax.vmap(candidates.node)(jnp.arange(len(valid)))
-        if hasattr(candidates, "sum_factors"):
+        if isinstance(candidates, SumsFactors):
             _check_sums(candidates, nodes.output)
         chosen = rng.choice(np.flatnonzero(valid)) if valid.any() else 0
         child = candidates.node(jnp.int32(chosen))
@@ -222,10 +222,6 @@ def _need(condition: Any, message: str) -> None:
         raise ValueError(message)
 
 
-def _describe(tree: Any) -> str:
-    return str(jax.tree.map(lambda a: f"{jnp.result_type(a)}{list(np.shape(a))}", tree))
-
-
 def _same_shapes(before: Any, after: Any, message: str) -> None:
-    was, now = _describe(before), _describe(after)
+    was, now = describe(before), describe(after)
     _need(was == now, f"{message}, but {was} became {now}")

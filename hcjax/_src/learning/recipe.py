@@ -12,6 +12,7 @@ import numpy as np
 
 from hcjax._src.core.closure import closure
 from hcjax._src.core.constraints import constrain
+from hcjax._src.core.mixture import empty_mixture
 from hcjax._src.core.modules import bind, init, oracle
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space, take
@@ -20,9 +21,9 @@ from hcjax._src.core.types import Array, Input, Output, Params
 from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.cost import learn_cost, learn_single
 from hcjax._src.learning.diagnosis import Diagnosis, diagnose
-from hcjax._src.learning.folds import Split, split_examples
+from hcjax._src.learning.folds import Folds, Split, split_examples
 from hcjax._src.learning.heuristic import learn_heuristic
-from hcjax._src.learning.policy import empty_mixture, initial_policy, learn_policy
+from hcjax._src.learning.policy import initial_policy, learn_policy
 from hcjax._src.learning.traces import Fold
 from hcjax._src.search.n_best import Ranking, n_best
 from hcjax._src.search.search import search
@@ -30,6 +31,7 @@ from hcjax._src.search.strategies import Strategy, greedy
 from hcjax._src.spaces.lds import lds
 from hcjax._src.training import batches
 from hcjax._src.training.fit import Learner, check_learner
+from hcjax._src.training.fresh import Draws, Fresh, is_fresh
 
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
 _RECURRENT, _GREEDY = Algorithm(), greedy(8)
@@ -119,7 +121,9 @@ class Recipe:
                 params[name] = init(ranker.module, key, x, y)
         return params
 
-    def train(self, key: Array, data: batches.Data, dev: batches.Data = None) -> Params:
+    def train(
+        self, key: Array, data: batches.Data | Fresh, dev: batches.Data = None
+    ) -> Params:
         """Returns the parameters, by the names "policy", "heuristic" and "cost".
 
         A fixed ranker has none.
@@ -127,24 +131,27 @@ class Recipe:
         Args:
             key: a random key.
             data: `(x, gold)` with a leading axis over examples, or a list of such
-                buckets if they come in several shapes.
+                buckets if they come in several shapes. Or a generator of such data
+                sets, or a function from a key to one: then each epoch of the policy
+                and each fold draws a new one, and no policy is trained for a fold.
             dev: development data, which stops the policy and the cost early.
         """
         policy_key, fold_key, heuristic_key, cost_key = batches.keys(
             batches.generator(key), 4
         )
 
-        def train_policy(data: batches.Data) -> Params:
+        def train_policy(data: batches.Data | Fresh) -> Params:
             settings: Any = {"learner": self.policy, "algorithm": self.algorithm}
             return learn_policy(policy_key, data, task=self.task, dev=dev, **settings)
 
-        params = {"policy": train_policy(data)}
         if not any(isinstance(each, Learner) for each in self._rankers().values()):
-            return params
+            return {"policy": train_policy(data)}
 
+        parts = self._deal(fold_key, data)
+        params = {"policy": train_policy(data)}
         folds = [
             self._fold(train_policy(rest) if rest else params["policy"], part)
-            for rest, part in self.split(fold_key, data, self.folds)
+            for rest, part in parts
         ]
         searches: Any = {"loss": self.task.loss, "strategy": self.strategy}
         imitation = {**searches, "dagger_rounds": self.dagger_rounds}
@@ -267,6 +274,13 @@ class Recipe:
     def _rankers(self) -> dict[str, Ranker]:
         both = {"heuristic": self.heuristic, "cost": self.cost}
         return {name: ranker for name, ranker in both.items() if ranker is not None}
+
+    def _deal(self, key: Array, data: batches.Data | Fresh) -> Folds:
+        """Fresh examples need no cross-fitting, as the policy never sees them."""
+        if not is_fresh(data):
+            return self.split(key, data, self.folds)
+        draw = Draws(key, data)
+        return [([], draw()) for _ in range(self.folds)]
 
     def _within(self, x: Input, allowed: Array | None) -> "Recipe":
         if allowed is None:

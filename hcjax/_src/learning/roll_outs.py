@@ -4,221 +4,228 @@ All the one-step deviations of an example roll out side by side, from the states
 the roll-in stored. The deviations of one step share their random choices.
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+import functools
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
-from hcjax._src.core.modules import oracle
+from hcjax._src.core.modules import FactoredLoss, oracle
 from hcjax._src.core.scorer import score_all
 from hcjax._src.core.space import take, where
-from hcjax._src.core.task import Decision, Task, act, observe, run, transition
-from hcjax._src.core.types import Array, Input, State, importance_of
+from hcjax._src.core.task import Carried, Decision, act, observe, run, transition
+from hcjax._src.core.types import Array, Features, Output, State, importance_of
 from hcjax._src.learning.algorithms import Algorithm
+from hcjax._src.learning.episode import Actor, Episode
 from hcjax._src.spaces.chain_lds import deviations
-from hcjax._src.training.rank_losses import least
-
-# Maps a step's number and its decision to `[A]` scores. The least allowed one wins.
-Actor = Callable[[Array, Decision], Array]
 
 
 class PolicyExamples(NamedTuple):
-    """Cost-sensitive decisions, stacked over the steps that were sampled.
+    """Cost-sensitive decisions, stacked over the V steps that were sampled.
 
     Attributes:
         features: what the policy sees.
-        costs: `[steps, A]`, the final loss after each action, up to a constant.
-        tried: `[steps, A]`, the allowed actions whose cost is known.
+        costs: `[V, A]`, the final loss after each action, up to a constant.
+        tried: `[V, A]`, the allowed actions whose cost is known.
         importance: the example's.
+        actions: for a policy with a carry, `[T]` that the roll-in took. Then V is T,
+            and nothing is tried at a step that was not sampled.
     """
 
-    features: Any
+    features: Features
     costs: Array
     tried: Array
     importance: Array
+    actions: Array | None = None
 
 
-def reference_costs(decision: Decision, gold: Any) -> Array:
-    """`[A]` costs from the reference. If it names best actions, the others cost 1."""
-    said = _ask(decision, gold)
-    if said.ndim == 0:
-        said = jnp.arange(len(decision.allowed)) == said
-    return (~said if said.dtype == bool else said).astype(jnp.float32)
+class _Visits(NamedTuple):
+    """Steps of the roll-in, stacked."""
+
+    t: Array
+    state: State
+    features: Features
+    allowed: Array
+    action: Array
+    worth: Array  # 0 with no action, 1 where the reference is indifferent, or else 2
 
 
-def _ask(decision: Decision, gold: Any) -> Array:
-    if decision.reference is None:
-        raise ValueError(
-            "the task gives no reference, so roll_in and roll_out must both be"
-            " 'learned'"
-        )
-    return jnp.asarray(decision.reference(gold))
-
-
-def lessons(
-    key: Array,
-    x: Input,
-    gold: Any,
-    task: Task,
-    algorithm: Algorithm,
-    learned: Actor,
-    trust: Array | float,
+def roll_in_and_out(
+    key: Array, episode: Episode, algorithm: Algorithm
 ) -> PolicyExamples:
-    """Rolls in once, and finds what each deviation from that path would cost.
-
-    Args:
-        key: a random key.
-        x: the input.
-        gold: the gold output.
-        task: the decoder.
-        algorithm: how to roll in and out, and what to sample.
-        learned: the policy.
-        trust: the chance of following the reference, where the two are mixed.
-    """
+    """Rolls in once, and finds what each deviation from that path would cost."""
     in_key, out_key, step_key, action_key = jax.random.split(key, 4)
-    horizon, per_state = task.horizon(x), algorithm.mixing == "state"
+    y, path = _roll_in(in_key, episode, algorithm)
+    visits = _sample_steps(step_key, episode, path, algorithm.time_steps)
+    actions, tried = _sample_actions(action_key, episode, visits, algorithm)
 
-    def reference(t: Array, decision: Decision) -> Array:
-        return reference_costs(decision, gold)
-
-    def guided(t: Array, decision: Decision) -> Array:
-        """The policy picks among the reference's best: all, if a label is unknown."""
-        tops = least(reference(t, decision), decision.allowed)
-        return jnp.where(tops, learned(t, decision), jnp.inf)
-
-    def actor(kind: str, expert: Actor, key: Array) -> Actor:
-        if kind != "mixed":
-            return expert if kind == "reference" else learned
-        coins = jax.random.uniform(key, (horizon if per_state else 1,)) < trust
-        return lambda t, decision: jnp.where(
-            coins[t % len(coins)], expert(t, decision), learned(t, decision)
-        )
-
-    def roll_in(t: Array, state: State, decision: Decision) -> tuple[Array, Any]:
-        scores = actor(algorithm.roll_in, guided, in_key)(t, decision)
-        action = act(scores, decision.allowed)
-        worth = 1.0 * decision.allowed.any()
-        if decision.reference is not None:  # a step with no label has little to teach
-            tops = least(reference(t, decision), decision.allowed)
-            worth += (tops != decision.allowed).any()
-        return action, (action, state, decision.features, decision.allowed, worth)
-
-    # The compiler drops whatever part of the stacked states no roll-out reads.
-    y, (path, states, features, allowed, worth) = run(task, x, roll_in)
-    steps = jnp.arange(horizon)
-    if algorithm.time_steps is not None and algorithm.time_steps < horizon:
-        luck = jax.random.uniform(step_key, (horizon,))
-        steps = jax.lax.top_k(luck + worth, algorithm.time_steps)[1]
-        states = _replay(task, x, path, steps)
-        features, allowed = take((features, allowed), steps)
-
-    def at_each_step(fn: Actor) -> Array:
-        def at(t: Array, state: State, features: Any) -> Array:
-            return fn(t, observe(task, x, state)._replace(features=features))
-
-        return jax.vmap(at)(steps, states, features)
-
-    actions, tried = jnp.indices(allowed.shape)[1], allowed
-    if algorithm.actions is not None and algorithm.actions < allowed.shape[1]:
-        if algorithm.action_choice == "top_k":
-            order = at_each_step(learned)
-        else:
-            order = jax.random.uniform(action_key, allowed.shape)
-        if observe(task, x, task.init(x)).reference is not None:
-            advised = act(at_each_step(reference), allowed)
-            order = jnp.where(actions == advised[:, None], -jnp.inf, order)
-        order = jnp.where(allowed, -order, -jnp.inf)
-        chosen = jax.lax.top_k(order, algorithm.actions)[1]
-        tried = allowed & (actions[:, None] == chosen[..., None]).any(axis=1)
-        actions = chosen
-
-    def costs_after(kind: str) -> Array:
-        if kind == "none" or (kind == "reference" and _closed_form(task, x, gold)):
-            return at_each_step(reference)
-        finish = actor(kind, reference, out_key)
-        whole_chain = task.chain is not None and algorithm.horizon is None
-        if whole_chain and hasattr(task.loss, "factors"):
-            candidates = deviations(task, x, y, finish)
-            every = score_all(oracle(task.loss, gold), x, candidates)
-            return every.reshape(horizon, -1)[steps]
-
-        def cost(t: Array, state: State, action: Array) -> Array:
-            return _roll_out(task, x, gold, finish, algorithm.horizon, t, state, action)
-
-        costs = jax.vmap(jax.vmap(cost, (None, None, 0)))(steps, states, actions)
-        rows = jnp.arange(len(steps))[:, None]
-        return jnp.zeros(allowed.shape).at[rows, actions].set(costs)
-
-    if algorithm.roll_out == "mixed" and not per_state:
-        coins = jax.random.uniform(out_key, (horizon, 1))[steps] < trust
-        costs = jnp.where(coins, costs_after("reference"), costs_after("learned"))
+    roll_out = functools.partial(
+        _costs, out_key, episode, algorithm, y, visits, actions
+    )
+    if algorithm.roll_out == "mixed" and algorithm.mixing == "roll_out":
+        coins = episode.coins(out_key, len(path.t))[visits.t, None]
+        costs = jnp.where(coins, roll_out("reference"), roll_out("learned"))
     else:
-        costs = costs_after(algorithm.roll_out)
-    costs = jnp.where(tried, costs, 0.0)
-    return PolicyExamples(features, costs, tried, jnp.float32(importance_of(gold)))
+        costs = roll_out(algorithm.roll_out)
+    return _examples(episode, path, visits, jnp.where(tried, costs, 0.0), tried)
 
 
-def _replay(task: Task, x: Input, path: Array, steps: Array) -> State:
+def _roll_in(
+    key: Array, episode: Episode, algorithm: Algorithm
+) -> tuple[Output, _Visits]:
+    """The compiler drops whatever part of the stacked states no roll-out reads."""
+    actor = episode.actor(key, algorithm.roll_in, algorithm.mixing, episode.guided)
+
+    def choose(t: Array, state: State, decision: Decision) -> tuple[Array, _Visits]:
+        features, reference, allowed, _ = decision
+        action, worth = act(actor(t, decision), allowed), 1.0 * allowed.any()
+        if reference is not None:
+            worth += (episode.best_actions(t, decision) != allowed).any()
+        return action, _Visits(t, state, features, allowed, action, worth)
+
+    return run(episode.task, episode.x, choose)
+
+
+def _sample_steps(
+    key: Array, episode: Episode, path: _Visits, count: int | None
+) -> _Visits:
+    """`count` steps at random, and first those that have the most to teach."""
+    if count is None or count >= len(path.t):
+        return path._replace(t=jnp.arange(len(path.t)))
+    luck = jax.random.uniform(key, path.t.shape)
+    steps = jax.lax.top_k(luck + path.worth, count)[1]
+    visits = take(path._replace(t=None, state=None), steps)
+    return visits._replace(t=steps, state=_replay(episode, path.action, steps))
+
+
+def _replay(episode: Episode, actions: Array, steps: Array) -> State:
     """The states at some steps of a path. All of them might not fit in memory."""
-    places = jnp.full(len(path), len(steps)).at[steps].set(jnp.arange(len(steps)))
+    task, x = episode.task, episode.x
+    places = jnp.full(len(actions), len(steps)).at[steps].set(jnp.arange(len(steps)))
 
-    def step(carry: Any, row: tuple[Array, Array]) -> tuple[Any, None]:
+    def step(
+        carry: tuple[State, State], row: tuple[Array, Array]
+    ) -> tuple[tuple[State, State], None]:
         (state, kept), (action, place) = carry, row
         kept = jax.tree.map(lambda k, s: k.at[place].set(s, mode="drop"), kept, state)
         return (transition(task, x, state, action), kept), None
 
     start = task.init(x)
     room = jax.vmap(lambda _: start)(steps)
-    return jax.lax.scan(step, (start, room), (path, places))[0][1]
+    return jax.lax.scan(step, (start, room), (actions, places))[0][1]
 
 
-def _closed_form(task: Task, x: Input, gold: Any) -> bool:
-    """Whether the reference gives the costs that its own roll-outs would find."""
-    said = _ask(observe(task, x, task.init(x)), gold)
-    return jnp.issubdtype(said.dtype, jnp.floating)
+def _sample_actions(
+    key: Array, episode: Episode, visits: _Visits, algorithm: Algorithm
+) -> tuple[Array, Array]:
+    """The `[V, J]` actions to try, the reference's among them, and those as a mask."""
+    allowed, every = visits.allowed, jnp.indices(visits.allowed.shape)[1]
+    if algorithm.actions is None or algorithm.actions >= allowed.shape[1]:
+        return every, allowed
+    if algorithm.action_choice == "top_k":
+        order = _scores(episode, visits, episode.learned)
+    else:
+        order = jax.random.uniform(key, allowed.shape)
+    if episode.has_reference():
+        favourite = act(_scores(episode, visits, episode.reference), allowed)
+        order = jnp.where(every == favourite[:, None], -jnp.inf, order)
+    chosen = jax.lax.top_k(jnp.where(allowed, -order, -jnp.inf), algorithm.actions)[1]
+    return chosen, allowed & (every[:, None] == chosen[..., None]).any(axis=1)
+
+
+def _scores(episode: Episode, visits: _Visits, actor: Actor) -> Array:
+    """`[V, A]`, what an actor thinks at each visit."""
+
+    def at(visit: _Visits) -> Array:
+        decision = observe(episode.task, episode.x, visit.state)
+        return actor(visit.t, decision._replace(features=visit.features))
+
+    return jax.vmap(at)(visits)
+
+
+def _costs(
+    key: Array,
+    episode: Episode,
+    algorithm: Algorithm,
+    y: Output,
+    visits: _Visits,
+    actions: Array,
+    who: str,
+) -> Array:
+    """`[V, A]`, the loss after each action if `who` finishes, by the cheapest means."""
+    task, x, horizon = episode.task, episode.x, algorithm.horizon
+    if who == "none" or (who == "reference" and episode.has_closed_form()):
+        return _scores(episode, visits, episode.reference)
+
+    actor = episode.actor(key, who, algorithm.mixing, episode.reference)
+    if task.chain and horizon is None and isinstance(task.loss, FactoredLoss):
+        truth = oracle(task.loss, episode.gold)
+        every = score_all(truth, x, deviations(task, x, y, actor))
+        return every.reshape(task.horizon(x), -1)[visits.t]
+
+    roll_out = functools.partial(_roll_out, episode, actor, horizon)
+    costs = jax.vmap(jax.vmap(roll_out, (None, None, 0)))(
+        visits.t, visits.state, actions
+    )
+    rows = jnp.arange(len(actions))[:, None]
+    return jnp.zeros(visits.allowed.shape).at[rows, actions].set(costs)
 
 
 def _roll_out(
-    task: Task,
-    x: Input,
-    gold: Any,
+    episode: Episode,
     actor: Actor,
     horizon: int | None,
     t: Array,
     state: State,
     action: Array,
 ) -> Array:
-    """The loss after `action` at step `t`, `horizon` steps of `actor`, and then the
-    reference."""
-    end = task.horizon(x)
+    """The loss after `action`, `horizon` steps of `actor`, and then the reference."""
+    task, x = episode.task, episode.x
+    most = task.horizon(x) - 1
+    count = most if horizon is None else min(horizon, most)
+    # The reference adds no regret, so with its costs the rest can be left out.
+    by_regret = horizon is not None and episode.has_closed_form()
 
-    def follow(
-        actor: Actor, state: State, first: Array, count: int
-    ) -> tuple[State, Any]:
-        def step(state: State, t: Array) -> tuple[State, Any]:
-            decision = observe(task, x, state)
-            action = act(actor(t, decision), decision.allowed)
-            after = where(t < end, transition(task, x, state, action), state)
-            if horizon is None:
-                return after, None
-            return after, (t < end) * regret(decision, action)
-
-        return jax.lax.scan(step, state, first + jnp.arange(count))
-
-    def regret(decision: Decision, action: Array) -> Array:
-        costs = reference_costs(decision, gold)
-        lowest = costs[act(costs, decision.allowed)]
-        return jnp.where(decision.allowed.any(), costs[action] - lowest, 0.0)
-
-    count = end - 1 if horizon is None else min(horizon, end - 1)
-    after, regrets = follow(actor, transition(task, x, state, action), t + 1, count)
-    if horizon is not None and _closed_form(task, x, gold):
-        # The reference adds no regret, so the rest of the roll-out can be left out.
-        return regret(observe(task, x, state), action) + regrets.sum()
-    if count < end - 1:
-        rest = (t + 1 + count, end - 1 - count)
-        after, _ = follow(
-            lambda _, decision: reference_costs(decision, gold), after, *rest
+    after = transition(task, x, state, action)
+    after, regrets = _follow(episode, actor, after, t + 1, count, by_regret)
+    if by_regret:
+        return episode.regret(t, observe(task, x, state), action) + regrets.sum()
+    if count < most:
+        after, _ = _follow(
+            episode, episode.reference, after, t + 1 + count, most - count
         )
-    return task.loss(x, task.output(x, after), gold)
+    return task.loss(x, task.output(x, after), episode.gold)
+
+
+def _follow(
+    episode: Episode,
+    actor: Actor,
+    state: State,
+    first: Array,
+    count: int,
+    by_regret: bool = False,
+) -> tuple[State, Array]:
+    """The state after `count` steps or at the end, and if asked each step's regret."""
+    task, x = episode.task, episode.x
+
+    def step(state: State, t: Array) -> tuple[State, Array | None]:
+        decision, live = observe(task, x, state), t < task.horizon(x)
+        action = act(actor(t, decision), decision.allowed)
+        after = where(live, transition(task, x, state, action), state)
+        return after, live * episode.regret(t, decision, action) if by_regret else None
+
+    return jax.lax.scan(step, state, first + jnp.arange(count))
+
+
+def _examples(
+    episode: Episode, path: _Visits, visits: _Visits, costs: Array, tried: Array
+) -> PolicyExamples:
+    """A carry is not kept, since the loss must work it out again from the actions."""
+    importance = jnp.float32(importance_of(episode.gold))
+    if not isinstance(path.features, Carried):
+        return PolicyExamples(visits.features, costs, tried, importance)
+    costs, tried = (
+        jnp.zeros(path.allowed.shape, rows.dtype).at[visits.t].set(rows)
+        for rows in (costs, tried)
+    )
+    return PolicyExamples(path.features.inner, costs, tried, importance, path.action)

@@ -1,0 +1,95 @@
+"""Who may act on a labelled example: the reference, the policy, or both by turns."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from hcjax._src.core.errors import expect_shape
+from hcjax._src.core.task import Decision, Task, act, observe
+from hcjax._src.core.types import Array, GoldOutput, Input
+from hcjax._src.training.rank_losses import least
+
+# Maps a step's number and its decision to `[A]` scores. The least allowed one wins.
+Actor = Callable[[Array, Decision], Array]
+
+
+class Episode(NamedTuple):
+    """One example, as learning to search plays it.
+
+    Attributes:
+        task: the decoder, from `attach`.
+        x, gold: the example.
+        learned: the policy.
+        beta: the chance of following the reference, where the two are mixed.
+    """
+
+    task: Task
+    x: Input
+    gold: GoldOutput
+    learned: Actor
+    beta: Array | float
+
+    def actor(self, key: Array, who: str, mixing: str, expert: Actor) -> Actor:
+        """The actor that an `Algorithm` names, with `expert` for the reference."""
+        if who != "mixed":
+            return expert if who == "reference" else self.learned
+        coins = self.coins(key, self.task.horizon(self.x) if mixing == "state" else 1)
+        return lambda t, decision: jnp.where(
+            coins[t % len(coins)], expert(t, decision), self.learned(t, decision)
+        )
+
+    def coins(self, key: Array, count: int) -> Array:
+        """`[count]`, True where the reference is to act."""
+        return jax.random.uniform(key, (count,)) < self.beta
+
+    def reference(self, t: Array, decision: Decision) -> Array:
+        """The reference, as an actor."""
+        return reference_costs(decision, self.gold)
+
+    def guided(self, t: Array, decision: Decision) -> Array:
+        """The policy picks among the reference's best: all, if a label is unknown."""
+        tops = self.best_actions(t, decision)
+        return jnp.where(tops, self.learned(t, decision), jnp.inf)
+
+    def best_actions(self, t: Array, decision: Decision) -> Array:
+        """`[A]`, True where the reference finds no cheaper action."""
+        return least(self.reference(t, decision), decision.allowed)
+
+    def regret(self, t: Array, decision: Decision, action: Array) -> Array:
+        """How much more an action costs than the reference's."""
+        costs = self.reference(t, decision)
+        lowest = costs[act(costs, decision.allowed)]
+        return jnp.where(decision.allowed.any(), costs[action] - lowest, 0.0)
+
+    def has_reference(self) -> bool:
+        """Whether the task gives one."""
+        return self._first_decision().reference is not None
+
+    def has_closed_form(self) -> bool:
+        """Whether the reference gives the costs that its own roll-outs would find."""
+        said = _ask(self._first_decision(), self.gold)
+        return jnp.issubdtype(said.dtype, jnp.floating)
+
+    def _first_decision(self) -> Decision:
+        return observe(self.task, self.x, self.task.init(self.x))
+
+
+def reference_costs(decision: Decision, gold: GoldOutput) -> Array:
+    """`[A]` costs from the reference. If it names best actions, the others cost 1."""
+    said = _ask(decision, gold)
+    if said.ndim == 0:
+        said = jnp.arange(len(decision.allowed)) == said
+    what = "one action, or a boolean or a cost for each"
+    expect_shape(said, decision.allowed.shape, "the reference", what)
+    return (~said if said.dtype == bool else said).astype(jnp.float32)
+
+
+def _ask(decision: Decision, gold: GoldOutput) -> Array:
+    if decision.reference is None:
+        raise ValueError(
+            "the task gives no reference, so roll_in and roll_out must both be"
+            " 'learned'"
+        )
+    return jnp.asarray(decision.reference(gold))
