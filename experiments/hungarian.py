@@ -16,8 +16,8 @@ from sklearn import ensemble, linear_model, neural_network
 from experiments import pages
 from experiments.benchmarks import measure
 from experiments.options import DATA_DIR
-from hcjax._src.problem.settings import Settings
-from hcjax._src.run import catalogue, predictor
+from hcjax._src.run import problems, training
+from hcjax._src.run.problems import settings_of
 
 TABLES = ("hungarian",)
 CLASSIFIERS = {
@@ -39,8 +39,8 @@ def match(chances: np.ndarray, floor: float) -> list[tuple[int, int]]:
 
 def main(_: list[str]) -> None:
     pages.begin()
-    ((train, dev, test),) = catalogue.load("xlwa_es", DATA_DIR.value)
-    problem: Any = predictor.problem_of("matching").fit(train, Settings.of("matching"))
+    ((train, dev, test),) = problems.load("xlwa_es", DATA_DIR.value)
+    problem: Any = training.fitted(training.reader(settings_of("matching")), train)
 
     def features(pair: Any, training: bool = False) -> np.ndarray:
         planes = (problem.lexicon(pair, training) - problem.centres) / problem.scales
@@ -59,7 +59,7 @@ def main(_: list[str]) -> None:
             for pair in data
         ]
         return [
-            problem.figures(data, [match(each, floor) for each in chances])["link_f1"]
+            problem.metrics(data, [match(each, floor) for each in chances])["link_f1"]
             for floor in FLOORS
         ]
 

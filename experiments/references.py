@@ -22,8 +22,8 @@ from experiments.options import DATA_DIR, SEEDS
 from hcjax._src.cli.main import tune_compiler
 from hcjax._src.core.hashing import mix
 from hcjax._src.core.task import act
-from hcjax._src.problem.settings import Settings
-from hcjax._src.run import catalogue, predictor, training
+from hcjax._src.run import predictor, problems, training
+from hcjax._src.run.problems import settings_of
 
 TABLES = ("references",)
 LONGEST = 32  # words in a training sentence, so that one shape serves
@@ -64,11 +64,11 @@ def unlabelled(data: Any) -> Any:
 def main(_: list[str]) -> None:
     pages.begin()
     tune_compiler()
-    ((train, _, test),) = catalogue.load("wolof_parse", DATA_DIR.value)
+    ((train, _, test),) = problems.load("wolof_parse", DATA_DIR.value)
     train = train.select(np.array([len(s.words) <= LONGEST for s in train]))
     train, test = unlabelled(train), unlabelled(test)
-    settings = Settings.of("parse", algorithm="lols", encoder="linear", epochs=8)
-    problem = predictor.problem_of("parse").fit(train, settings)
+    settings = settings_of("parse", algorithm="lols", encoder="linear", epochs=8)
+    problem = training.fitted(training.reader(settings), train)
     prepared = training.Prepared.of(problem, train)
     recipe = prepared.recipe()
     task = unreliable(recipe.task)

@@ -21,6 +21,12 @@ from hcjax._src.learning.policy_steps import policy_examples, policy_loss
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.learning.saving import load, save
 from hcjax._src.learning.traces import Fold
+from hcjax._src.problem.data import Arrays, Examples
+from hcjax._src.problem.options import option
+from hcjax._src.problem.parts import Parts
+from hcjax._src.problem.problem import Problem
+from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.view import View
 from hcjax._src.run.tagger import Tagger
 from hcjax._src.search.n_best import n_best
 from hcjax._src.search.search import search
@@ -39,7 +45,9 @@ from hcjax._src.training.rank_losses import (
 )
 
 __all__ = [
+    "Arrays",
     "Checkpoints",
+    "Examples",
     "Factor",
     "Fold",
     "Gold",
@@ -47,13 +55,17 @@ __all__ = [
     "Learner",
     "Node",
     "Nodes",
+    "Parts",
+    "Problem",
     "Recipe",
     "Scorer",
+    "Settings",
     "Space",
     "Sparse",
     "Tagger",
     "Task",
     "Tokens",
+    "View",
     "across_hosts",
     "algorithm",
     "beam",
@@ -76,6 +88,7 @@ __all__ = [
     "load",
     "models",
     "n_best",
+    "option",
     "oracle",
     "passive_aggressive",
     "policy_examples",

@@ -16,7 +16,7 @@ from hcjax._src.cli import options, usage
 from hcjax._src.learning import recipe
 from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.diagnosis import Diagnosis
-from hcjax._src.problem.fields import kind
+from hcjax._src.problem.options import kind
 from hcjax._src.run import answers, tagger
 from hcjax._src.search import n_best, search
 
@@ -56,7 +56,9 @@ def facts():
         for name in module.__all__
     } | {f"returned {cls.__name__}": cls for cls in RETURNED}
     for name, value in public.items():
-        if not inspect.isfunction(value) and not inspect.isclass(value):
+        if (
+            not inspect.isfunction(value) and not inspect.isclass(value)
+        ) or value is hcjax.Settings:
             yield name
         elif value is hcjax.InputError:
             yield f"{name} is a {value.__base__.__name__}"
@@ -73,11 +75,12 @@ def facts():
                 elif isinstance(own, property):
                     yield f"{name}.{method}"
     yield from (f"hcjax.Tagger({name}=)" for name in hcjax.Tagger().get_params())
-    for field in options.FIELDS:
-        users = [name for name, c in options.COMMANDS.items() if field.name in c.flags]
+    for flag in usage.flags():
+        field = flag.field
+        users = [name for name, c in options.COMMANDS.items() if c.takes(field)]
         yield f"--{field.name}: {kind(field).__name__}, {field.default!r}"
         yield from (f"--{field.name} in {command}" for command in users)
-        yield from (f"--{field.name}={value}" for value in field.metadata["choices"])
+        yield from (f"--{field.name}={value}" for value in flag.choices)
 
 
 def test_nothing_that_was_offered_is_gone_and_nothing_is_offered_by_accident():

@@ -21,10 +21,10 @@ from hcjax._src.core.closure import closure
 from hcjax._src.core.modules import bind
 from hcjax._src.core.task import act, run
 from hcjax._src.io import files
-from hcjax._src.problem.defaults import BASELINES
-from hcjax._src.problem.settings import ROLES, Settings
-from hcjax._src.run import catalogue, predictor, training
+from hcjax._src.problem.settings import BASELINES, ROLES, Settings
+from hcjax._src.run import predictor, problems, training
 from hcjax._src.run.predictor import Predictor
+from hcjax._src.run.problems import settings_of
 from hcjax._src.tasks.sequence.formats import bitmaps
 from hcjax._src.training import batches
 
@@ -61,7 +61,7 @@ class Cells:
         split = changes.pop("split", "usual")
         request = options.parse(["train", f"--flagfile={CONFIGS / name}.flags"])
         dataset = str(request.files.dataset)
-        plain = Settings.of(catalogue.find(dataset).task)
+        plain = settings_of(problems.task_of(dataset))
         given = request.settings | changes | (QUICK if self.quick else {})
         if given.get("algorithm") in BASELINES:  # n-grams up to the chain's own order
             most = given["order"] if given["algorithm"] == "cascades" else 1
@@ -84,7 +84,7 @@ class Cells:
         return figures[key]
 
     def _data(self, dataset: str, split: str, fold: int) -> tuple[Any, Any, Any]:
-        train, dev, test = catalogue.load(dataset, self.data_dir)[0]
+        train, dev, test = problems.load(dataset, self.data_dir)[0]
         if dataset.startswith("hw_"):
             train, test = _handwriting(train, dataset == "hw_small", split, fold)
         if self.quick:

@@ -17,9 +17,9 @@ from experiments import pages
 from experiments.benchmarks import measure, peers, tagging
 from experiments.options import DATA_DIR
 from hcjax._src.io.corpus import Corpus
-from hcjax._src.problem.settings import Settings
-from hcjax._src.run import answers, catalogue, training
+from hcjax._src.run import answers, problems, training
 from hcjax._src.run.calibration import Calibration
+from hcjax._src.run.problems import settings_of
 
 TABLES = ("confidence",)
 SETS = ("hw_large", "ewt_pos", "danish_ner")
@@ -58,10 +58,10 @@ def marginals(peer: peers.CrfSuite, corpus: Corpus) -> tuple[list[str], list[Any
 
 
 def rows(name: str, folder: str) -> list[list[Any]]:
-    ((train, dev, test),) = catalogue.load(name, DATA_DIR.value)
+    ((train, dev, test),) = problems.load(name, DATA_DIR.value)
     if dev is None:
-        train, dev = training.hold_out(train, Settings(), needed=True)
-    model = answers.calibrated(training.train(Settings(), train, dev), dev)
+        train, dev = training.hold_out(train, settings_of(), needed=True)
+    model = answers.calibrated(training.train(settings_of(), train, dev), dev)
     found = answers.answer(model, test, margins=True)
     ours = cells(test.corpus, found.predictions, map(model.calibration, found.margins))
 

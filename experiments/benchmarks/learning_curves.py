@@ -20,8 +20,8 @@ from experiments import pages
 from experiments.benchmarks import measure, peers
 from experiments.options import DATA_DIR
 from hcjax._src.io import files
-from hcjax._src.problem.settings import Settings
-from hcjax._src.run import catalogue, predictor, training
+from hcjax._src.run import problems, training
+from hcjax._src.run.problems import settings_of
 
 TABLES = ("learning_curves",)
 _VW = "-b 24 --search_rollin learn --search_rollout none --search_history_length 2"
@@ -30,8 +30,8 @@ Point = tuple[float, list[str]]  # the seconds of training, and the test labels
 
 def ours(algorithm: str, passes: int, train: Any, test: Any) -> Point:
     jax.clear_caches()
-    settings = Settings(algorithm=algorithm, epochs=passes)
-    problem = predictor.problem_of("sequence").fit(train, settings)
+    settings = settings_of(algorithm=algorithm, epochs=passes)
+    problem = training.fitted(training.reader(settings), train)
     prepared = training.Prepared.of(problem, train)
     timed = measure.once(lambda: [prepared.train()])
     return timed.seconds, timed.value[0].predict(test)
@@ -70,7 +70,7 @@ SYSTEMS = {
 
 def main(_: list[str]) -> None:
     pages.begin()
-    ((train, _, test),) = catalogue.load("ewt_pos", DATA_DIR.value)
+    ((train, _, test),) = problems.load("ewt_pos", DATA_DIR.value)
     path = pages.kept() / "learning_curves.json"
     curves = json.loads(path.read_text()) if path.is_file() else {}
     for name, (run, budgets) in SYSTEMS.items():

@@ -16,7 +16,7 @@ from absl import app, flags
 from experiments import pages, runs
 from experiments.benchmarks import measure
 from experiments.options import DATA_DIR
-from hcjax._src.run import catalogue, predictor
+from hcjax._src.run import predictor, problems
 
 TABLES = ("parsing",)
 PARSERS = {  # what each adds to the flag file
@@ -79,11 +79,11 @@ def main(arguments: list[str]) -> None:
         name: runs.folder(("ewt_parse", *extra.split()), "0") / "model.hcjax"
         for name, extra in PARSERS.items()
     }
-    ((train, _, test),) = catalogue.load("ewt_parse", DATA_DIR.value)
+    ((train, _, test),) = problems.load("ewt_parse", DATA_DIR.value)
     peers = [DepParser(pages.kept(), options, train) for options in PEERS.value]
     models = [predictor.load(path) for path in paths.values()]
     figures, thousands = (
-        models[0].problem.figures,
+        models[0].problem.metrics,
         sum(len(s.words) for s in test) / 1000,
     )
 

@@ -14,7 +14,7 @@ from experiments import pages, runs
 from experiments.benchmarks import measure
 from experiments.options import DATA_DIR
 from hcjax._src.cli import options
-from hcjax._src.run import catalogue, predictor
+from hcjax._src.run import predictor, problems
 
 TABLES = {
     "predict_structures": ("scene", "webkb", "cora", "yeast", "mulan_scene", "bibtex"),
@@ -33,7 +33,7 @@ def row(workdir: str | pathlib.Path) -> list[object]:
     )
     model = predictor.load(f"{workdir}/model.hcjax")
     settings = model.problem.settings
-    test = catalogue.load(name, DATA_DIR.value)[(settings.split or 1) - 1].test
+    test = problems.load(name, DATA_DIR.value)[(settings.split or 1) - 1].test
     cells: list[object] = [f"`{name}`"]
     for each in (model.changed(algorithm=settings.policy_name), model):
         timed = measure.warm(

@@ -15,8 +15,8 @@ from experiments import pages
 from experiments.benchmarks import measure, peers
 from experiments.options import DATA_DIR
 from hcjax._src.io.corpus import Corpus
-from hcjax._src.problem.settings import Settings
-from hcjax._src.run import catalogue, predictor, training
+from hcjax._src.run import predictor, problems, training
+from hcjax._src.run.problems import settings_of
 from hcjax._src.tasks.sequence.documents import Document
 
 TABLES = ("roll_outs",)
@@ -26,8 +26,8 @@ PASSES = 5
 def ours(train: Document, test: Document, **changes: Any) -> list[Any]:
     """A row for LOLS, whose second run has nothing left to compile."""
     jax.clear_caches()
-    settings = Settings(algorithm="lols", epochs=PASSES, patience=0, **changes)
-    problem = predictor.problem_of("sequence").fit(train, settings)
+    settings = settings_of(algorithm="lols", epochs=PASSES, patience=0, **changes)
+    problem = training.fitted(training.reader(settings), train)
     prepared, key = training.Prepared.of(problem, train), jax.random.key(settings.seed)
     timed = measure.warm(prepared.recipe().train, key, prepared.data, repeats=3)
     labels = predictor.Predictor(problem, timed.value).predict(test)
@@ -45,7 +45,7 @@ def theirs(peer: peers.VowpalWabbit, train: Corpus, test: Corpus) -> list[Any]:
 
 def main(_: list[str]) -> None:
     pages.begin()
-    ((train, _, test),) = catalogue.load("hw_large", DATA_DIR.value)
+    ((train, _, test),) = problems.load("hw_large", DATA_DIR.value)
     rows = [
         ours(train, test, roll_out=who, history=h)
         for h in (1, 3)
@@ -65,7 +65,7 @@ def main(_: list[str]) -> None:
             for rate in (0.5, 0.1)
         ]
         best = peers.tuned(
-            grid, *(p.corpus for p in training.hold_out(train, Settings()))
+            grid, *(p.corpus for p in training.hold_out(train, settings_of()))
         )
         rows += [
             theirs(peer, train.corpus, test.corpus)

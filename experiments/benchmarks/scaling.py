@@ -24,8 +24,8 @@ from experiments import pages
 from experiments.benchmarks import measure, parsing, peers, tagging
 from experiments.options import DATA_DIR
 from hcjax._src.core.closure import closure
-from hcjax._src.problem.settings import Settings
-from hcjax._src.run import catalogue, predictor, training
+from hcjax._src.run import problems, training
+from hcjax._src.run.problems import settings_of
 from hcjax._src.training import batches
 
 TABLES = ("scaling", "start")
@@ -45,14 +45,14 @@ HEADER = ["", "Units", "Compiling, s", "Training, s", "Thousand units a second",
 
 
 def sample(task: str, data_dir: str | None) -> Any:
-    data = catalogue.load(SETS[task][0], data_dir)[0].train
+    data = problems.load(SETS[task][0], data_dir)[0].train
     return data.select(np.arange(len(data)) < SETS[task][1])
 
 
 def ours(task: str, data_dir: str | None) -> list[list[Any]]:
     """Training is timed warm, and ten times on the smaller data, as short runs vary."""
     data, rows = sample(task, data_dir), []
-    problem = predictor.problem_of(task).fit(data, Settings.of(task, **BRIEF))
+    problem = training.fitted(training.reader(settings_of(task, **BRIEF)), data)
     prepared, key = training.Prepared.of(problem, data), jax.random.key(0)
     recipe = prepared.recipe()
     compiling = measure.once(recipe.train, key, prepared.data).compiling
@@ -103,8 +103,8 @@ def parsers(data_dir: str | None, folder: str) -> list[list[Any]]:
 
 def lengths_and_start(data_dir: str | None, folder: str) -> list[list[Any]]:
     """With a tagger of English that was trained briefly."""
-    ((train, _, test),) = catalogue.load("ewt_pos", data_dir)
-    model, rows = training.train(Settings(epochs=1, folds=1), train), []
+    ((train, _, test),) = problems.load("ewt_pos", data_dir)
+    model, rows = training.train(settings_of(epochs=1, folds=1), train), []
     for size in (10_000, 100_000):
         corpus = train.corpus.select(train.corpus.starts < size)
         corpus = dataclasses.replace(corpus, lengths=corpus.lengths.sum(keepdims=True))
@@ -130,8 +130,8 @@ def lengths_and_start(data_dir: str | None, folder: str) -> list[list[Any]]:
 
 def decoders(data_dir: str | None, folder: str) -> list[list[Any]]:
     """Default HC-Search and CRFsuite's Viterbi, on all of `hw_small`'s test set."""
-    ((train, _, test),) = catalogue.load("hw_small", data_dir)
-    model, peer = training.train(Settings(), train), peers.CrfSuite(folder, "ap")
+    ((train, _, test),) = problems.load("hw_small", data_dir)
+    model, peer = training.train(settings_of(), train), peers.CrfSuite(folder, "ap")
     peer.learn(peer.prepare_training(train.corpus))
     peer.load()
     arrays, items = model.problem.arrays(test, "predict"), peer.prepare(test.corpus)

@@ -20,8 +20,8 @@ from experiments import pages
 from experiments.benchmarks import measure, peers
 from experiments.options import DATA_DIR
 from hcjax._src.io.corpus import Corpus
-from hcjax._src.problem.settings import Settings
-from hcjax._src.run import catalogue, predictor, training
+from hcjax._src.run import problems, training
+from hcjax._src.run.problems import settings_of
 from hcjax._src.tasks.sequence.documents import Document
 
 TABLES = ("tagging_hw_large", "tagging_ewt_pos")
@@ -48,12 +48,12 @@ def ours(
 ) -> list[Any]:
     """A row for hcjax with its default settings, from a cold start."""
     jax.clear_caches()
-    settings = Settings(algorithm=algorithm)
+    settings = settings_of(algorithm=algorithm)
     if dev is None:
         train, dev = training.hold_out(train, settings)
-    fit = predictor.problem_of("sequence").fit
+    reader = training.reader(settings)
     preparing = measure.once(
-        lambda: [training.Prepared.of(fit(train, settings), train, dev)]
+        lambda: [training.Prepared.of(training.fitted(reader, train), train, dev)]
     )
     learning = measure.once(lambda: [preparing.value[0].train()])
     (model,), labels = learning.value, test.corpus.labels
@@ -126,14 +126,14 @@ def repeated(corpus: Corpus, times: int) -> Corpus:
 
 def main(_: list[str]) -> None:
     pages.begin(part="" if _TUNE.value else "--notune")
-    ((train, dev, test),) = catalogue.load(_DATASET.value, DATA_DIR.value)
+    ((train, dev, test),) = problems.load(_DATASET.value, DATA_DIR.value)
     if test.corpus.dense is not None:  # repeats would flatter features made by type
         times = -(-50_000 // len(test.corpus.labels))  # enough to steady a timing
         test = dataclasses.replace(test, corpus=repeated(test.corpus, times))
     jax.devices()  # starts the backend
     rows = [ours(algorithm, train, dev, test) for algorithm in ("dagger", "hc_search")]
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    parts = (train, dev) if dev else training.hold_out(train, Settings())
+    parts = (train, dev) if dev else training.hold_out(train, settings_of())
     tuning = [part.corpus for part in parts]
     with tempfile.TemporaryDirectory() as folder:
         for name, choices in candidates(folder).items():

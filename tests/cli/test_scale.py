@@ -168,16 +168,16 @@ def test_pieces_from_standard_input_give_what_the_whole_file_does(
         files.read_bytes(folder / "test"),
     )
 
-    def counted(path, lines, *rest, **more):
+    def counted(self, path, lines, labelled):
         sizes.append(len(lines))
-        return parse(path, lines, *rest, **more)
+        return parse(self, path, lines, labelled)
 
     def feed(content):
         monkeypatch.setattr(
             sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(content)))
         )
 
-    monkeypatch.setattr(Sequences, "parse", staticmethod(counted))
+    monkeypatch.setattr(Sequences, "parse", counted)
     monkeypatch.setattr(Sequences, "PIECE", 601)
     feed(text)
     assert run(*command, "--input=-").out == whole

@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 from sklearn import metrics
 
-from hcjax._src.problem.reading import Reading
-from hcjax._src.problem.settings import Settings
+from hcjax._src.run import training
 from hcjax._src.run.assembly import assemble
+from hcjax._src.run.problems import settings_of
 from hcjax._src.tasks.graph.problem import Nodes
 from hcjax._src.tasks.multilabel import label_sets
 from hcjax._src.tasks.multilabel.problem import Sets
@@ -205,9 +205,9 @@ def test_labels_are_given_only_on_the_graph_that_they_came_from(tmp_path):
         rows = [f"{i},{sign * (i % 2 - 0.5)},{'AB'[i % 2]}" for i in range(6)]
         (tmp_path / "nodes.csv").write_text("\n".join(["id,x,label", *rows]))
         (tmp_path / "edges.csv").write_text(f"source,target\n0,1\n2,3\n{extra}")
-        return Nodes.read(f"{tmp_path}/nodes.csv", Reading())
+        return Nodes().read(f"{tmp_path}/nodes.csv", True)
 
-    problem = Nodes.fit(graph(1), Settings.of("graph"))
+    problem = training.fitted(Nodes(), graph(1))
 
     def given(data):
         return problem.arrays(data, "predict").inputs[0].known[0].tolist()
@@ -227,10 +227,10 @@ def test_test_data_takes_the_edges_beside_it(run, tmp_path):
 def test_search_has_the_steps_to_reach_the_largest_set(tmp_path, caplog):
     names = ",".join(f"t{j}" for j in range(14))
     (tmp_path / "f").write_text(f"{names}\n{'1,' * 13}0\n?{',0' * 13}\n")
-    data = Sets.read(f"{tmp_path}/f", Reading(labels="14"))
-    problem = Sets.fit(data, Settings.of("multilabel"))
+    data = Sets(settings_of("multilabel", labels="14")).read(f"{tmp_path}/f", True)
+    problem = training.fitted(Sets(), data)
     assert (assemble(problem).strategy.steps, problem.nonempty) == (13, False)
-    Sets.fit(data, Settings.of("multilabel", steps=12))
+    Sets(settings_of("multilabel", steps=12)).fit(data)
     assert "1 training sets have more" in caplog.text
 
 

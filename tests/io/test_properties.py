@@ -10,9 +10,8 @@ from PIL import Image
 
 import hcjax
 from hcjax._src.io import files
-from hcjax._src.problem.reading import Reading
-from hcjax._src.problem.settings import Settings
-from hcjax._src.run import predictor
+from hcjax._src.run import training
+from hcjax._src.run.problems import settings_of
 from hcjax._src.tasks.sequence import documents
 from tests.cli import test_decoders as made
 from tests.io.test_records import CORP
@@ -70,7 +69,7 @@ def test_what_is_written_is_read_back(format, tmp_path):
         path.write_bytes(text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16"])))
         first = documents.read(path, format)
         assert (first.corpus.lengths.tolist(), first.corpus.labels) == (sizes, old)
-        first.write(new, f"{path}.gz")
+        files.write_text(f"{path}.gz", first.filled(new))
         last = documents.Layout(
             int(format in ("sheet", "conllu")), 3 if format == "sheet" else None
         )
@@ -130,8 +129,8 @@ def damaged(content, rng):
 @pytest.mark.parametrize("name", KINDS)
 def test_a_damaged_file_is_read_or_gets_a_message(name, tmp_path, rounds=120):
     (task, contents), rng, outcomes = KINDS[name], random.Random(name), set()
-    kind = predictor.problem_of(task)
-    reading = Reading(labels="a,b" if task == "multilabel" else None)
+    labels = {"labels": "a,b"} if task == "multilabel" else {}
+    reader = training.reader(settings_of(task, **labels))
     path = str(tmp_path / ("" if task == "grid" else next(iter(contents))))
     for turn in range(rounds):
         victim = rng.choice([*contents]) if turn else None
@@ -142,9 +141,9 @@ def test_a_damaged_file_is_read_or_gets_a_message(name, tmp_path, rounds=120):
                 damaged(content, rng) if file == victim else content
             )
         try:
-            data = kind.read(path, reading)
+            data = reader.read(path, True)
             data.check_labelled()
-            problem = kind.fit(data, Settings.of(task))
+            problem = training.fitted(reader, data)
             for use in ("train", "predict"):
                 problem.arrays(data, use)
             outcomes.add("read")

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import hcjax
-from hcjax._src.io import records
+from hcjax._src.io import files, records
 from hcjax._src.tasks.entity_relation import corp, relations
 from hcjax._src.tasks.matching import bitexts, pair_arrays
 from hcjax._src.tasks.matching.lexicon import Lexicon
@@ -71,7 +71,10 @@ def test_ordinary_forms_read_alike_and_are_written_back(format, tmp_path):
         unicodedata.normalize("NFD", text * 2 + "\n \n\n"),
     ]:
         assert read(tmp_path, format, content).items == clean
-    read(tmp_path, format, text * 2, False).write([prediction] * 2, tmp_path / "out")
+    files.write_text(
+        tmp_path / "out",
+        read(tmp_path, format, text * 2, False).filled([prediction] * 2),
+    )
     assert (tmp_path / "out").read_text("utf-8") == text * 2
 
 
@@ -147,7 +150,9 @@ def test_rows_of_several_words_are_entities(tmp_path):
 @pytest.mark.parametrize("gap", ["", "\n", "\n\n", " \n\n", "\n0\t1\tq\n1\t0\tq\n\n"])
 def test_relations_are_written_whatever_stood_in_their_place(gap, tmp_path):
     data = read(tmp_path, corp, (row(0, "_") + row(1, "_") + gap) * 2, False)
-    data.write([(["A", "B"], [(1, 0, "r")]), (["B", "B"], [])], tmp_path / "out")
+    files.write_text(
+        tmp_path / "out", data.filled([(["A", "B"], [(1, 0, "r")]), (["B", "B"], [])])
+    )
     assert [s[4:6] for s in records.read(tmp_path / "out", corp)] == [
         (["A", "B"], [(1, 0, "r")]),
         (["B", "B"], []),

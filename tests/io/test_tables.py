@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import hcjax
+from hcjax._src.io import files
 from hcjax._src.io.matrices import Scaler
 from hcjax._src.tasks.multilabel import label_sets
 
@@ -43,14 +44,10 @@ def test_every_form_gives_the_same_data_and_takes_predictions(name, tmp_path):
     np.testing.assert_equal(data.features.values.toarray(), values)
 
     sets = np.array([[0, 1, 1], [1, 1, 0], [0, 0, 0]])
-    read(
-        tmp_path,
-        name,
-        SAME[name],
-        ["a", "b", "it's new"],
-        Scaler.fit(data.features),
-        False,
-    ).write(sets, tmp_path / "out")
+    like = (["a", "b", "it's new"], Scaler.fit(data.features), False)
+    files.write_text(
+        tmp_path / "out", read(tmp_path, name, SAME[name], *like).filled(sets)
+    )
     again = label_sets.read(str(tmp_path / "out"), "utf-8", "-3")
     assert (again.names, again.labels.tolist()) == (
         ["a", "b", "it's new"],
@@ -135,7 +132,7 @@ def test_arff_labels_keep_their_spelling_and_names_their_case(values, row, tmp_p
         tmp_path, "f", f"{head}@attribute US {{{values}}}\n@data\n{row}\n", None
     )
     assert data.labels.tolist() == [[1]]
-    data.write(np.array([[0]]), tmp_path / "out")
+    files.write_text(tmp_path / "out", data.filled(np.array([[0]])))
     again = label_sets.read(
         f"{tmp_path}/out", "utf-8", ["US"], Scaler.fit(data.features)
     )

@@ -8,9 +8,8 @@ import pytest
 
 import hcjax
 from hcjax._src.io import files
-from hcjax._src.problem.reading import Reading
-from hcjax._src.problem.settings import Settings
-from hcjax._src.run import predictor, streaming
+from hcjax._src.run import problems, training
+from hcjax._src.run.problems import settings_of
 from tests.cli import test_decoders as made
 from tests.io.test_records import CORP
 
@@ -59,38 +58,40 @@ def answer(problem, data):
 @pytest.mark.parametrize("name", FILES)
 def test_pieces_give_what_the_whole_does(name, tmp_path, monkeypatch):
     task, text = FILES[name]
-    path, kind, sizes = str(tmp_path / "in"), predictor.problem_of(task), []
+    path, kind, sizes = str(tmp_path / "in"), problems.find(task), []
     files.write_bytes(path, gzip.compress(text.replace("\n", "\r\n").encode("utf-16")))
-    reading = Reading(labels="a,b")
-    problem = kind.fit(kind.read(path, reading), Settings.of(task))
+    reader = kind(
+        settings_of(task, **{"labels": "a,b"} if task == "multilabel" else {})
+    )
+    problem = training.fitted(reader, reader.read(path, True))
 
     def predict(data):
         sizes.append(len(data))
         return answer(problem, data)
 
-    source = streaming.Source(problem, path, reading)
-    source.fill(predict, f"{path}.whole")
+    problem.fill(path, False, predict, f"{path}.whole")
     monkeypatch.setattr(kind, "PIECE", 999)
-    source.fill(predict, f"{path}.gz")
+    problem.fill(path, False, predict, f"{path}.gz")
     assert files.read_bytes(f"{path}.gz") == files.read_bytes(f"{path}.whole")
     assert sizes[0] == sum(sizes[1:]) > 2 * max(sizes[1:])
 
     files.write_bytes(path, (text + "1\t2\t3\t4\t5,1,1,1,1,1\n").encode())
     with pytest.raises(hcjax.InputError, match=f"in:{text.count(chr(10)) + 1}: "):
-        source.fill(predict, f"{path}.gz")
+        problem.fill(path, False, predict, f"{path}.gz")
     assert files.read_bytes(f"{path}.gz") == files.read_bytes(f"{path}.whole")
 
 
 def test_memory_does_not_grow_with_the_input(tmp_path, monkeypatch):
-    path, kind, peaks = tmp_path / "in", predictor.problem_of("sequence"), []
+    path, kind, peaks = tmp_path / "in", problems.find("sequence"), []
     path.write_text(FILES["columns"][1], "utf-8")
-    problem = kind.fit(kind.read(str(path), Reading()), Settings())
+    problem = training.fitted(kind(), kind().read(str(path), True))
     monkeypatch.setattr(kind, "PIECE", 2000)
     for times in (3, 3, 30):  # the first run also fills caches
         path.write_text(FILES["columns"][1] * times, "utf-8")
         tracemalloc.start()
-        source = streaming.Source(problem, str(path), Reading())
-        source.fill(lambda data: answer(problem, data), f"{path}.out")
+        problem.fill(
+            str(path), False, lambda data: answer(problem, data), f"{path}.out"
+        )
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 2 * peaks[1]

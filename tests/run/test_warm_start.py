@@ -4,10 +4,10 @@ import pytest
 
 import hcjax
 from hcjax._src.core.space import take
-from hcjax._src.problem.settings import Settings
 from hcjax._src.run import training, warm_start
 from hcjax._src.run.assembly import assemble
 from hcjax._src.run.predictor import Predictor
+from hcjax._src.run.problems import settings_of
 from hcjax._src.tasks.sequence import items
 from tests import toys
 from tests.tasks.sequence.test_formats import parse
@@ -16,9 +16,19 @@ OLD = items.read_labelled([["a", "b", "c", "a"]], [["Y", "Z", "Z", "Y"]])[0]
 NEW = items.read_labelled([["d", "a"]], [["X", "Z"]])[0]
 
 
+def first(problem):
+    return take(problem.arrays(OLD, "predict").inputs[0], 0)
+
+
+def grown(model, data=NEW, **changes):
+    reader = training.reader(warm_start.settings_of(model, changes), model=model)
+    problem = training.fitted(reader, data)
+    return Predictor(problem, warm_start.grown(model, problem, first(problem)))
+
+
 def random_model(**settings):
-    problem, _ = training.start(Settings(**settings), OLD)
-    shapes = jax.eval_shape(assemble(problem).init, jax.random.key(0), problem.sample())
+    problem = training.fitted(training.reader(settings_of(**settings)), OLD)
+    shapes = jax.eval_shape(assemble(problem).init, jax.random.key(0), first(problem))
     return Predictor(problem, toys.randomize(shapes, 0))
 
 
@@ -38,11 +48,11 @@ def scores(recipe, params, x, y):
 )
 def test_old_labels_keep_their_scores_among_new_labels_and_features(settings):
     old = random_model(algorithm="c_search", **settings)
-    new = Predictor(*warm_start.grown(old, NEW, old.problem.settings))
+    new = grown(old)
     assert new.problem.label_names == ("Y", "Z", "X")
     found = []
     for model in (old, new):
-        x = take(model.problem.arrays(OLD, "predict").inputs[0], 0)
+        x = first(model.problem)
         ids = x.sparse.ids * (
             x.sparse.ids <= len(old.problem.vocabulary.featurizer.hashes)
         )
@@ -58,10 +68,10 @@ def test_what_would_change_the_parameters_meaning_is_refused():
     ):
         warm_start.settings_of(old, {"hidden": 8})
     with pytest.raises(hcjax.InputError, match="nothing from which crf could start"):
-        warm_start.grown(old, NEW, warm_start.settings_of(old, {"algorithm": "crf"}))
+        grown(old, algorithm="crf")
 
 
 def test_a_new_namespace_brings_its_features():
     old, new = (parse(text) for text in ("A |w x\n", "A |w x |more q\n"))
-    problem = training.start(Settings(), old)[0].extended(new)
+    problem = training.fitted(training.fitted(training.reader(settings_of()), old), new)
     assert problem.vocabulary.columns[0] == ("w", "more")

@@ -16,15 +16,13 @@ from hcjax._src.core import chunks
 from hcjax._src.core.space import take
 from hcjax._src.core.task import observe
 from hcjax._src.io import model_file
-from hcjax._src.problem.defaults import DEFAULTS
-from hcjax._src.problem.reading import Reading
-from hcjax._src.run import predictor
+from hcjax._src.run import predictor, problems
 from tests import toys
 from tests.saved.make import ASKED
 
 HERE = pathlib.Path(__file__).parent
 SAVED = sorted(path.parent for path in HERE.glob("*/*/model.hcjax"))
-LATEST = [HERE / str(model_file.VERSION) / task for task in DEFAULTS]
+LATEST = [HERE / "1" / task for task in problems.BUILT_IN]
 
 
 def input_of(folder):
@@ -87,7 +85,7 @@ def test_a_pickled_tagger_predicts():
 def loaded(request):
     """A recipe, its parameters and a labelled example."""
     model = predictor.load(request.param / "model.hcjax")
-    data = model.problem.read(input_of(request.param), Reading(), model.problem)
+    data = model.problem.read(input_of(request.param), True)
     examples = model.problem.arrays(data, "evaluate").examples
     return model.recipe, model.params, take(examples[0], 0)
 

@@ -1,13 +1,15 @@
 """Which of the space, the heuristic and the cost to improve (HC-Search §5)."""
 
+import contextlib
 import itertools
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hcjax._src.core.closure import closure
+from hcjax._src.core.errors import InputError
 from hcjax._src.learning.recipe import Recipe
-from hcjax._src.problem.problem import Data
+from hcjax._src.problem.data import Data
 from hcjax._src.run.predictor import Predictor, everywhere
 
 _STRATEGIES = ("greedy", "beam", "best_first")
@@ -63,9 +65,22 @@ def _losses(recipe: Recipe, params: Any, example: Any, roles: str) -> Any:
     return recipe.anytime(params, example, roles).losses
 
 
+def _spaces(model: Predictor) -> tuple[str, dict[str, dict[str, Any]]]:
+    """The name of a model's space, and the settings of each that it may take."""
+    settings, found = model.problem.settings, {}
+    for name, changes in [("lds", {}), ("flipbit", {"width": None})]:
+        with contextlib.suppress(InputError):
+            settings.changed(space=name, **changes)
+            found[name] = {"space": name, **changes}
+    if found:
+        return settings.space, found
+    own = "own" if model.problem.parts().space else "lds"
+    return own, {own: {}}
+
+
 def examine(model: Predictor, data: Data) -> Findings:
     """Searches labelled data under the true loss, and then under H and C."""
-    arrays, settings = model.problem.arrays(data, "evaluate"), model.problem.settings
+    arrays, settings = model.arrays(data, "evaluate"), model.problem.settings
     steps = model.recipe.strategy.steps
     bounds = sorted({1, -(-steps // 2), steps, 2 * steps})
 
@@ -73,15 +88,10 @@ def examine(model: Predictor, data: Data) -> Findings:
         losses = anytime(model, arrays, roles, **changes).sum(axis=0, dtype=float)
         return (100 * losses / arrays.units).tolist()
 
-    spaces: dict[str, dict[str, Any]] = {"lds": {}}
-    if model.recipe.task.flips and not (settings.easy_first and settings.top_k):
-        spaces = {
-            "lds": {"space": "lds"},
-            "flipbit": {"space": "flipbit", "width": None},
-        }
+    space, spaces = _spaces(model)
     oracle: dict[tuple[str, str, int], float] = {}
-    for (space, changes), strategy in itertools.product(spaces.items(), _STRATEGIES):
+    for (name, changes), strategy in itertools.product(spaces.items(), _STRATEGIES):
         losses = curve("LL", strategy=strategy, steps=bounds[-1], **changes)
-        oracle |= {(space, strategy, bound): losses[bound] for bound in bounds}
-    own = oracle[settings.space, settings.strategy_name, steps]
+        oracle |= {(name, strategy, bound): losses[bound] for bound in bounds}
+    own = oracle[space, settings.strategy_name, steps]
     return Findings(oracle, {"LL": own, "HL": curve("HL")[-1], "HC": curve("HC")[-1]})

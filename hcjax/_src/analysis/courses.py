@@ -8,7 +8,7 @@ from hcjax._src.core.closure import closure
 from hcjax._src.core.space import take
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.problem import view as views
-from hcjax._src.problem.problem import Data
+from hcjax._src.problem.data import Data
 from hcjax._src.problem.view import Labels, View
 from hcjax._src.run.predictor import Predictor, everywhere
 
@@ -32,7 +32,7 @@ class Course(NamedTuple):
 
 def follow(model: Predictor, data: Data, view: View) -> tuple[np.ndarray, list[Course]]:
     """The loss for 100 units after each step `[1 + S]`, and some examples' courses."""
-    arrays, roles = model.problem.arrays(data, "evaluate"), model.problem.settings.roles
+    arrays, roles = model.arrays(data, "evaluate"), model.problem.settings.roles
     run = closure(Recipe.anytime, model.recipe, model.params, roles=roles)
     found, steps = everywhere(run, arrays.examples), model.recipe.strategy.steps
 

@@ -6,11 +6,13 @@ from typing import Any
 
 from hcjax._src.cli import display
 from hcjax._src.cli.options import Files
-from hcjax._src.problem.settings import Settings
 from hcjax._src.run import predictor, training
 from hcjax._src.tasks.sequence import cmudict
+from hcjax._src.tasks.sequence.settings import SequenceSettings
 
-_SETTINGS = Settings(window=4, affixes=0, shape=False, order=4, input_order=1, steps=6)
+_SETTINGS = SequenceSettings(
+    window=4, affixes=0, shape=False, order=4, input_order=1, steps=6
+)
 _TRAIN, _TEST = (0, 15), (96, 100)  # percentiles of the words' hashes
 _SHOWN = 8
 
@@ -29,7 +31,9 @@ def demo(files: Files, changes: dict[str, Any]) -> None:
         model = training.train(settings, train.document, report=report)
     seconds = time.perf_counter() - start
     display.results(
-        {**model.evaluate(test.document), "train_seconds": seconds}, files.json
+        {**model.evaluate(test.document), "train_seconds": seconds},
+        model.problem.titles,
+        files.json,
     )
     if settings.searches and not files.json:
         print(

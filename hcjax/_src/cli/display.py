@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rich import box, console, progress, table, text
@@ -11,24 +11,7 @@ from hcjax._src.analysis.advice import Findings
 from hcjax._src.analysis.labels import Analysis, tables
 from hcjax._src.run.assembly import Report
 
-_FIGURES = {
-    "error": "error",
-    "span_f1": "span F1",
-    "pixel_accuracy": "pixel accuracy",
-    "example_f1": "example F1",
-    "uas": "UAS",
-    "las": "LAS",
-    "entity_f1": "entity F1",
-    "relation_f1": "relation F1",
-    "link_f1": "link F1",
-    "word_error": "word error",
-}
-TITLES = {
-    **{
-        prefix + key: whose + title
-        for key, title in _FIGURES.items()
-        for prefix, whose in [("policy_", "policy's "), ("", "")]
-    },
+_LOSSES = {
     "generation_loss": "generation loss",
     "selection_loss": "+ selection loss",
     "loss": "= loss",
@@ -70,7 +53,21 @@ def training(log: Callable[[dict[str, Any]], None] | None = None) -> Iterator[Re
         bars.remove_task(bar)
 
 
-def results(metrics: dict[str, float], as_json: bool) -> None:
+def titled(metrics: dict[str, float], own: Mapping[str, str]) -> dict[str, str]:
+    """The title of each row: a problem's `own` metrics or else all, and the losses."""
+    keys = [key.partition("policy_") for key in metrics]
+    every = {key: key for start, found, key in keys if found and start in ("", "dev_")}
+    both = {
+        prefix + key: whose + title
+        for key, title in (own or every).items()
+        for prefix, whose in [("policy_", "policy's "), ("", "")]
+    }
+    return both | _LOSSES
+
+
+def results(
+    metrics: dict[str, float], titles: Mapping[str, str], as_json: bool
+) -> None:
     """Prints the figures, as a table or as one JSON object."""
     if as_json:
         print(json.dumps(metrics))
@@ -82,7 +79,7 @@ def results(metrics: dict[str, float], as_json: bool) -> None:
     }
     rows = [
         [title, *(_cell(metrics.get(prefix + key)) for prefix in parts.values())]
-        for key, title in TITLES.items()
+        for key, title in titled(metrics, titles).items()
         if any(prefix + key in metrics for prefix in parts.values())
     ]
     if rows:

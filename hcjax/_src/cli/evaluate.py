@@ -5,7 +5,7 @@ from typing import Any
 
 import jax
 
-from hcjax._src.analysis import labels as analysis
+from hcjax._src.analysis import labels
 from hcjax._src.cli import display, sources
 from hcjax._src.cli.inputs import labelled, need, saved_model
 from hcjax._src.cli.options import Files
@@ -22,23 +22,27 @@ def evaluate(files: Files, changes: dict[str, Any]) -> None:
         )
     model = saved_model(files, changes)
     problem, task = model.problem, model.problem.settings.task
-    if sources.is_named(files):
-        test: Any = sources.own_split(files, problem.settings).test
-    else:
+    sources.check_source(files, problem.settings)
+    if files.test:
+        test = labelled(problem, files.test)
+    elif files.dataset:
+        number, (_, _, test) = next(iter(sources.rounds(files, problem).items()))
+        if cause := sources.leak(files, model, number):
+            logging.getLogger("hcjax").warning("%s", cause)
+    elif (test := sources.made(problem, "--test").test) is None:
         need(files, "test")
-        test = labelled(problem, files.test, files)
-    inputs = [str(files.model), test.path, *getattr(test, "sources", [])]
+    inputs = [str(model.path), *problem.sources(files.test or test.path)]
     check_spared(files.report, inputs, "--report")
     view = problem.view(test) if files.by_label or files.report else None
     if files.by_label and view and view.kind is None:
         raise InputError(f"--by_label does not apply to --task={task}")
 
     figures, predictions = model.assess(test)
-    found = view and analysis.of_view(view, view.spell(predictions))
+    found = view and labels.of_view(view, view.spell(predictions))
     if files.by_label and found and files.json:
-        display.results(figures | display.flat(found), True)
+        display.results(figures | display.flat(found), {}, True)
     else:
-        display.results(figures, files.json)
+        display.results(figures, problem.titles, files.json)
         if files.by_label and found:
             display.by_label(found)
     if files.report:

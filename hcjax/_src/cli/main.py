@@ -20,12 +20,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     log, handler = logging.getLogger("hcjax"), _Handler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    tune_compiler()  # before a user's task, which may start JAX, is imported
     try:
         if {"-h", "--help", "--helpfull"} & set(arguments) or arguments[:1] == ["help"]:
             command = next(
                 (word for word in arguments if word in options.COMMANDS), None
             )
-            print(usage.usage(command))
+            print(usage.usage(command, options.task_in(arguments)))
         elif "--version" in arguments:
             print("hcjax", importlib.metadata.version("hcjax"))
         else:
@@ -33,6 +34,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except InputError as error:
         log.error("%s", error)
+        return 2
+    except (FileNotFoundError, IsADirectoryError) as error:  # in a user's own reader
+        log.error("%s: %s", error.filename, error.strerror)
         return 2
     except FloatingPointError as error:
         log.error("%s; lower --learning_rate, or scale the features down", error)
@@ -84,7 +88,15 @@ def _run(request: options.Request) -> None:
 class _Handler(logging.Handler):
     """Writes to whatever standard error is now: a progress bar may have wrapped it."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._warned: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno == logging.WARNING:  # each piece of a file may repeat one
+            if record.getMessage() in self._warned:
+                return
+            self._warned.add(record.getMessage())
         level = (
             "" if record.levelno == logging.INFO else f"{record.levelname.lower()}: "
         )

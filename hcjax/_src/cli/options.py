@@ -3,28 +3,21 @@
 import dataclasses
 import os
 import typing
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from absl import flags
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.problem.fields import kind, option
-from hcjax._src.problem.reading import Reading
-from hcjax._src.problem.settings import SEARCHING, Settings
+from hcjax._src.problem.options import Field, Options, When, kind, names, option
+from hcjax._src.problem.settings import Settings
+from hcjax._src.run import problems
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Files(Reading):
+class Files(Options):
     """Where a command reads and writes."""
 
-    dataset: str | None = option(
-        None,
-        "A named data set, in place of files: hw_small, hw_large, nettalk_stress,"
-        " nettalk_phoneme, ewt_pos, wnut_ner, danish_ner, protein, scene, webkb,"
-        " cora, yeast, mulan_scene, bibtex, ewt_parse, wolof_parse, conll04, xlwa_es,"
-        " g2p_french or g2p_dutch.",
-    )
+    dataset: str | None = option(None, "A named data set, in place of files.")
     data_dir: str | None = option(
         None,
         "Holds a folder for each named set. Without it, a set is downloaded and"
@@ -39,8 +32,8 @@ class Files(Reading):
         None, "Gets the model, its figures, its flags, a log and the checkpoints."
     )
     overwrite: bool = option(False, "Take a --workdir that holds another run.")
-    checkpoint_seconds: float = option(30.0, "The time between checkpoints.")
-    model: str | None = option(None, "A model file.")
+    checkpoint_seconds: float = option(30.0, "The time between checkpoints.", least=0)
+    model: str | None = option(None, "A model file, or the work folder that holds one.")
     input: str | None = option(
         None, "The file to predict for, or - for standard input."
     )
@@ -66,14 +59,12 @@ class Files(Reading):
     keep_labels: bool = option(
         False,
         "Obey the labels that the input has: A fixes one, A|B or A,B allows either, and"
-        " none, ? or _ allows any.",
-        only="sequence grid graph multilabel",
+        " none, ? or _ allows any. For labels of tokens, patches, nodes or sets.",
     )
     forbid: str | None = option(
         None,
-        "Transitions to rule out, parted by spaces: A>B, or >A at the start and A> at"
-        " the end.",
-        only="sequence",
+        "Transitions of a sequence to rule out, parted by spaces: A>B, or >A at the"
+        " start and A> at the end.",
     )
     pattern: str | None = option(
         None, "A regular expression that the labels, joined by spaces, must match."
@@ -89,50 +80,65 @@ class Files(Reading):
         " that JAX detects.",
     )
     hosts: int | None = option(None, "How many there are.", least=1)
-    host: int | None = option(None, "This one's number, from 0.")
+    host: int | None = option(None, "This one's number, from 0.", least=0)
 
 
 class Command(typing.NamedTuple):
-    """A command, with its usage and the flags that it takes."""
+    """A command: its usage, and the flags that it takes.
+
+    Attributes:
+        usage: its lines.
+        flags: those of `Files`, and any single settings.
+        whens: it takes the settings that may be set at these times; see `option`.
+    """
 
     usage: tuple[str, ...]
-    flags: frozenset[str]
+    flags: Collection[str]
+    whens: Collection[When]
+
+    def takes(self, field: Field) -> bool:
+        """Whether a flag is one of its own."""
+        is_setting = field.name not in names(Files)
+        return field.name in self.flags or (
+            is_setting and field.metadata["when"] in self.whens
+        )
 
 
-FIELDS = [*dataclasses.fields(Files), *dataclasses.fields(Settings)]
-_SETTINGS = [field.name for field in dataclasses.fields(Settings)]
-_READING = [name for name in vars(Reading()) if name != "labels"]
-_NAMED = ["dataset", "data_dir"]
 _PATHS = "data_dir train dev test workdir model input output edges warm_start report"
+_NAMED = ["dataset", "data_dir"]
 _ASKING = ["n_best", "confidence", "dev", "keep_labels", "forbid", "pattern"]
 _HOSTS = ["coordinator", "hosts", "host"]
-_TRAINING = [*_SETTINGS, *_READING, *_NAMED, "labels", "train", "dev", "test", "json"]
-_USING = [*_READING, *SEARCHING, *_HOSTS, "model", "task"]
+_TRAINING = [*_NAMED, "train", "dev", "test", "json"]
+_USING = [*_HOSTS, "model", "task"]
 _RUNNING = ["overwrite", "checkpoint_seconds", *_HOSTS]  # these change no result
 
 COMMANDS = {
-    "demo": Command(("[demo]",), frozenset([*_SETTINGS, "json"])),
+    "demo": Command(("[demo]",), ["json"], ("train", "model", "any")),
     "train": Command(
         (
             "train --dataset=NAME [--data_dir=DIR] --workdir=DIR",
             "train --task=TASK --train=FILE [--dev=FILE] [--test=FILE] --workdir=DIR",
         ),
-        frozenset([*_TRAINING, *_RUNNING, "workdir", "warm_start", "confidence"]),
+        [*_TRAINING, *_RUNNING, "workdir", "warm_start", "confidence"],
+        typing.get_args(When),
     ),
     "evaluate": Command(
         ("evaluate --model=FILE --test=FILE",),
-        frozenset([*_USING, *_NAMED, "test", "roles", "json", "by_label", "report"]),
+        [*_USING, *_NAMED, "test", "roles", "json", "by_label", "report"],
+        ("any", "read"),
     ),
     "diagnose": Command(
         (
             "diagnose --model=FILE --dev=FILE",
             "diagnose --task=TASK --train=FILE [--dev=FILE]",
         ),
-        frozenset([*_TRAINING, "model"]),
+        [*_TRAINING, "model"],
+        typing.get_args(When),
     ),
     "predict": Command(
         ("predict --model=FILE --input=FILE [--output=FILE]",),
-        frozenset([*_USING, *_ASKING, "input", "output"]),
+        [*_USING, *_ASKING, "input", "output"],
+        ("any", "read"),
     ),
 }
 
@@ -145,49 +151,70 @@ class Request(typing.NamedTuple):
     settings: dict[str, Any]
 
 
+def fields(task: str | None = None) -> dict[str, Field]:
+    """Every flag, as it is first declared; or as a user's own `task` declares it."""
+    classes = [Files, Settings, *map(problems.settings_class, problems.BUILT_IN)]
+    if task is not None and ":" in task:
+        classes.insert(1, own := problems.settings_class(task))
+        for name in sorted(
+            {*names(own)} & {*names(Files), "flagfile", "help", "version"}
+        ):
+            raise InputError(
+                f"{task}: --{name} is the command's own; rename that setting"
+            )
+    found: dict[str, Field] = {}
+    for each in classes:
+        found |= {f.name: f for f in dataclasses.fields(each) if f.name not in found}
+    return found
+
+
+def task_in(arguments: Sequence[str]) -> str | None:
+    """The value of `--task`, which settles what other flags there are."""
+    declared = {"task": Settings.__dataclass_fields__["task"]}
+    return _parse(arguments, declared, known_only=True)[1].get("task")
+
+
 def parse(arguments: Sequence[str]) -> Request:
     """Parses a command line, with its flag files. Later flags win."""
-    values = _define()
-    try:
-        _, *words = values(["hcjax", *arguments])
-    except flags.CantOpenFlagFileError as error:
-        raise InputError(str(error).removeprefix("ERROR:: ")) from None
-    except (flags.Error, UnicodeDecodeError) as error:
-        raise InputError(f"{error}; see hcjax --help") from None
+    words, given = _parse(arguments, declared := fields(task_in(arguments)))
     command, *extra = words or ["demo"]
     if command not in COMMANDS:
         raise InputError(f"{command!r} is not a command: {', '.join(COMMANDS)}")
     if extra:
         raise InputError(f"{extra[0]!r} is not a flag; write flags as --name=value")
-    given: dict[str, Any] = {
-        name: values[name].value for name in values if values[name].present
-    }
-    for name in sorted(set(given) - COMMANDS[command].flags):
-        users = " or ".join(key for key, c in COMMANDS.items() if name in c.flags)
+    for name in sorted(n for n in given if not COMMANDS[command].takes(declared[n])):
+        users = " or ".join(
+            key for key, c in COMMANDS.items() if c.takes(declared[name])
+        )
         raise InputError(f"--{name} is a flag of hcjax {users}, not of hcjax {command}")
-    for name in set(given) & set(_PATHS.split()):  # a shell leaves --name=~/path alone
-        given[name] = os.path.expanduser(given[name])  # noqa: PTH111
-    files = Files(**{name: given[name] for name in given if name not in _SETTINGS})
-    return Request(
-        command, files, {name: given[name] for name in given if name in _SETTINGS}
-    )
+    files = Files(**{name: given.pop(name) for name in names(Files) if name in given})
+    return Request(command, files, given)
 
 
 def flag_file(files: Files, settings: Settings) -> str:
     """The flags that repeat a training run."""
-    names = COMMANDS["train"].flags - {*_RUNNING, "json"}
-    pairs = (vars(files) | settings.applicable()).items()
-    return "".join(f"--{n}={v}\n" for n, v in pairs if n in names and v is not None)
+    own = {n: v for n, v in vars(files).items() if n in COMMANDS["train"].flags}
+    pairs = (own | vars(settings)).items()
+    return "".join(
+        f"--{n}={v}\n"
+        for n, v in pairs
+        if v is not None and n not in (*_RUNNING, "json")
+    )
 
 
-def resolved(arguments: Sequence[str]) -> dict[str, Any]:
-    """Everything that tells one training run from another."""
-    _, files, given = parse(["train", *arguments])
-    return vars(files) | vars(Settings.of(**given)) | {"workdir": None}
+def resolved(arguments: Sequence[str], settings: Settings) -> dict[str, Any]:
+    """What tells a run from one with these settings. No other task's code is run."""
+    if (task := task_in(arguments)) != settings.task:
+        return {"task": task}
+    defaults = [*dataclasses.fields(Files), *dataclasses.fields(settings)]
+    given = _parse(arguments, fields(task))[1]
+    return {field.name: field.default for field in defaults} | given | {"workdir": None}
 
 
-def _define() -> flags.FlagValues:
-    """Flags of our own, so that those of a host program are left alone."""
+def _parse(
+    arguments: Sequence[str], declared: dict[str, Field], known_only: bool = False
+) -> tuple[list[str], dict[str, Any]]:
+    """The words and the flags given. A host program's flags are left alone."""
     definers: dict[type, Any] = {
         bool: flags.DEFINE_boolean,
         int: flags.DEFINE_integer,
@@ -196,7 +223,16 @@ def _define() -> flags.FlagValues:
     }
     values = flags.FlagValues()
     values.set_gnu_getopt()
-    for field in FIELDS:
-        text = field.metadata["help"]
-        definers[kind(field)](field.name, field.default, text, flag_values=values)
-    return values
+    for name, field in declared.items():
+        definers[kind(field)](name, field.default, "", flag_values=values)
+    try:
+        _, *words = values(["hcjax", *arguments], known_only)
+    except flags.CantOpenFlagFileError as error:
+        raise InputError(str(error).removeprefix("ERROR:: ")) from None
+    except (flags.Error, UnicodeDecodeError) as error:
+        raise InputError(f"{error}; see hcjax --help") from None
+    given: dict[str, Any] = {n: values[n].value for n in values if values[n].present}
+    for name in given.keys() & _PATHS.split():  # a shell leaves --name=~/path alone
+        if isinstance(path := given[name], str):
+            given[name] = os.path.expanduser(path)  # noqa: PTH111
+    return words, given

@@ -1,8 +1,13 @@
 """`hcjax predict`. It imports little, so as to start soon."""
 
+import collections
+import contextlib
 import json
 import logging
 import re
+import signal
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -10,12 +15,12 @@ import jax
 from hcjax._src.cli.inputs import labelled, need, saved_model
 from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
-from hcjax._src.io.files import check_spared
-from hcjax._src.problem.problem import Data
+from hcjax._src.io.files import check_spared, write_texts
+from hcjax._src.problem.data import Data
+from hcjax._src.problem.problem import Problem
 from hcjax._src.run import answers, constraints
 from hcjax._src.run.constraints import Constraints
 from hcjax._src.run.predictor import Predictor
-from hcjax._src.run.streaming import Source
 
 
 def predict(files: Files, changes: dict[str, Any]) -> None:
@@ -24,25 +29,41 @@ def predict(files: Files, changes: dict[str, Any]) -> None:
     if files.input == "-" and jax.process_count() > 1:
         raise InputError("--input must be a file that every host can read")
     model = _calibrated(saved_model(files, changes), files)
-    check_spared(files.output, filter(None, [files.model, files.dev]))
+    problem, path = model.problem, str(files.input)
+    check_spared(
+        files.output, filter(None, [model.path, files.dev, *problem.sources(path)])
+    )
     rules, unmatched = _constraints(model, files), 0
 
     def answer(data: Data) -> answers.Answers:
         nonlocal unmatched
-        kept = constraints.kept(model.problem.view(data)) if files.keep_labels else None
+        problem.check(data, "predict")
+        kept = _kept(problem, data) if files.keep_labels else None
         own = rules._replace(allowed=kept)
         found = answers.answer(model, data, own, files.n_best or 0, files.confidence)
         unmatched += sum(not outputs for outputs in found.lists or [])
         return found
 
-    source = Source(model.problem, str(files.input), files, files.keep_labels)
-    place = (None if files.output == "-" else files.output, jax.process_index() == 0)
-    if files.n_best or files.confidence:
-        source.describe(lambda data: _lines(model, answer(data), files), *place)
-    elif files.keep_labels or rules != Constraints():
-        source.fill(lambda data: answer(data).predictions, *place)
-    else:
-        source.fill(model.predict, *place)
+    def predictions(data: Data) -> Any:
+        if files.keep_labels or rules != Constraints():
+            return answer(data).predictions
+        problem.check(data, "predict")
+        return model.predict(data)
+
+    def lines(data: Data) -> str:
+        return _lines(model, answer(data), files)
+
+    source, lists = (path, files.keep_labels), files.n_best or files.confidence
+    output = None if files.output == "-" else files.output
+    with _tidy_on_sigterm():
+        if jax.process_index():  # it does its share, and the first host writes
+            collections.deque(
+                problem.stream(*source, lines if lists else predictions), 0
+            )
+        elif lists:
+            write_texts(output, problem.stream(*source, lines))
+        else:
+            problem.fill(*source, predictions, output)
     if unmatched and files.pattern:
         logging.getLogger("hcjax").warning(
             "in %d examples none of the %d best outputs matches --pattern, and the best"
@@ -51,13 +72,32 @@ def predict(files: Files, changes: dict[str, Any]) -> None:
         )
 
 
+@contextlib.contextmanager
+def _tidy_on_sigterm() -> Iterator[None]:
+    """Makes the signal an exception, so that a temporary file is removed."""
+    before = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _kept(problem: Problem, data: Data) -> constraints.Allowed:
+    if (view := problem.view(data)).choices is None:
+        raise InputError(
+            f"--keep_labels does not apply to --task={problem.settings.task} as it is"
+            " set up: its actions are not labels"
+        )
+    return constraints.kept(view)
+
+
 def _calibrated(model: Predictor, files: Files) -> Predictor:
     if files.dev and not files.confidence:
         raise InputError("here --dev serves only to calibrate --confidence")
     if files.confidence:
-        answers.check_searches(model.problem.settings)
+        answers.check_lists(model.problem.settings)
     if files.dev:
-        return answers.calibrated(model, labelled(model.problem, files.dev, files))
+        return answers.calibrated(model, labelled(model.problem, files.dev))
     if files.confidence and model.calibration is None:
         raise InputError(
             f"{files.model}: it is not calibrated; train it with --confidence, or give"
@@ -67,6 +107,8 @@ def _calibrated(model: Predictor, files: Files) -> Predictor:
 
 
 def _constraints(model: Predictor, files: Files) -> Constraints:
+    if files.forbid:
+        model.problem.constrained([(None, None)])  # raises if it has no transitions
     forbidden = constraints.transitions(files.forbid or "", model.problem.label_names)
     if files.pattern is None:
         return Constraints(None, forbidden)

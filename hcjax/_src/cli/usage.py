@@ -1,50 +1,95 @@
-"""The help of the commands and their flags. No JAX is imported."""
+"""The help of the commands and their flags. No built-in task imports JAX for it."""
 
+import collections
 import dataclasses
 import textwrap
-from typing import Any
 
-from hcjax._src.cli.options import COMMANDS, FIELDS
-from hcjax._src.problem.defaults import DEFAULTS
-from hcjax._src.problem.fields import kind
+from hcjax._src.cli import options
+from hcjax._src.cli.options import COMMANDS, Files
+from hcjax._src.problem.options import Field, kind, names
+from hcjax._src.run import problems
 
 _TITLE = "Search-based structured prediction. With no command, a demonstration runs."
 
 
-def usage(command: str | None) -> str:
-    """The help of one command, or of all."""
+def usage(command: str | None, task: str | None = None) -> str:
+    """The help of one command or of all, for one task or for the built-in ones."""
     chosen = [COMMANDS[command]] if command else list(COMMANDS.values())
     lines = [_TITLE, "", *(f"  hcjax {line}" for each in chosen for line in each.usage)]
-    lines += ["", "--flagfile=FILE reads flags from a file, and later flags win.", ""]
-    for field in FIELDS:
-        if any(field.name in each.flags for each in chosen):
-            text = textwrap.fill(_meaning(field), 74)
-            lines += [f"  {_spelling(field)}", textwrap.indent(text, " " * 6)]
+    lines += ["", "--flagfile=FILE reads flags from a file, and later flags win."]
+    lines += ["--help with --task lists only the flags of that task.", ""]
+    for flag in flags(task):
+        if any(each.takes(flag.field) for each in chosen):
+            text = textwrap.fill(flag.meaning, 74)
+            spelling = "=".join(filter(None, [flag.spelling, "|".join(flag.choices)]))
+            lines += [f"  {spelling}", textwrap.indent(text, " " * 6)]
     return "\n".join(lines)
 
 
 def table() -> str:
     """Every flag in Markdown, as the manual has it."""
     lines = ["| Flag | Commands | Meaning |", "|---|---|---|"]
-    for field in FIELDS:
-        users = [name for name, c in COMMANDS.items() if field.name in c.flags]
-        name, _, choices = _spelling(field).partition("=")
-        values = ", ".join(f"`{choice}`" for choice in choices.split("|") if choice)
-        text = _meaning(field).replace("|", "\\|") + f" One of {values}." * bool(values)
-        lines.append(f"| `{name}` | {', '.join(users)} | {text} |")
+    for flag in flags():
+        users = [name for name, each in COMMANDS.items() if each.takes(flag.field)]
+        values = ", ".join(f"`{choice}`" for choice in flag.choices)
+        text = flag.meaning.replace("|", "\\|") + f" One of {values}." * bool(values)
+        lines.append(f"| `{flag.spelling}` | {', '.join(users)} | {text} |")
     return "\n".join(lines) + "\n"
 
 
-def _spelling(field: dataclasses.Field[Any]) -> str:
-    name = f"--[no]{field.name}" if kind(field) is bool else f"--{field.name}"
-    return "=".join(filter(None, [name, "|".join(field.metadata["choices"])]))
+@dataclasses.dataclass(frozen=True)
+class Flag:
+    """Attributes:
+    field: as it is first declared.
+    own: as each task that has it declares it.
+    tasks: all those that are described.
+    """
+
+    field: Field
+    own: dict[str, Field]
+    tasks: tuple[str, ...]
+
+    @property
+    def spelling(self) -> str:
+        return f"--{'[no]' * (kind(self.field) is bool)}{self.field.name}"
+
+    @property
+    def choices(self) -> list[str]:
+        if self.field.name == "dataset":
+            return [name for task in self.tasks for name in problems.data_sets(task)]
+        if self.field.name == "task":
+            return [*problems.BUILT_IN, "FILE.py:Name", "module:Name"]
+        every = (c for field in self.own.values() for c in field.metadata["choices"])
+        return list(dict.fromkeys(every))
+
+    @property
+    def meaning(self) -> str:
+        """Its help, with the tasks that it is for and its defaults."""
+        helps = collections.defaultdict(list)
+        for task, field in self.own.items():
+            helps[field.metadata["help"]].append(task)
+        texts = [
+            text if len(tasks) == len(self.tasks) else f"For {', '.join(tasks)}: {text}"
+            for text, tasks in helps.items()
+        ]
+        first = next(iter(self.own.values())).default
+        defaults = [] if first is None else [str(first)]
+        defaults += [
+            f"{f.default} for {t}" for t, f in self.own.items() if f.default != first
+        ]
+        defaults = defaults[:1] if self.field.name == "task" else defaults
+        return " ".join(texts) + f" (default: {', '.join(defaults)})" * bool(defaults)
 
 
-def _meaning(field: dataclasses.Field[Any]) -> str:
-    """A flag's help, with the tasks that it is for and its defaults."""
-    name, tasks = field.name, field.metadata["only"]
-    defaults = [] if field.default is None else [str(field.default)]
-    defaults += [f"{own[name]} for {t}" for t, own in DEFAULTS.items() if name in own]
-    lists = {"for ": tasks, "default: ": defaults}
-    remarks = "; ".join(key + ", ".join(each) for key, each in lists.items() if each)
-    return field.metadata["help"] + f" ({remarks})" * bool(remarks)
+def flags(task: str | None = None) -> list[Flag]:
+    """Those of one task, or of all the built-in ones."""
+    tasks = (task,) if task else problems.BUILT_IN
+    declared = {t: problems.settings_class(t).__dataclass_fields__ for t in tasks}
+    found = []
+    for name, field in options.fields(task).items():
+        own = {
+            t: field if name in names(Files) else declared[t].get(name) for t in tasks
+        }
+        if known := {t: each for t, each in own.items() if each is not None}:
+            found.append(Flag(field, known, tasks))
+    return found

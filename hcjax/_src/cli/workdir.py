@@ -19,9 +19,13 @@ import numpy as np
 from hcjax._src.cli import options
 from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
+from hcjax._src.io import model_file
 from hcjax._src.io.files import append_text, folder, write_bytes, write_text
 from hcjax._src.problem.settings import Settings
 from hcjax._src.training import hosts
+
+_ADVICE = "choose another --workdir, or pass --overwrite"
+_log = logging.getLogger("hcjax")
 
 
 @contextlib.contextmanager
@@ -47,11 +51,14 @@ class Workdir:
 
     def __init__(self, path: pathlib.Path, files: Files, settings: Settings) -> None:
         self.path, self.unfinished = path, path / "hcjax-checkpoints"
-        self._flags = options.flag_file(files, settings)
-        self._logged: set[str] = set()
+        self._flags, self._settings = options.flag_file(files, settings), settings
+        self._overwrite, self._logged = files.overwrite, set[str]()
         self._writes, self._opened = jax.process_index() == 0, False
         if not files.overwrite:
-            self._check()
+            self._check_flags()
+        # A finished run keeps its log, as it does its model, until this one ends.
+        taken = (path / "model.hcjax").exists()
+        self._log = (self.unfinished if taken else path) / "log.jsonl"
 
     def begin(self, digest: str) -> pathlib.Path:
         """The folder for one model's checkpoints, by the digest of its data.
@@ -60,8 +67,12 @@ class Workdir:
         """
         own = np.frombuffer(digest.encode(), np.uint8)  # features may round otherwise
         path = self.unfinished / hosts.from_each(own)[0].tobytes().decode()
-        if self._writes and not self._opened:
-            self._open(path)
+        if not self._opened:
+            if not self._overwrite:
+                self._check_data(path)
+            hosts.meet()
+            if self._writes:
+                self._open(path)
         self._opened = True
         hosts.meet()
         return path
@@ -70,7 +81,7 @@ class Workdir:
         """Adds a line to the log, unless the run wrote it before it was interrupted."""
         line = json.dumps(metrics, sort_keys=True) + "\n"
         if self._writes and line not in self._logged:
-            append_text(self.path / "log.jsonl", line)
+            append_text(self._log, line)
 
     def finish(self, models: Sequence[pathlib.Path], metrics: dict[str, float]) -> None:
         """Moves the finished files into place, which needs no room on the disk."""
@@ -84,35 +95,58 @@ class Workdir:
                 stale.unlink()
         for model, name in zip(models, names, strict=True):
             model.replace(self.path / name)
+        self._log.replace(self.path / "log.jsonl")
         for name in ("metrics.json", "flags.txt"):
             (self.unfinished / name).replace(self.path / name)
         shutil.rmtree(self.unfinished)
 
-    def _check(self) -> None:
-        advice = "choose another --workdir, or pass --overwrite"
+    def _check_flags(self) -> None:
+        """The flags must be those of the unfinished run, or of the finished one."""
         paths = [place / "flags.txt" for place in (self.unfinished, self.path)]
-        if (path := next(filter(pathlib.Path.is_file, paths), None)) is None:
+        differences = [self._differences(path) for path in paths if path.is_file()]
+        if not differences:
             for name in ("model.hcjax", "metrics.json", "log.jsonl"):
                 if (self.path / name).exists():
-                    raise InputError(f"{self.path} already holds a {name}; {advice}")
+                    raise InputError(f"{self.path} already holds a {name}; {_ADVICE}")
+        elif all(differences):
+            raise InputError(
+                f"{self.path} holds another run, with {differences[0]}; {_ADVICE}"
+            )
+        elif differences[0]:  # this repeats the finished run, and spares the other
+            self.unfinished /= "repeat"
+
+    def _check_data(self, checkpoints: pathlib.Path) -> None:
+        """With the same flags, the data must be the same too."""
+        if checkpoints.is_dir():
             return
-        if others := self._differences(path):
-            raise InputError(f"{self.path} holds another run, with {others}; {advice}")
+        changed, model = (
+            any(self.unfinished.glob("*/*.checkpoint")),
+            self.path / "model.hcjax",
+        )
+        if model.is_file() and not changed:
+            digest = model_file.read(model).get("training", {}).get("digest")
+            if not (changed := digest not in (None, checkpoints.name)):
+                _log.warning("this trains %s again, and replaces it", model)
+        if changed:
+            raise InputError(
+                f"{self.path} holds a run with these flags, but on other data;"
+                f" {_ADVICE}"
+            )
 
     def _differences(self, path: pathlib.Path) -> str:
         """The first few flags of a file that are not this run's."""
         try:
-            old = options.resolved([f"--flagfile={path.absolute()}"])
+            old = options.resolved([f"--flagfile={path.absolute()}"], self._settings)
         except InputError:
             return f"a {path.name} that can't be read"
-        new = options.resolved(self._flags.splitlines())
-        return " ".join([f"--{n}={old[n]}" for n in old if old[n] != new[n]][:5])
+        new = options.resolved(self._flags.splitlines(), self._settings)
+        return " ".join([f"--{n}={old[n]}" for n in old if old[n] != new.get(n)][:5])
 
     def _open(self, checkpoints: pathlib.Path) -> None:
-        log, flags = self.path / "log.jsonl", self.unfinished / "flags.txt"
+        log, flags = self._log, self.unfinished / "flags.txt"
         lines = []
         if flags.is_file() and not self._differences(flags) and checkpoints.is_dir():
-            logging.getLogger("hcjax").info("going on from %s", self.unfinished)
+            _log.info("going on from %s", self.unfinished)
             log.touch()
             lines = log.read_text(errors="replace").splitlines(keepends=True)
         elif self.unfinished.exists():

@@ -76,7 +76,7 @@ class Featurizer:
 
     @classmethod
     def fit(
-        cls, corpus: Corpus, templates: tuple[Template, ...], bits: int
+        cls, corpus: Corpus, templates: tuple[Template, ...], bits: int = 24
     ) -> "Featurizer":
         """Gives a row to each feature of a training corpus."""
         seen = [np.zeros(0, np.uint32)]

@@ -10,7 +10,7 @@ from flax import serialization
 from hcjax._src.core.errors import InputError
 from hcjax._src.io import files
 
-VERSION = 1
+VERSION = 2
 _PART = 2**31  # bytes, since msgpack holds under 4 GiB in one value
 
 

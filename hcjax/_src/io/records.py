@@ -67,12 +67,6 @@ class Records(Generic[_Item]):
         if not self.items:
             raise InputError(f"{self.path}: the file holds no {self.noun}")
 
-    def check_output(self, path: str | None) -> None:
-        files.check_spared(path, [self.path])
-
-    def write(self, predictions: Sequence[Any], path: str | None) -> None:
-        files.write_text(path, self.filled(predictions))
-
     def filled(self, predictions: Sequence[Any]) -> str:
         """The text, with the predictions filled in. A line set to None is dropped."""
         assert self.fill is not None

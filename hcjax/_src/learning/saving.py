@@ -18,11 +18,12 @@ def save(path: files.Path, params: Params) -> None:
 
 def load(path: files.Path, recipe: Recipe, x: Input) -> Params:
     """Loads parameters, and checks that they fit a recipe and a sample input."""
-    return fitting(path, model_file.read(path)["params"], recipe, x)
+    check_shapes(path, params := model_file.read(path)["params"], recipe, x)
+    return jax.device_put(params)
 
 
-def fitting(path: files.Path, params: Params, recipe: Recipe, x: Input) -> Params:
-    """The parameters, on the device, if they have the shapes that a recipe needs."""
+def check_shapes(path: files.Path, params: Params, recipe: Recipe, x: Input) -> None:
+    """Raises unless a file's parameters have the shapes that a recipe needs."""
 
     def shapes(tree: Params) -> dict[str, Any]:
         leaves = jax.tree.leaves_with_path(tree)
@@ -37,4 +38,3 @@ def fitting(path: files.Path, params: Params, recipe: Recipe, x: Input) -> Param
                 f"{path}: the model is for another recipe: {name} is {own} in the file,"
                 f" and {needed} in the recipe"
             )
-    return jax.device_put(params)

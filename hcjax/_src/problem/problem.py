@@ -1,252 +1,224 @@
-"""What the command line needs of a task: its files, its modules and its figures."""
+"""The contract that joins a task to files, flags and metrics."""
 
-import abc
-import dataclasses
-from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
+import copy
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self, TypeVar
 
+import jax
 import numpy as np
 
-from hcjax._src.core.errors import InputError
-from hcjax._src.core.modules import Module
-from hcjax._src.core.task import Task
+from hcjax._src.core.errors import InputError, LineError
+from hcjax._src.core.space import take
 from hcjax._src.core.types import Array, Input, Output
-from hcjax._src.io import files
-from hcjax._src.learning.folds import Split, split_examples
+from hcjax._src.io import files, padding
 from hcjax._src.learning.recipe import Recipe
-from hcjax._src.problem.reading import Reading
-from hcjax._src.problem.settings import Settings
+from hcjax._src.problem import settings as common
+from hcjax._src.problem.data import Arrays, Data, Examples, Use, stacked
+from hcjax._src.problem.named import DataSet
+from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.view import View
 
-Use = Literal["train", "evaluate", "predict"]
 Transition = tuple[str | None, str | None]  # None is the start or the end
+_T = TypeVar("_T")
 
 
-class Data(Protocol):
-    """What a reader gives. Its `str` says how much there is."""
+class Problem:
+    """All of a model but its parameters. A subclass needs only `parts`.
 
-    @property
-    def path(self) -> str:
-        """Where it was read from."""
-
-    def __len__(self) -> int:
-        """The number of parts that `select` chooses among."""
-
-    def select(self, chosen: np.ndarray) -> Self:
-        """The parts where `chosen` is True."""
-
-    def check_labelled(self) -> None:
-        """Raises unless there is something to learn from, or to score."""
-
-    def check_output(self, path: str | None) -> None:
-        """Raises if `write` could not go there, or would replace an input."""
-
-    def write(self, predictions: Any, path: str | None) -> None:
-        """Writes the input back with predictions, to a path or to standard output."""
-
-
-class Arrays(NamedTuple):
-    """Data in buckets.
+    The methods up to `text` are all that most problems meet, and they work on
+    `Examples`. The rest let one keep its data in a form of its own.
 
     Attributes:
-        inputs: a bucket of `x` for each shape.
-        owners: for each bucket `[N, T]`, the example of each position of its `View`, or
-            -1 where a row answers for none.
-        collect: maps a bucket of outputs for each shape to the predictions.
-        golds: their gold outputs, or None for prediction, which never reads them.
-        units: the tokens, patches, nodes or examples that have labels.
+        Settings: the class of its settings, and so of its flags.
+        titles: of the metrics that tables show, by their keys; by default all.
+        data_sets: those that `--dataset` may name.
+        settings: an instance of `Settings`.
+        usual: what stands in for the settings that are left open.
+        fitted: whether `fit` has run. Any other attribute that it sets is saved with
+            the model, unless its name starts with `_`.
     """
 
-    inputs: list[Input]
-    owners: list[np.ndarray]
-    collect: Callable[[list[Output]], Any]
-    golds: list[Any] | None = None
-    units: int = 0
+    Settings: ClassVar[type[common.Settings]] = common.Settings
+    titles: ClassVar[Mapping[str, str]] = {}
+    data_sets: ClassVar[Mapping[str, DataSet]] = {}
 
-    @property
-    def examples(self) -> list[Any]:
-        """Buckets of `(x, gold)`."""
-        assert self.golds is not None
-        return list(zip(self.inputs, self.golds, strict=True))
+    def __init__(self, settings: common.Settings | None = None) -> None:
+        self.settings: Any = settings or self.Settings()
+        self.usual: dict[str, Any] = self.settings.usual()
+        self.fitted = False
 
-
-class Parts(NamedTuple):
-    """A task with its modules.
-
-    Attributes:
-        task: the decoder.
-        policy: its module.
-        ranker: maps an order and an input order to the module of H or C.
-        steps: of search, unless the settings say.
-        width: of LDS, unless the settings give one.
-        start: of flipbit, if that is not the policy's output.
-        limits: settings of `Algorithm` that keep any roll-outs affordable.
-        closed_form: whether the reference gives costs, so that it needs no roll-outs.
-        whole: adds to a ranker a term that reads the whole output.
-        split: deals the training data into folds.
-    """
-
-    task: Task
-    policy: Module
-    ranker: Callable[[int, int], Module]
-    steps: int = 5
-    width: int | None = 32
-    start: Callable[[Input], Array] | None = None
-    limits: dict[str, int] = {}  # noqa: RUF012
-    closed_form: bool = False
-    whole: Callable[[Module], Module] | None = None
-    split: Split = split_examples
-
-
-@dataclasses.dataclass(frozen=True)
-class Problem(abc.ABC):
-    """All of a model but its parameters: its settings, labels and features."""
-
-    settings: Settings
-
-    @classmethod
-    @abc.abstractmethod
-    def read(
-        cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
-    ) -> Data:
-        """Reads a file; given `like`, as that problem's training file was read."""
-
-    @classmethod
-    @abc.abstractmethod
-    def fit(cls, data: Any, settings: Settings) -> Self:
-        """Finds the labels and the features of training data."""
-
-    @abc.abstractmethod
     def parts(self) -> Parts:
         """The task and the modules that the settings describe."""
+        raise InputError(f"{type(self).__name__} needs a method `parts`")
 
-    @abc.abstractmethod
-    def arrays(self, data: Any, use: Use) -> Arrays:
-        """The data as the task takes it."""
+    def read(self, path: str, labelled: bool) -> Data:
+        """The examples of a file. Their outputs are needed only if it is `labelled`.
 
-    @abc.abstractmethod
-    def figures(self, data: Any, predictions: Any) -> dict[str, float]:
+        By default a line is JSON, as in `{"input": [1, 2], "output": [0, 1]}`.
+        """
+        keys, records = ["input", *["output"] * labelled], []
+        for i, line in enumerate(self.lines(path)):
+            try:
+                records += (
+                    [[json.loads(line)[key] for key in keys]] if line.strip() else []
+                )
+            except (ValueError, LookupError, TypeError):
+                cause = f"expected a JSON object with {' and '.join(keys)}"
+                raise LineError(i, cause, path) from None
+        outputs = [record[1] for record in records] if labelled else None
+        return Examples([record[0] for record in records], outputs, path)
+
+    def lines(self, path: str) -> list[str]:
+        """A text file for `read`: under `--encoding`, gzipped or not, or `-`."""
+        return files.read_lines(path, self.settings.encoding)
+
+    def make(self) -> tuple[Data, Data | None, Data | None] | None:
+        """Training, development and test data, for a command that names no file.
+
+        Equal settings must give equal data, or a run could not go on.
+        """
+        return None
+
+    def fit(self, data: Any) -> None:
+        """Notes in attributes what the training data tells, such as a vocabulary."""
+
+    def encode(self, input: Any) -> Input:
+        """One input as the task takes it: a pytree of arrays."""
+        return _array(input)
+
+    def gold(self, input: Any, output: Any) -> Any:
+        """Its true output as the loss and the reference take it."""
+        return _array(output)
+
+    def decode(self, input: Any, y: Output) -> Any:
+        """The prediction that an output of the task stands for."""
+        return jax.tree.map(np.ndarray.tolist, jax.tree.map(np.asarray, y))
+
+    def metrics(self, data: Any, predictions: Any) -> dict[str, float]:
         """Scores predictions, in percentages."""
+        pairs = zip(data.outputs, predictions, strict=True)
+        return {
+            "exact_match": 100
+            * float(np.mean([_json(a) == _json(b) for a, b in pairs]))
+        }
 
-    @abc.abstractmethod
+    def text(self, data: Any, predictions: Any) -> str:
+        """What `hcjax predict` writes. By default, lines that `read` reads."""
+        pairs = zip(data.inputs, predictions, strict=True)
+        return "".join(_json({"input": x, "output": y}) + "\n" for x, y in pairs)
+
+    # Data of a problem's own kind.
+
+    def describe(self, data: Any) -> str:
+        """What was understood of the training data, in a few lines."""
+        return f"training on {data}"
+
+    def check(self, data: Any, use: Use) -> None:
+        """Raises, or warns, if data that was just read makes no sense for its use."""
+
+    def arrays(self, data: Any, use: Use) -> Arrays:
+        """All the data as the task takes it. By default, by `encode` and `gold`."""
+        xs, golds = [*map(self.encode, data.inputs)], [None] * len(data)
+        if use != "predict":
+            golds = [*map(self.gold, data.inputs, data.outputs)]
+        groups = stacked(data.path, list(zip(xs, golds, strict=True)))
+
+        def collect(outputs: list[Output]) -> list[Any]:
+            pairs = zip(groups, outputs, strict=True)
+            rows = [[take(y, i) for i in range(len(own))] for (own, _), y in pairs]
+            found = padding.ungroup([(0, own) for own, _ in groups], rows)
+            return [*map(self.decode, data.inputs, found)]
+
+        inputs, owners = (
+            [x for _, (x, _) in groups],
+            [own[:, None] for own, _ in groups],
+        )
+        if use == "predict":
+            return Arrays(inputs, owners, collect)
+        return Arrays(inputs, owners, collect, [y for _, (_, y) in groups], len(data))
+
     def view(self, data: Any) -> View:
-        """The data as rows of positions."""
+        """The data as rows of positions, for lists, confidence and reports."""
+
+        def spell(outputs: Any) -> list[list[str]]:
+            return [[_json(output)] for output in outputs]
+
+        names = [[f"example {i + 1}"] for i in range(len(data))]
+        return View(names, spell, lambda: spell(data.outputs), kind=None)
+
+    def stream(
+        self, path: str, labelled: bool, fn: Callable[[Any], _T]
+    ) -> Iterator[_T]:
+        """`fn` of each piece of a file, which need not fit in memory."""
+        yield fn(self.read(path, labelled))
+
+    def fill(
+        self,
+        path: str,
+        labelled: bool,
+        predict: Callable[[Any], Any],
+        output: str | None,
+    ) -> None:
+        """Writes the predictions for a file, to a path or to standard output."""
+        texts = self.stream(path, labelled, lambda data: self.text(data, predict(data)))
+        files.write_texts(output, texts)
+
+    def sources(self, path: str) -> list[str]:
+        """All the files that `read` takes from a path, which no output may replace."""
+        return [path]
+
+    # Warm starts, constraints and tuning.
 
     @property
-    @abc.abstractmethod
     def label_names(self) -> Sequence[str]:
         """Those of which outputs are made."""
+        return ()
 
-    def extended(self, data: Any) -> Self:
-        """For a warm start: with any new labels and features after the old ones."""
-        fresh = self.fit(data, self.settings)
+    def extend(self, data: Any) -> None:
+        """As `fit`, for a warm start. New labels and features go after the old ones."""
+        fresh = type(self)(self.settings)
+        fresh.fit(data)
         if new := sorted(set(fresh.label_names) - set(self.label_names)):
             raise InputError(
                 f"{data.path}: the model has no label {new[0]!r}, and a warm start adds"
-                " labels only for sequences and graphs"
+                f" none for --task={self.settings.task}"
             )
-        return self
 
     def constrained(self, forbidden: Sequence[Transition]) -> Self:
         """Ready for constraints, among which are these transitions."""
-        assert not forbidden
+        if forbidden:
+            raise InputError(f"--forbid does not apply to --task={self.settings.task}")
         return self
-
-    @abc.abstractmethod
-    def sample(self) -> Input:
-        """A small input, by which a loaded model's shapes are checked."""
-
-    def streams(self, path: str) -> bool:
-        """Whether a file can be read in pieces; see `TextProblem`."""
-        return False
-
-    def pieces(self, data: Any) -> Iterable[Data]:
-        """Parts of the data that may be predicted and written one after another."""
-        return [data]
-
-    def check(self, data: Any) -> None:  # noqa: B027
-        """Raises now whatever scoring this data would raise after training."""
-
-    @property
-    def policy_options(self) -> dict[str, Any]:
-        """The attributes that every built-in policy has."""
-        s = self.settings
-        return {"hidden": s.hidden, "shared": s.shared_hidden, "dropout": s.dropout}
-
-    @property
-    def encoder_options(self) -> dict[str, Any]:
-        """The attributes that every module with a neural encoder has."""
-        s = self.settings
-        return {"hidden": s.hidden or 128, "layers": s.layers, "dropout": s.dropout}
-
-    def encoder(self, kind: str) -> Module:
-        """A neural encoder for the modules of `parts`, or None if they need none."""
-        return None
-
-    @property
-    def ranker_options(self) -> dict[str, Any]:
-        """The attributes that every built-in ranker has."""
-        s = self.settings
-        layer = {"hidden": s.hidden, "dropout": s.dropout, "alone": s.stack == "alone"}
-        return {"ngram_scale": s.ngram_scale, **layer}
 
     def tuned(self, key: Array, recipe: Recipe, examples: list[Any]) -> Self:
-        """Chooses, before training, any setting that gradients don't."""
+        """With any setting that gradients don't choose, chosen before training."""
         return self
 
-    def to_dict(self) -> dict[str, Any]:
-        """Lists, maps and arrays, for the model file."""
-        names = [field.name for field in dataclasses.fields(self)[1:]]
-        return {name: _saved(getattr(self, name)) for name in names}
 
-    @classmethod
-    def from_dict(cls, settings: Settings, saved: dict[str, Any]) -> Self:
-        """The inverse of `to_dict`."""
-        types = {field.name: field.type for field in dataclasses.fields(cls)}
-        return cls(settings, **{n: _restored(types[n], v) for n, v in saved.items()})
+_P = TypeVar("_P", bound=Problem)
 
 
-@dataclasses.dataclass(frozen=True)
-class TextProblem(Problem):
-    """One whose file is a list of examples, and so can be read in pieces."""
-
-    PIECE: ClassVar[int] = 2**18  # bytes
-
-    @classmethod
-    def read(
-        cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
-    ) -> Any:
-        lines = files.read_lines(path, reading.encoding)
-        return cls.parse(path, lines, reading, like, labelled)
-
-    @classmethod
-    @abc.abstractmethod
-    def parse(
-        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
-    ) -> Any:
-        """The `Data` of some lines. Its `filled(predictions)` is the text to write."""
-
-    def streams(self, path: str) -> bool:
-        return True
-
-    def settled(self, lines: list[str], reading: Reading) -> Reading:
-        """How to read the rest of a file that starts with these lines."""
-        return reading
-
-    def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
-        """The lines that hold whole examples, after any header. By default, all."""
-        return 0, len(lines)
+def replace(problem: _P, **attributes: Any) -> _P:
+    """A copy of a problem, with some attributes changed."""
+    vars(other := copy.copy(problem)).update(attributes)
+    return other
 
 
-def _saved(value: Any) -> Any:
-    if hasattr(value, "to_dict"):
-        return value.to_dict()
-    return (
-        dataclasses.asdict(value) if hasattr(value, "__dataclass_fields__") else value
-    )
+def _array(value: Any) -> Any:
+    """Lists become arrays. Dicts and tuples keep their structure."""
+    try:
+        return jax.tree.map(np.asarray, value, is_leaf=lambda v: isinstance(v, list))
+    except ValueError:
+        raise InputError(
+            f"{value!s:.60} is no array; give the problem an `encode`"
+        ) from None
 
 
-def _restored(kind: Any, saved: Any) -> Any:
-    if hasattr(kind, "from_dict"):
-        return kind.from_dict(saved)
-    return kind(**saved) if hasattr(kind, "__dataclass_fields__") else saved
+def _json(value: Any) -> str:
+    def plain(other: Any) -> Any:
+        return (
+            other.tolist() if isinstance(other, np.ndarray | np.generic) else str(other)
+        )
+
+    return json.dumps(value, ensure_ascii=False, default=plain)

@@ -1,28 +1,30 @@
-"""The settings of a model. The command line has a flag for each. No JAX is imported."""
+"""The settings that every task has. No JAX is imported, so that help comes at once."""
 
 import dataclasses
-from typing import Any
+import logging
+from typing import Any, Self
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.problem.conflicts import check_together
-from hcjax._src.problem.defaults import BASELINES, DEFAULTS, ENCODERS, LOSSES
-from hcjax._src.problem.fields import applies, check, check_applies, option
+from hcjax._src.problem.options import Field, Options, names, option
 
 POLICY_ALGORITHMS = ("independent", "recurrent", "dagger", "searn", "aggrevate", "lols")
+BASELINES = ("crf", "ssvm", "perceptron", "cascades")
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
 SEARCHING = ("strategy", "steps", "beam_width", "top_k", "width", "shortlist")
 _WHO = ("reference", "learned", "mixed")
-_ENCODERS = ("linear", "mlp", "conv", "bilstm", "messages")
-_UNITS = ("character", "word")
-_LABELLING = "sequence grid graph multilabel"
-_ORDERED = "sequence grid multilabel"
 
 
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class Settings:
-    """None leaves a setting to the data, or to the algorithm's preset."""
+class Settings(Options):
+    """The settings of a model, each of which is a flag and an `Estimator`'s argument.
 
-    task: str = option("sequence", "What is predicted.", *DEFAULTS)
+    A problem's subclass adds its own with `option`, and gives others new defaults as
+    `name = value`. None leaves a setting to the data, or to the algorithm's preset.
+    """
+
+    task: str = option(
+        "sequence",
+        "What is predicted: a built-in task, or a hcjax.Problem of your own.",
+    )
     algorithm: str = option(
         "hc_search",
         "The method.",
@@ -36,99 +38,21 @@ class Settings:
         "What trains the policy under hc_search and c_search.",
         *POLICY_ALGORITHMS,
     )
-    loss: str | None = option(
-        None,
-        "What training minimises. By default span_errors for span labels, else"
-        " hamming.",
-        *dict.fromkeys(name for names in LOSSES.values() for name in names),
-        only=" ".join(LOSSES),
-    )
-    miss_cost: float = option(
-        4.0,
-        "What a missed span (under span_errors) or relation costs, when a wrong one"
-        " costs 1.",
-        least=0.01,
-        only="sequence entity_relation",
-    )
     split: int | None = option(
         None, "Of a named set that is cross-validated, the one split to run.", least=1
     )
-    seed: int = option(0, "Fixes every random choice.", most=2**31 - 1)
-
-    # Features.
-    window: int | None = option(
-        None,
-        "How far features reach: tokens on each side, patches, or links. By default 2"
-        " for words, 0 for bags of features.",
-        most=50,
-        only="sequence grid graph",
-    )
-    affixes: int | None = option(
-        None,
-        "The longest prefix and suffix. By default 4 for the word, else 0.",
-        most=20,
-        only="sequence",
-    )
-    shape: bool | None = option(
-        None,
-        "Word shape, and a lower-cased window. By default for the word only.",
-        only="sequence",
-    )
-    hash_bits: int = option(
-        24, "The size of a feature's hash.", least=1, most=30, only="sequence"
-    )
-    grid: str = option("10x10", "Rows and columns of patches.", only="grid")
-    unknown: int = option(
-        255,
-        "The class of pixels that have none, as any below 0 is.",
-        least=-1,
-        only="grid",
-    )
-
-    source_unit: str | None = option(
-        None,
-        "The symbols of the input. By default words, if most rows have a space.",
-        *_UNITS,
-        only="transduce",
-    )
-    target_unit: str | None = option(
-        None, "The same for the output.", *_UNITS, only="transduce"
+    seed: int = option(0, "Fixes every random choice.", least=0, most=2**31 - 1)
+    encoding: str = option(
+        "utf-8", "The files' encoding, unless they have a byte-order mark.", when="read"
     )
 
     # The policy.
-    encoder: str = option(
-        "linear",
-        "How the policy, or a baseline, reads its input.",
-        *_ENCODERS,
-        only=" ".join(ENCODERS),
-    )
-    layers: int = option(
-        2, "Of a neural encoder.", least=1, most=10, only=" ".join(ENCODERS)
-    )
-    history: int = option(
-        1, "Earlier labels that the policy sees.", most=20, only="sequence transduce"
-    )
-    easy_first: bool = option(
-        False,
-        "The policy picks the token to label next, and sees both its sides.",
-        only="sequence",
-    )
-    passes: int = option(
-        3,
-        "Visits to each node, outward and inward by turns.",
-        least=1,
-        most=20,
-        only="graph",
-    )
     hidden: int = option(
         0,
         "Units of a hidden layer over the features, in the policy and the rankers; 0"
         " is linear. In a neural encoder, the units of each layer, by default 128.",
-    )
-    shared_hidden: bool = option(
-        True,
-        "Whether the policy's labels share that layer, or each has its own.",
-        only=_LABELLING,
+        least=0,
+        when="model",
     )
     roll_in: str | None = option(None, "Who reaches the states to learn from.", *_WHO)
     roll_out: str | None = option(
@@ -145,7 +69,7 @@ class Settings:
     )
     rounds: int | None = option(None, "Policies that searn trains.", least=1)
     roll_out_horizon: int | None = option(
-        None, "Steps of a roll-out, after which the reference finishes."
+        None, "Steps of a roll-out, after which the reference finishes.", least=0
     )
     time_steps: int | None = option(
         None, "Deviate at only so many steps of an example.", least=1
@@ -156,11 +80,11 @@ class Settings:
     )
 
     # The search.
-    space: str = option(
-        "lds", "The space of complete outputs.", "lds", "flipbit", only=_LABELLING
-    )
     top_k: int | None = option(
-        None, "Offer only the policy's k best other labels at each position.", least=1
+        None,
+        "Offer only the policy's k best other labels at each position.",
+        least=1,
+        when="any",
     )
     width: int | None = option(
         None,
@@ -168,26 +92,33 @@ class Settings:
         " default all on a chain with a history of 1, and else 8 to 32. Of cascades,"
         " the most states at a position, by default 48.",
         least=1,
+        when="any",
     )
     strategy: str | None = option(
         None,
         "The search strategy. By default greedy, or beam if --beam_width is given.",
         *("greedy", "beam", "best_first"),
+        when="any",
     )
     steps: int | None = option(
         None,
         "The time bound: steps of search. By default 20 for grids, 10 for graphs, 10"
         " or the size of the largest for label sets, and else 2 to 5.",
         least=1,
+        when="any",
     )
     beam_width: int | None = option(
-        None, "Open nodes kept by beam and best_first. By default 4.", least=1
+        None,
+        "Open nodes kept by beam and best_first. By default 4.",
+        least=1,
+        when="any",
     )
     shortlist: int | None = option(
         None,
         "C sees only so many outputs a step, the best by H. By default all, or 8 with"
         " --whole.",
         least=1,
+        when="any",
     )
     roles: str = option(
         "HC",
@@ -197,55 +128,10 @@ class Settings:
     )
 
     # The rankers.
-    order: int = option(
-        2,
-        "Label n-grams: 1 is pairs, 2 adds triples, 3 quadruples.",
-        most=10,
-        only=_ORDERED,
-    )
-    input_order: int = option(
-        0,
-        "N-grams up to this order are joined with the input's features.",
-        most=4,
-        only="sequence grid",
-    )
-    heuristic_order: int | None = option(
-        None, "H's order, if it is not --order.", most=10, only=_ORDERED
-    )
-    heuristic_input_order: int = option(
-        0, "As --input_order, for H.", most=4, only="sequence grid"
-    )
-    heuristic_encoder: str = option(
-        "linear", "How H reads its input.", *_ENCODERS, only="sequence grid graph"
-    )
-    cost_encoder: str = option(
-        "linear", "How C reads its input.", *_ENCODERS, only="sequence grid graph"
-    )
-    whole: bool = option(
-        False, "C also has a BiLSTM that reads all the labels.", only="sequence"
-    )
-    stack: str = option(
-        "off",
-        "Whether they see the policy's scores: beside the input's features, or alone.",
-        "off",
-        "beside",
-        "alone",
-        only=_LABELLING,
-    )
-    ngram_scale: float = option(
-        1.5, "The value of a label n-gram as a feature.", only=_LABELLING
-    )
     folds: int = option(3, "Folds of cross-fitting; 1 turns it off.", least=1)
-    dagger_rounds: int = option(0, "Rounds of DAgger for the heuristic.")
+    dagger_rounds: int = option(0, "Rounds of DAgger for the heuristic.", least=0)
     relaxed: bool = option(
         True, "Whether C need only rank one of the best outputs first."
-    )
-
-    alpha: float = option(
-        0.0,
-        "Cascades prune between the mean max-marginal, at 0, and the best score, at 1.",
-        most=1,
-        only="sequence",
     )
 
     # Training.
@@ -292,66 +178,72 @@ class Settings:
         least=1,
     )
     l2: float = option(
-        1.0,
-        "The penalty on squared weights, for the whole training set.",
-    )
-    neural_l2: float = option(
-        0.0, "The same for a module with a neural encoder.", only=" ".join(ENCODERS)
+        1.0, "The penalty on squared weights, for the whole training set.", least=0
     )
     dropout: float = option(
-        0.0, "The share of input features hidden in training.", most=0.99
+        0.0, "The share of input features hidden in training.", least=0, most=0.99
     )
     patience: int = option(
         5,
         "Stop after so many epochs with no gain on development data; 0 never stops"
         " early.",
+        least=0,
     )
     holdout: float = option(
         0.05,
         "Without --dev, the share of the training data that serves for it, if that is"
         " 50 examples or more.",
+        least=0,
         most=0.9,
     )
 
     def __post_init__(self) -> None:
-        check(self)
-        check_together(self)
+        super().__post_init__()
+        self.check()
 
-    @classmethod
-    def of(cls, task: str = "sequence", **given: Any) -> "Settings":
-        """A task's defaults, and then the given settings."""
-        return cls(task=task, **DEFAULTS.get(task, {})).changed(**given)
+    def check(self) -> None:
+        """Raises `InputError` at settings that can't go together."""
+        if not self.searches and self.roles not in ("HC", "LL"):
+            raise InputError(
+                f"--roles={self.roles} needs rankers, and {self.algorithm} has none"
+            )
+        if self.optimizer == "passive_aggressive" and self.rank_loss == "softmax":
+            raise InputError("--optimizer=passive_aggressive needs a hinge --rank_loss")
+        if self.algorithm == "c_search" and self.shortlist:
+            raise InputError("--shortlist needs H to pick it")
+        if self.algorithm in BASELINES:
+            self._check_baseline()
 
-    def changed(self, **given: Any) -> "Settings":
-        """Other values for some settings, which must apply to the task."""
+    def idle(self) -> set[str]:
+        """The names of the settings that the others leave with no effect."""
+        return names_where(
+            {
+                "shortlist policy_algorithm folds dagger_rounds relaxed cost_loss"
+                " ranker_learning_rate ranker_epochs": not self.searches,
+                "roll_in roll_out mixing beta rounds roll_out_horizon time_steps"
+                " actions"
+                " action_choice rank_loss top_k strategy steps": self.algorithm
+                in BASELINES,
+                "beam_width": self.strategy == "greedy" or self.algorithm in BASELINES,
+            }
+        )
+
+    def usual(self) -> dict[str, Any]:
+        """What stands in for settings that are left open. A model keeps its own."""
+        return {"steps": 5, "width": 32, "beam_width": 4, "rounds": 4, "units": 128}
+
+    def changed(self, **given: Any) -> Self:
+        """With other values for some, which must apply to the task."""
         if given.get("task", self.task) != self.task:
             raise InputError(f"this is for --task={self.task}, not {given['task']}")
-        check_applies(self, given, self.task)
+        for name in sorted(given.keys() - names(self)):
+            raise InputError(f"--{name} does not apply to --task={self.task}")
         return dataclasses.replace(self, **given)
 
-    def searching(self, **given: Any) -> "Settings":
-        """The same for a trained model."""
-        if given.get("beam_width") and self.strategy == "greedy":
-            given = {"strategy": None, **given}
-        if set(given) & set(SEARCHING) and given.get("roles", self.roles) == "HC":
-            self.check_searches("search to change")
-        return self.changed(**given)
-
-    def check_searches(self, lacks: str) -> None:
-        """Raises for a policy alone or a baseline, and says what that `lacks`."""
-        if not self.searches:
-            raise InputError(f"a {self.algorithm} model has no {lacks}")
-
-    def applicable(self) -> dict[str, Any]:
-        """The settings that apply to the task, by name."""
-        fields = [f for f in dataclasses.fields(self) if applies(f, self.task)]
-        return {field.name: getattr(self, field.name) for field in fields}
-
     @property
-    def grid_shape(self) -> tuple[int, int]:
-        """Rows and columns."""
-        sides = self.grid.split("x")
-        return int(sides[0]), int(sides[-1])
+    def searches(self) -> bool:
+        """Whether the model has rankers, or is a policy alone."""
+        return self.algorithm in ("hc_search", "c_search")
 
     @property
     def strategy_name(self) -> str:
@@ -368,7 +260,36 @@ class Settings:
         """Whether the policy sees its own earlier decisions."""
         return self.policy_name != "independent"
 
-    @property
-    def searches(self) -> bool:
-        """Whether the model has rankers, or is a policy alone."""
-        return self.algorithm in ("hc_search", "c_search")
+    def _check_baseline(self) -> None:
+        raise InputError(
+            f"--algorithm={self.algorithm} needs a chain of labels, and"
+            f" --task={self.task} has none"
+        )
+
+    def _refusal(self, field: Field, wanted: str, value: Any) -> str:
+        if not field.metadata["choices"] or field.name in names(Settings):
+            return super()._refusal(field, wanted, value)
+        return (
+            f"--{field.name}={value} does not apply to --task={self.task}, where it"
+            f" must be {wanted}"
+        )
+
+
+def names_where(rules: dict[str, bool]) -> set[str]:
+    """The names, parted by spaces, of the rules that hold."""
+    return {name for some, holds in rules.items() if holds for name in some.split()}
+
+
+def warn_of_idle(settings: Settings, usual: Settings) -> None:
+    """Names the settings that are not the usual ones, and yet have no effect."""
+    if idle := sorted(
+        n for n in settings.idle() if vars(settings)[n] != vars(usual)[n]
+    ):
+        text = "with these settings, --%s has no effect"
+        logging.getLogger("hcjax").warning(text, " or --".join(idle))
+
+
+def check_searches(settings: Settings, lacks: str) -> None:
+    """Raises for a policy alone or a baseline, and says what that `lacks`."""
+    if not settings.searches:
+        raise InputError(f"a {settings.algorithm} model has no {lacks}")

@@ -12,8 +12,8 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.core.space import take
 from hcjax._src.core.types import NONE, Params
 from hcjax._src.problem import view as views
-from hcjax._src.problem.problem import Arrays, Data
-from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.data import Arrays, Data
+from hcjax._src.problem.settings import Settings, check_searches
 from hcjax._src.problem.view import View
 from hcjax._src.run.calibration import Calibration
 from hcjax._src.run.constraints import Constraints, fault
@@ -55,10 +55,10 @@ def answer(
     if margins and accept:
         raise InputError("confidence cannot go with a pattern or a predicate")
     if size := max(size, bool(margins or accept)):
-        check_searches(model.problem.settings)
+        check_lists(model.problem.settings)
     if constraints.narrow:
         model = model.constrained(constraints.forbidden)
-    view, arrays = model.problem.view(data), model.problem.arrays(data, "predict")
+    view, arrays = model.problem.view(data), model.arrays(data, "predict")
     allowed: list[Any] = [None] * len(arrays.inputs)
     if constraints.narrow:
         table = constraints.table(data, view)
@@ -94,10 +94,11 @@ def calibrated(model: Predictor, data: Data) -> Predictor:
     return dataclasses.replace(model, calibration=Calibration.fit(margins, right))
 
 
-def check_searches(settings: Settings) -> None:
+def check_lists(settings: Settings) -> None:
     """Raises for a model that sees no output but its answer."""
-    settings.check_searches(
-        "other outputs to list, weigh or choose among; train hc_search or c_search"
+    check_searches(
+        settings,
+        "other outputs to list, weigh or choose among; train hc_search or c_search",
     )
 
 

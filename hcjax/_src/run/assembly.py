@@ -1,24 +1,24 @@
 """The recipe that a problem's settings describe."""
 
-import dataclasses
 import functools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import flax.linen as nn
 import optax
 
+from hcjax._src.core.errors import InputError
 from hcjax._src.core.modules import Module
-from hcjax._src.core.task import with_prior
+from hcjax._src.core.task import Task
 from hcjax._src.core.types import Params
 from hcjax._src.learning.algorithms import Algorithm, algorithm
-from hcjax._src.learning.chains import Chains
 from hcjax._src.learning.recipe import Recipe
-from hcjax._src.problem.defaults import BASELINES
-from hcjax._src.problem.problem import Parts, Problem
+from hcjax._src.nn.flat import Flat
+from hcjax._src.problem.parts import Parts
+from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.settings import Settings
 from hcjax._src.search import strategies
-from hcjax._src.spaces.flipbit import flipbit
 from hcjax._src.spaces.lds import lds
 from hcjax._src.training import rank_losses
 from hcjax._src.training.checkpoints import Checkpoints
@@ -28,7 +28,6 @@ from hcjax._src.training.passive_aggressive import passive_aggressive
 # Called with the role of what is being trained, and what its `Learner` reports.
 Report = Callable[[str, Metrics], None]
 
-_SHORTLIST = 8
 _Optimizer = Callable[[float], optax.GradientTransformation]
 _ADAGRAD = functools.partial(optax.adagrad, initial_accumulator_value=1e-6, eps=1e-12)
 _OPTIMIZERS: dict[str, tuple[_Optimizer, float]] = {  # with their usual rates
@@ -56,6 +55,18 @@ class Workload(NamedTuple):
     units: int = 1
 
 
+class Plan(NamedTuple):
+    """How one role is trained, with nothing left open."""
+
+    optimizer: str
+    learning_rate: float
+    neural: bool
+    loss: str
+    epochs: int
+    batch_size: int
+    l2: float
+
+
 def assemble(
     problem: Problem,
     workload: Workload = Workload(),  # noqa: B008
@@ -63,140 +74,134 @@ def assemble(
     checkpoints: Checkpoints | None = None,
     initial: Params = None,
 ) -> Any:
-    """Gives a problem's modules their learners, in a `Recipe` or in `Chains`.
+    """Gives a problem's modules their learners, in a `Recipe` or in its baseline.
 
     Any `initial` parameters are by role.
     """
-    s, parts = problem.settings, problem.parts()
+    s, usual, parts = problem.settings, problem.usual, _parts(problem)
 
-    def learner(role: str, module: Module, name: str = "") -> Learner:
-        own = _for_role(s, role)
-        module, neural = _encoded(problem, module, own.encoder), own.encoder != "linear"
-        if role == "cost" and s.whole and parts.whole:
-            module, neural = parts.whole(module), True
-        loss = s.cost_loss if role == "cost" else None
-        return dataclasses.replace(
-            _learner(own, module, neural, loss, workload),
-            report=report and functools.partial(report, role),
+    def learner(role: str, module: Module, name: str = "") -> Any:
+        if not isinstance(module, nn.Module):  # a fixed function, or else a mistake
+            return module
+        plan = _plan(s, parts, role, workload)
+        return Learner(
+            module,
+            _optimizer(plan.optimizer, plan.learning_rate, plan.neural),
+            _rank_loss(plan.loss, s.margin),
+            epochs=plan.epochs,
+            batch_size=plan.batch_size,
+            l2=plan.l2,
+            patience=s.patience,
+            report=report and functools.partial(report, "chain" if name else role),
             checkpoints=checkpoints,
             initial=(initial or {}).get(name or role),
         )
 
-    if s.algorithm in BASELINES:
-        cascades = s.algorithm == "cascades"
-        orders = range(1, 1 + (s.order if cascades else 1))
-        return Chains(
-            task=parts.task,
-            levels=tuple(
-                learner("chain", parts.ranker(n, min(n, s.input_order)), f"order_{n}")
-                for n in orders
-            ),
-            objective="ssvm" if cascades else s.algorithm,
-            margin=s.margin,
-            alpha=s.alpha,
-            width=s.width or Chains.width,
-        )
-
-    heuristic = cost = shortlist = None
-    if s.searches:
-        cost = learner("cost", parts.ranker(s.order, s.input_order))
-    if s.algorithm == "hc_search":
-        order = s.order if s.heuristic_order is None else s.heuristic_order
-        heuristic = learner("heuristic", parts.ranker(order, s.heuristic_input_order))
-        shortlist = s.shortlist or (_SHORTLIST if s.whole else None)
-    space: Any = functools.partial(lds, top_k=s.top_k, width=s.width or parts.width)
-    if s.space == "flipbit":
-        space = functools.partial(flipbit, top_k=s.top_k, start=parts.start)
-    sizes = [s.steps or parts.steps]
+    if parts.baseline is not None:
+        return parts.baseline(functools.partial(learner, "policy"))
+    guided = s.algorithm == "hc_search"
+    width = s.width or (None if parts.task.chain else usual["width"])
+    sizes = [s.steps or usual["steps"]]
     if s.strategy_name != "greedy":
-        sizes.append(s.beam_width or 4)
+        sizes.append(s.beam_width or usual["beam_width"])
+    shortlist = s.shortlist or parts.shortlist if guided else None
     return Recipe(
         task=parts.task,
         policy=learner("policy", parts.policy),
-        algorithm=_algorithm(s, parts),
-        heuristic=heuristic,
-        cost=cost,
-        space=space,
+        algorithm=_algorithm(problem, parts),
+        heuristic=learner("heuristic", parts.heuristic) if guided else None,
+        cost=learner("cost", parts.cost) if s.searches else None,
+        space=parts.space or functools.partial(lds, top_k=s.top_k, width=width),
         strategy=getattr(strategies, s.strategy_name)(*sizes, shortlist=shortlist),
         folds=s.folds,
         split=parts.split,
-        stack=with_prior if s.stack != "off" else None,
+        stack=parts.stack,
         dagger_rounds=s.dagger_rounds,
         relaxed=s.relaxed,
         oracle_heuristic=s.roles == "LC",
     )
 
 
-def _encoded(problem: Problem, module: Module, kind: str) -> Module:
-    """An encoder takes the place of a module's own layer over the features."""
-    if kind == "linear" or (encoder := problem.encoder(kind)) is None:
-        return module
-    plain = {"hidden": 0, "dropout": 0.0, "alone": False}
-    return module.clone(
-        encoder=encoder, **{k: plain[k] for k in plain if hasattr(module, k)}
+def resolved(problem: Problem, workload: Workload) -> dict[str, Any]:
+    """What training made of the settings, for the model file."""
+    s, parts = problem.settings, _parts(problem)
+    roles = [
+        "policy",
+        *["cost"] * s.searches,
+        *["heuristic"] * (s.algorithm == "hc_search"),
+    ]
+    found = {role: _plan(s, parts, role, workload)._asdict() for role in roles}
+    return (
+        found
+        if parts.baseline
+        else found | {"algorithm": vars(_algorithm(problem, parts))}
     )
 
 
-def _algorithm(settings: Settings, parts: Parts) -> Algorithm:
-    name = settings.policy_name if settings.sees_labels else "recurrent"
-    names = ("roll_in", "roll_out", "mixing", "beta", "rounds", "time_steps", "actions")
-    changes = {name: getattr(settings, name) for name in (*names, "action_choice")}
-    changes["horizon"] = settings.roll_out_horizon
+def _parts(problem: Problem) -> Parts:
+    """A problem's own, with modules for the roles that have none."""
+    if not isinstance(parts := problem.parts(), Parts) or not isinstance(
+        parts.task, Task
+    ):
+        raise InputError(
+            f"{type(problem).__name__}.parts must give hcjax.Parts(task, ...)"
+        )
+    layers = (
+        problem.settings.hidden or problem.usual["units"],
+        problem.settings.dropout,
+    )
+    cost = parts.cost or Flat(*layers)
+    policy = parts.policy or Flat(*layers, parts.task)
+    return parts._replace(policy=policy, cost=cost, heuristic=parts.heuristic or cost)
+
+
+def _algorithm(problem: Problem, parts: Parts) -> Algorithm:
+    s = problem.settings
+    name = s.policy_name if s.sees_labels else "recurrent"
+    names = ("roll_in", "roll_out", "mixing", "beta", "time_steps", "actions")
+    changes = {name: getattr(s, name) for name in (*names, "action_choice")}
+    changes |= {
+        "horizon": s.roll_out_horizon,
+        "rounds": s.rounds or problem.usual["rounds"],
+    }
     changes = {name: value for name, value in changes.items() if value is not None}
     free = ("none", "reference") if parts.closed_form else ("none",)
     rolls_out = algorithm(name, **changes).roll_out not in free
-    return algorithm(name, **(parts.limits | changes if rolls_out else changes))
+    return algorithm(name, **({**parts.limits, **changes} if rolls_out else changes))
 
 
-def _for_role(s: Settings, role: str) -> Settings:
-    """The settings, with a ranker's own in place of the policy's."""
-    if role in ("policy", "chain"):
-        return s
-    return dataclasses.replace(
-        s,
-        encoder=getattr(s, f"{role}_encoder"),
-        learning_rate=s.ranker_learning_rate or s.learning_rate,
-        epochs=s.ranker_epochs or s.epochs,
-    )
-
-
-def _learner(
-    settings: Settings,
-    module: Module,
-    neural: bool,
-    loss: str | None,
-    workload: Workload,
-) -> Learner:
+def _plan(s: Settings, parts: Parts, role: str, workload: Workload) -> Plan:
     # Little data gets small batches and many epochs, so that it gets enough updates.
+    neural, ranks = role in parts.neural, role != "policy"
     budget = _NEURAL if neural else _SHALLOW
-    units = settings.batch_tokens or min(
+    units = s.batch_tokens or min(
         workload.units / 16, max(workload.units / 200, 128), budget.batch
     )
     rows = max(round(units * workload.rows / workload.units), 1)
     epochs = min(max(math.ceil(budget.units / workload.units), 3), budget.epochs)
     epochs = max(epochs, budget.updates // math.ceil(workload.rows / rows))
+
+    optimizer = s.optimizer or ("adam" if neural else "adagrad")
+    rate = _OPTIMIZERS[optimizer][1] / (10 if neural else 1)
+    l2 = parts.neural_l2 if neural and parts.neural_l2 is not None else s.l2
     # The passive-aggressive update is defined for one example and no penalty.
-    plain = settings.optimizer == "passive_aggressive"
-    loss = loss or settings.rank_loss or ("hinge" if plain else "softmax")
-    return Learner(
-        module,
-        _optimizer(settings.optimizer, settings.learning_rate, neural),
-        _rank_loss(loss, settings.margin),
-        epochs=settings.epochs or epochs,
-        batch_size=1 if plain else rows,
-        l2=0.0 if plain else settings.neural_l2 if neural else settings.l2,
-        patience=settings.patience,
+    plain = optimizer == "passive_aggressive"
+    loss = s.rank_loss or ("hinge" if plain else "softmax")
+    return Plan(
+        optimizer,
+        (ranks and s.ranker_learning_rate) or s.learning_rate or rate,
+        neural,
+        (role == "cost" and s.cost_loss) or loss,
+        (ranks and s.ranker_epochs) or s.epochs or epochs,
+        1 if plain else rows,
+        0.0 if plain else l2,
     )
 
 
 @functools.cache  # equal settings give one object, and so share compiled code
-def _optimizer(
-    name: str | None, rate: float | None, neural: bool
-) -> optax.GradientTransformation:
-    make, default = _OPTIMIZERS[name or ("adam" if neural else "adagrad")]
-    if not neural:
-        return make(rate or default)
-    return optax.chain(optax.clip_by_global_norm(5.0), make(rate or default / 10))
+def _optimizer(name: str, rate: float, neural: bool) -> optax.GradientTransformation:
+    plain = _OPTIMIZERS[name][0](rate)
+    return optax.chain(optax.clip_by_global_norm(5.0), plain) if neural else plain
 
 
 @functools.cache

@@ -8,7 +8,8 @@ import numpy as np
 
 from hcjax._src.core.errors import InputError, LineError
 from hcjax._src.io.corpus import composed
-from hcjax._src.problem.problem import Data, Transition
+from hcjax._src.problem.data import Data
+from hcjax._src.problem.problem import Transition
 from hcjax._src.problem.view import View
 
 # For each example and position: a label, some labels, or None for any.

@@ -1,9 +1,9 @@
-"""A trained model of a built-in task: from data to predictions and figures."""
+"""A trained model of any problem: from data to predictions and figures."""
 
 import dataclasses
 import functools
-import importlib
 import logging
+import pathlib
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -16,27 +16,40 @@ from hcjax._src.core.types import Params
 from hcjax._src.io import files, model_file
 from hcjax._src.learning import saving
 from hcjax._src.learning.recipe import Recipe
-from hcjax._src.problem.problem import Arrays, Data, Problem, Transition
-from hcjax._src.problem.settings import Settings
+from hcjax._src.problem import state
+from hcjax._src.problem.data import Arrays, Data, Use
+from hcjax._src.problem.options import names
+from hcjax._src.problem.problem import Problem, Transition, replace
+from hcjax._src.problem.settings import SEARCHING, check_searches
+from hcjax._src.run import problems, versions
 from hcjax._src.run.assembly import assemble
 from hcjax._src.run.calibration import Calibration, Curve
 from hcjax._src.training import batches, hosts
 
-
-def problem_of(task: str) -> type[Problem]:
-    """The problem of one of the built-in tasks. Only its own libraries are loaded."""
-    return importlib.import_module(f"hcjax._src.tasks.{task}.problem").PROBLEM
+Named = str | type[Problem]  # a task
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Predictor:
-    """A problem, the parameters that were learned for it, and any calibration."""
+    """A problem, and the parameters that were learned for it.
+
+    Attributes:
+        problem, params: those two.
+        calibration: of confidence, if there is one.
+        training: how it was trained, and on what.
+        path: of its file, if it is from one.
+    """
 
     problem: Problem
     params: Params
     calibration: Calibration | None = None
+    training: dict[str, Any] = dataclasses.field(default_factory=dict)
+    path: str | None = None
     _constrained: dict[Any, "Predictor"] = dataclasses.field(
         default_factory=dict, init=False, repr=False
+    )
+    _checked: list[bool] = dataclasses.field(
+        default_factory=list, init=False, repr=False
     )
 
     @functools.cached_property
@@ -45,9 +58,22 @@ class Predictor:
 
     def changed(self, **changes: Any) -> "Predictor":
         """The same model under other settings, such as a longer search."""
-        settings = self.problem.settings.searching(**changes)
-        problem = dataclasses.replace(self.problem, settings=settings)
+        old = self.problem.settings
+        if changes.get("beam_width") and old.strategy == "greedy":
+            changes = {"strategy": None, **changes}
+        if changes.keys() & SEARCHING and changes.get("roles", old.roles) == "HC":
+            check_searches(old, "search to change")
+        problem = replace(self.problem, settings=old.changed(**changes))
         return dataclasses.replace(self, problem=problem)
+
+    def arrays(self, data: Data, use: Use) -> Arrays:
+        """The problem's arrays. The first check the shapes of a file's parameters."""
+        arrays = self.problem.arrays(data, use)
+        if self.path and not self._checked and batches.count(arrays.inputs):
+            x = batches.first(arrays.inputs)
+            saving.check_shapes(self.path, self.params, self.recipe, x)
+            self._checked.append(True)
+        return arrays
 
     def constrained(self, forbidden: Sequence[Transition]) -> "Predictor":
         """Ready for constraints. It is kept, so that calls share compiled code."""
@@ -58,7 +84,7 @@ class Predictor:
 
     def predict(self, data: Data) -> Any:
         """The predictions. Any labels of the data are not read."""
-        return self.decode(self.problem.arrays(data, "predict"))
+        return self.decode(self.arrays(data, "predict"))
 
     def decode(self, arrays: Arrays) -> Any:
         """The second half of `predict`."""
@@ -74,18 +100,18 @@ class Predictor:
         roles = self.problem.settings.roles
         if "L" in roles:
             logging.getLogger("hcjax").info("%s-Search sees the gold labels", roles)
-        arrays = self.problem.arrays(data, "evaluate")
+        arrays = self.arrays(data, "evaluate")
         run = closure(type(self.recipe).diagnose, self.recipe, self.params, roles=roles)
         outputs, initials, *losses = zip(*everywhere(run, arrays.examples), strict=True)
         predictions = [arrays.collect(list(each)) for each in (outputs, initials)]
-        found, first = (self.problem.figures(data, each) for each in predictions)
+        found, first = (self.problem.metrics(data, each) for each in predictions)
         total, _, generation, selection = (
             100 * float(np.concatenate(loss).sum(dtype=float) / arrays.units)
             for loss in losses
         )
         return {
-            **found,
-            **{f"policy_{name}": value for name, value in first.items()},
+            **{name: float(value) for name, value in found.items()},
+            **{f"policy_{name}": float(value) for name, value in first.items()},
             "generation_loss": generation,
             "selection_loss": selection,
             "loss": total,
@@ -93,26 +119,51 @@ class Predictor:
 
     def to_dict(self) -> dict[str, Any]:
         """The content of the model file."""
-        curves = self.calibration and self.calibration._asdict()
+        settings, curves = (
+            self.problem.settings,
+            self.calibration and self.calibration._asdict(),
+        )
+        kept = {
+            name: vars(settings)[name]
+            for name in names(settings, "train", "model", "any")
+        }
         return {
-            "settings": self.problem.settings.applicable(),
+            "settings": kept | {"task": problems.public_name(type(self.problem))},
+            "usual": self.problem.usual,
+            "training": self.training,
             "params": jax.device_get(self.params),
-            "problem": self.problem.to_dict(),
+            "problem": state.saved(self.problem),
             "calibration": curves and {n: c._asdict() for n, c in curves.items()},
         }
 
     @classmethod
-    def from_dict(cls, path: files.Path, saved: dict[str, Any]) -> "Predictor":
-        """The inverse of `to_dict`."""
+    def from_dict(
+        cls, path: files.Path, saved: dict[str, Any], task: Named | None = None
+    ) -> "Predictor":
+        """The inverse of `to_dict`. A user's `task` must be given again."""
         if "settings" not in saved:
-            raise InputError(f"{path}: its task is not built in; use `hcjax.load`")
-        settings, curves = Settings.of(**saved["settings"]), saved["calibration"]
-        problem = problem_of(settings.task).from_dict(settings, saved["problem"])
-        params = saving.fitting(
-            path, saved["params"], assemble(problem), problem.sample()
+            raise InputError(f"{path}: it holds parameters alone; use `hcjax.load`")
+        saved = versions.upgraded(saved)
+        given = dict(saved["settings"])
+        own = given.pop("task")
+        if task is None and own not in problems.BUILT_IN:
+            raise InputError(
+                f"{path}: a model file names no code; give its task again, as"
+                f" --task={own}"
+            )
+        if task is not None and problems.public_name(task) != own:
+            name = task if isinstance(task, str) else task.__name__
+            raise InputError(f"{path}: the model is for --task={own}, not {name}")
+        problem = problems.find(task or own)(problems.settings_of(task or own, **given))
+        problem.usual |= saved["usual"]
+        curves = saved["calibration"]
+        return cls(
+            state.restored(problem, saved["problem"]),
+            jax.device_put(saved["params"]),
+            curves and Calibration(**{n: Curve(**c) for n, c in curves.items()}),
+            saved["training"],
+            str(path),
         )
-        curves = curves and Calibration(**{n: Curve(**c) for n, c in curves.items()})
-        return cls(problem, params, curves)
 
     def save(self, path: files.Path) -> None:
         """Writes the model file."""
@@ -124,6 +175,18 @@ def everywhere(fn: Callable[[Any], Any], buckets: list[Any]) -> list[Any]:
     return batches.gathered(batches.apply(fn, hosts.divide(buckets)))
 
 
-def load(path: files.Path) -> Predictor:
-    """Reads a model file that `Predictor.save` wrote."""
-    return Predictor.from_dict(path, model_file.read(path))
+def model_path(path: files.Path) -> pathlib.Path:
+    """A model file, or the one in a work folder."""
+    if not (given := pathlib.Path(path)).is_dir():
+        return given
+    if not (given / "model.hcjax").exists():
+        raise InputError(
+            f"{path}: the folder holds no model.hcjax; has its training finished?"
+        )
+    return given / "model.hcjax"
+
+
+def load(path: files.Path, task: Named | None = None) -> Predictor:
+    """Reads a model that `Predictor.save` wrote."""
+    file = path if path == "-" else model_path(path)
+    return Predictor.from_dict(file, model_file.read(file), task)

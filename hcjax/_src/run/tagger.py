@@ -7,15 +7,16 @@ import numpy as np
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.io import files, model_file
-from hcjax._src.problem.conflicts import warn_of_idle
-from hcjax._src.problem.settings import SEARCHING, Settings
+from hcjax._src.problem.options import names
+from hcjax._src.problem.settings import SEARCHING, warn_of_idle
 from hcjax._src.run import answers, training, warm_start
 from hcjax._src.run.constraints import Constraints
 from hcjax._src.run.predictor import Predictor
 from hcjax._src.tasks.sequence import items
 from hcjax._src.tasks.sequence.documents import Document
+from hcjax._src.tasks.sequence.settings import SequenceSettings as Settings
 
-_SETTINGS = Settings().applicable()
+_SETTINGS = {n: vars(Settings())[n] for n in names(Settings, "train", "model", "any")}
 del _SETTINGS["task"], _SETTINGS["split"], _SETTINGS["roles"]
 _DEFAULTS = {**_SETTINGS, "calibrate": False, "warm_start": False}
 
@@ -70,7 +71,7 @@ class Tagger:
         settings = warm_start.settings_of(old, given) if old else Settings(**given)
         warn_of_idle(settings, old.problem.settings if old else Settings())
         if self.calibrate:
-            answers.check_searches(settings)
+            answers.check_lists(settings)
         if (X_dev is None) != (y_dev is None):
             raise InputError("X_dev and y_dev go together")
         data, integers = _labelled(X, y, sample_weight, old)
@@ -83,7 +84,8 @@ class Tagger:
         else:
             dev = _labelled(X_dev, y_dev, None, old)[0]
             items.check_like(dev.corpus, data.corpus.columns)
-        model = training.train(settings, data, dev, model=old)
+        problem = training.fitted(training.reader(settings, model=old), data)
+        model = training.Prepared.of(problem, data, dev, old).train()
         model = answers.calibrated(model, dev) if self.calibrate else model
         return self._keep(model, integers)
 
@@ -135,7 +137,7 @@ class Tagger:
         self, X: Any, *, allowed: Any = None, forbid: _Pairs = ()
     ) -> list[Confidence]:
         """Each sequence's prediction, and how sure it is."""
-        answers.check_searches(self._fitted().problem.settings)
+        answers.check_lists(self._fitted().problem.settings)
         if (calibration := self._fitted().calibration) is None:
             raise InputError("confidence needs a tagger fitted with calibrate=True")
         found, spread = self._answer(X, allowed, forbid, None, margins=True)
@@ -149,7 +151,7 @@ class Tagger:
         """The share of the labelled tokens that are predicted right."""
         model = self._fitted()
         data = _labelled(X, y, None, model)[0]
-        return model.problem.figures(data, model.predict(data))["accuracy"] / 100
+        return model.problem.metrics(data, model.predict(data))["accuracy"] / 100
 
     def save(self, path: files.Path) -> None:
         """Writes a model file, which the command line reads too."""
@@ -219,8 +221,10 @@ class Tagger:
             raise NotFittedError("this Tagger is not fitted yet; call fit or load")
         trained, given = self._model.problem.settings, self._given(SEARCHING)
         changes = {n: v for n, v in given.items() if v != getattr(trained, n)}
-        if trained.searching(**changes) != self._latest.problem.settings:
-            self._latest = self._model.changed(**changes)
+        if (
+            now := self._model.changed(**changes)
+        ).problem.settings != self._latest.problem.settings:
+            self._latest = now
         return self._latest
 
     def _typed(self, labels: Sequence[str]) -> list[Any]:

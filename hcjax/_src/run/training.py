@@ -9,11 +9,13 @@ import xxhash
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import Params
 from hcjax._src.learning.recipe import Recipe
-from hcjax._src.problem.problem import Data, Problem
+from hcjax._src.problem import state
+from hcjax._src.problem.data import Data
+from hcjax._src.problem.problem import Problem, replace
 from hcjax._src.problem.settings import Settings
-from hcjax._src.run import warm_start
-from hcjax._src.run.assembly import Report, Workload, assemble
-from hcjax._src.run.predictor import Predictor, problem_of
+from hcjax._src.run import problems, warm_start
+from hcjax._src.run.assembly import Report, Workload, assemble, resolved
+from hcjax._src.run.predictor import Named, Predictor
 from hcjax._src.training import batches, hosts
 from hcjax._src.training.checkpoints import Checkpoints
 
@@ -44,20 +46,30 @@ def part(data: Data, size: int, seed: int) -> tuple[Any, Any]:
     return parts
 
 
-def start(
-    settings: Settings, data: Data, model: Predictor | None = None
-) -> tuple[Problem, Params]:
-    """A problem that fits the data, and for a warm start its parameters by role."""
-    if model is not None:
-        return warm_start.grown(model, data, settings)
-    return problem_of(settings.task).fit(data, settings), None
+def reader(
+    settings: Settings, task: Named | None = None, model: Predictor | None = None
+) -> Problem:
+    """The problem that reads the training data: a fresh one, or a warm start's."""
+    if model is None:
+        return problems.find(task or settings.task)(settings)
+    return replace(model.problem, settings=settings)
+
+
+def fitted(reader: Problem, data: Data) -> Problem:
+    """The problem of some training data. It raises now what saving would later."""
+    problem = replace(reader)
+    (problem.extend if problem.fitted else problem.fit)(data)
+    problem.fitted = True
+    state.saved(problem)
+    return problem
 
 
 class Prepared(NamedTuple):
     """A problem, with this host's share of its examples as arrays.
 
     Attributes:
-        problem, initial: from `start`.
+        problem: from `fitted`.
+        initial: a warm start's parameters, by role.
         data, dev: buckets of `(x, gold)`.
         units: the labelled units of `data`.
         digest: of all that training starts from, by which a checkpoint knows its run.
@@ -76,23 +88,29 @@ class Prepared(NamedTuple):
         problem: Problem,
         data: Data,
         dev: Data | None = None,
-        initial: Params = None,
+        model: Predictor | None = None,
     ) -> "Prepared":
-        """Makes the features. `dev` serves to stop early."""
+        """Makes the features. `dev` stops early, and `model` is a warm start."""
         arrays, stops = problem.arrays(data, "train"), problem.settings.patience
         held_out = problem.arrays(dev, "train").examples if dev and stops else None
-        state = xxhash.xxh3_64(repr(jax.tree.leaves(problem.to_dict())).encode())
+        initial = model and warm_start.grown(
+            model, problem, batches.first(arrays.inputs)
+        )
+        digest = xxhash.xxh3_64(repr(jax.tree.leaves(state.saved(problem))).encode())
         for array in jax.tree.leaves((initial, arrays.examples, held_out)):
-            state.update(np.ascontiguousarray(array).ravel().data)
+            digest.update(np.ascontiguousarray(array).ravel().data)
         own, held_out = hosts.divide([arrays.examples, held_out])
-        return cls(problem, initial, own, held_out, arrays.units, state.hexdigest())
+        return cls(problem, initial, own, held_out, arrays.units, digest.hexdigest())
+
+    @property
+    def workload(self) -> Workload:
+        return Workload(batches.count(self.data), self.units)
 
     def recipe(
         self, report: Report | None = None, checkpoints: Checkpoints | None = None
     ) -> Recipe:
         """The recipe, with batches and epochs that suit this much data."""
-        workload = Workload(batches.count(self.data), self.units)
-        return assemble(self.problem, workload, report, checkpoints, self.initial)
+        return assemble(self.problem, self.workload, report, checkpoints, self.initial)
 
     def train(
         self, report: Report | None = None, checkpoints: Checkpoints | None = None
@@ -104,7 +122,8 @@ class Prepared(NamedTuple):
         problem = self.problem.tuned(tuning_key, recipe, self.data)
         if problem is not self.problem:
             recipe = self._replace(problem=problem).recipe(report, checkpoints)
-        return Predictor(problem, recipe.train(key, self.data, self.dev))
+        params = recipe.train(key, self.data, self.dev)
+        return Predictor(problem, params, training=resolved(problem, self.workload))
 
 
 def train(
@@ -112,8 +131,6 @@ def train(
     data: Data,
     dev: Data | None = None,
     report: Report | None = None,
-    model: Predictor | None = None,
 ) -> Predictor:
-    """Trains on labelled data, afresh or from a `model`. `dev` serves to stop early."""
-    problem, initial = start(settings, data, model)
-    return Prepared.of(problem, data, dev, initial).train(report)
+    """Trains afresh on labelled data. `dev` serves to stop early."""
+    return Prepared.of(fitted(reader(settings), data), data, dev).train(report)

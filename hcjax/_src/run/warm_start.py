@@ -1,15 +1,14 @@
 """Going on from a saved model, whose tables grow to hold new labels and features."""
 
-import dataclasses
 from typing import Any
 
 import jax
 import numpy as np
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.core.types import Params
-from hcjax._src.problem.conflicts import SHAPING
-from hcjax._src.problem.problem import Data, Problem
+from hcjax._src.core.types import Input, Params
+from hcjax._src.problem.options import names
+from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.settings import Settings
 from hcjax._src.run.assembly import assemble
 from hcjax._src.run.predictor import Predictor
@@ -19,20 +18,20 @@ def settings_of(model: Predictor, changes: dict[str, Any]) -> Settings:
     """The model's own, with changes that leave its parameters their meaning."""
     old = model.problem.settings
     new = old.changed(**{"split": None, **changes})
-    for name in SHAPING:
+    for name in names(old, "model"):
         if (was := getattr(old, name)) != getattr(new, name):
             raise InputError(f"a warm start keeps its model's --{name}, which is {was}")
     return new
 
 
-def grown(model: Predictor, data: Data, settings: Settings) -> tuple[Problem, Params]:
-    """A model's problem and parameters, with room for what is new in the data.
+def grown(model: Predictor, problem: Problem, x: Input) -> Params:
+    """A model's parameters, with room for what is new in its extended problem.
 
     Each role has the parameters of one module, also where Searn had a mixture.
     """
-    problem = dataclasses.replace(model.problem, settings=settings).extended(data)
+    settings = problem.settings
     recipe, key = assemble(problem), jax.random.key(settings.seed)
-    fresh = jax.device_get(jax.jit(type(recipe).init)(recipe, key, problem.sample()))
+    fresh = jax.device_get(jax.jit(type(recipe).init)(recipe, key, x))
     if not (shared := fresh.keys() & model.params.keys()):
         raise InputError(
             f"a {model.problem.settings.algorithm} model has nothing from which"
@@ -48,7 +47,7 @@ def grown(model: Predictor, data: Data, settings: Settings) -> tuple[Problem, Pa
         role: jax.tree.map_with_path(copy, _one(fresh[role]), _one(model.params[role]))
         for role in sorted(shared)
     }
-    return problem, params
+    return params
 
 
 def _one(params: Params) -> Params:

@@ -1,6 +1,7 @@
 import pytest
 
 import hcjax
+from hcjax._src.io import files
 from hcjax._src.tasks.graph import graphs
 
 CONTENT = "p 1 0 A\nq 0 1 ?\n\nr 1 1 B\n"
@@ -29,7 +30,7 @@ def test_both_formats_give_one_graph_and_missing_nodes_get_one_warning(
         assert (graph.ids, graph.labels) == (["p", "q", "r"], ["A", None, "B"])
         assert graph.edges.tolist() == [[0, 1], [2, 2], [2, 0]]
         assert graph.nodes.values.toarray().tolist() == [[1, 0], [0, 1], [1, 1]]
-    linqs.write(["X", "Y", "Z"], tmp_path / "out")
+    files.write_text(tmp_path / "out", linqs.filled(["X", "Y", "Z"]))
     assert (tmp_path / "out").read_text() == "p 1 0 A X\nq 0 1 ? Y\n\nr 1 1 B Z\n"
 
 
@@ -50,8 +51,7 @@ def test_many_graphs_may_share_ids_and_edges_may_have_features(tmp_path):
 def test_a_title_is_passed_over_where_most_labels_are_empty(tmp_path):
     found = read(tmp_path, nodes_csv="Nodes\nid,label\np,A\nq,\nr,\ns,\n", edges_csv="")
     assert found.labels == ["A", None, None, None]
-    with pytest.raises(hcjax.InputError, match=r"would replace .*edges\.csv"):
-        found.check_output(tmp_path / "edges.csv")
+    assert graphs.sources(found.path, None) == [found.path, f"{tmp_path}/edges.csv"]
 
 
 def test_a_folder_is_a_graph_for_each_file(tmp_path):

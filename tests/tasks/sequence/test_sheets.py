@@ -1,7 +1,7 @@
 import pytest
 
 import hcjax
-from hcjax._src.problem.reading import Reading
+from hcjax._src.run.problems import settings_of
 from hcjax._src.tasks.sequence.problem import Sequences
 from tests.tasks.sequence.test_formats import parse
 
@@ -134,7 +134,7 @@ def test_weights_and_unknown_labels_are_read(text, weight):
 def test_flags_may_name_the_columns():
     lines = ["Wort\tArt\tGewicht", "ein\tD\t2"]
     flags = {"token_column": "wort", "label_column": "Art", "weight_column": "3"}
-    corpus = Sequences.parse("f", lines, Reading(**flags), None, True).corpus
+    corpus = Sequences(settings_of(**flags)).parse("f", lines, True).corpus
     assert (corpus.labels, corpus.weights.tolist()) == (["D"], [2])
     with pytest.raises(hcjax.InputError, match="--label_column=tag is no number"):
-        Sequences.parse("f", lines, Reading(label_column="tag"), None, True)
+        Sequences(settings_of(label_column="tag")).parse("f", lines, True)

@@ -11,7 +11,7 @@ from hcjax._src.analysis.labels import Analysis, tables
 from hcjax._src.cli import display
 from hcjax._src.cli.report import charts, markup
 from hcjax._src.cli.report.markup import Markup, row, table, tag
-from hcjax._src.problem.problem import Data
+from hcjax._src.problem.data import Data
 from hcjax._src.problem.view import View
 from hcjax._src.run.predictor import Predictor
 
@@ -23,9 +23,8 @@ def page(
 ) -> str:
     """The report of an evaluation."""
     settings, view = model.problem.settings, model.problem.view(data)
-    rows = [
-        row(t, [figures[key]]) for key, t in display.TITLES.items() if key in figures
-    ]
+    titles = display.titled(figures, model.problem.titles)
+    rows = [row(t, [figures[key]]) for key, t in titles.items() if key in figures]
     body = [
         tag("h1", f"{settings.algorithm} for the task {settings.task}"),
         tag("p", f"Evaluated on {data.path}: {data}."),

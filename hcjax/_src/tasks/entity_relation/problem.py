@@ -1,37 +1,35 @@
 """`--task=entity_relation`."""
 
-import dataclasses
 import itertools
 import logging
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 
-from hcjax._src.core.space import take
 from hcjax._src.core.types import NONE, Gold
 from hcjax._src.io import padding, records
 from hcjax._src.io.corpus import Cell, Corpus
 from hcjax._src.io.features import Featurizer, Template
 from hcjax._src.io.records import Records
+from hcjax._src.problem.data import Arrays, Use
 from hcjax._src.problem.metrics import f1, warn_of_unseen
-from hcjax._src.problem.problem import Arrays, Parts, TextProblem, Use
-from hcjax._src.problem.reading import Reading
+from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.rows import tokens
-from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.entity_relation import corp, relations
+from hcjax._src.tasks.entity_relation import corp, named, relations
 from hcjax._src.tasks.entity_relation.mentions import Text
 from hcjax._src.tasks.entity_relation.model import (
     EntityRelationPolicy,
     EntityRelationRanker,
 )
 from hcjax._src.tasks.entity_relation.relations import Annotated, Prediction
+from hcjax._src.tasks.entity_relation.settings import ExtractionSettings
 from hcjax._src.tasks.entity_relation.task import Mentions, entity_relation_task
 
 _OTHER = "Other"  # the type of entities that are of no interest
 
 
-@dataclasses.dataclass(frozen=True)
 class Extraction(TextProblem):
     """Attributes:
     types, relations: their names.
@@ -39,24 +37,25 @@ class Extraction(TextProblem):
     featurizer: of entities and pairs.
     """
 
+    Settings = ExtractionSettings
+    titles: ClassVar = {"entity_f1": "entity F1", "relation_f1": "relation F1"}
+    data_sets = named.DATA_SETS
+
+    settings: ExtractionSettings
     types: list[str]
     relations: list[str]
     signatures: np.ndarray
     featurizer: Featurizer
 
-    @classmethod
-    def parse(
-        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
-    ) -> Records[Annotated]:
+    def parse(self, path: str, lines: list[str], labelled: bool) -> Records[Annotated]:
         return Records.of(path, lines, _format(lines), labelled)
 
-    def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
+    def examples_in(self, lines: list[str]) -> tuple[int, int]:
         if _format(lines) is corp:
             return 0, records.last_start(lines, corp.begins)
         return 0, len(lines)
 
-    @classmethod
-    def fit(cls, data: Records[Annotated], settings: Settings) -> Self:
+    def fit(self, data: Records[Annotated]) -> None:
         types = sorted({name for s in data for name in s.types if name})
         seen = {
             (s.types[h], s.types[t], r) for s in data for h, t, r in s.relations or []
@@ -74,8 +73,8 @@ class Extraction(TextProblem):
                 shared,
             )
         corpus, template = _corpus(list(map(Text, data))), Template("bag", "form", (0,))
-        featurizer = Featurizer.fit(corpus, (template,), settings.hash_bits)
-        return cls(settings, types, names, signatures, featurizer)
+        self.types, self.relations, self.signatures = types, names, signatures
+        self.featurizer = Featurizer.fit(corpus, (template,))
 
     def parts(self) -> Parts:
         s = self.settings
@@ -83,11 +82,10 @@ class Extraction(TextProblem):
         return Parts(
             entity_relation_task(self.signatures, miss_cost=s.miss_cost),
             EntityRelationPolicy(*sizes, s.sees_labels, s.hidden, s.dropout),
-            lambda *_: EntityRelationRanker(),
-            steps=3,
-            width=8,
+            EntityRelationRanker(),
             limits={"time_steps": 8},
             closed_form=True,
+            neural=(),
         )
 
     def arrays(self, data: Records[Annotated], use: Use) -> Arrays:
@@ -145,7 +143,7 @@ class Extraction(TextProblem):
     def label_names(self) -> list[str]:
         return self.types + self.relations
 
-    def figures(self, data: Records[Annotated], predictions: Any) -> dict[str, float]:
+    def metrics(self, data: Records[Annotated], predictions: Any) -> dict[str, float]:
         """Micro-averaged. A relation is right if its type, head and tail are."""
         pairs = list(enumerate(zip(data, predictions, strict=True)))
         types = [
@@ -166,10 +164,6 @@ class Extraction(TextProblem):
             "entity_accuracy": 100 * float(np.mean([a == b for a, b in types])),
             **({"relation_f1": f1(true, found)} if related else {}),
         }
-
-    def sample(self) -> Mentions:
-        text = Text(Annotated(0, ["a"], [], [(0, 1)], [None], None))
-        return take(self._inputs([text], 1), 0)
 
     def _inputs(self, texts: list[Text], size: int) -> Mentions:
         ids = self.featurizer(_corpus(texts))[0]

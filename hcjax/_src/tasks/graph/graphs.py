@@ -39,7 +39,6 @@ class Graphs:
     Attributes:
         path: of the file or the folder.
         tables: the files of nodes.
-        sources: the paths of all the files that were read.
         ids: of the nodes.
         graph: the number of each node's graph, or -1 if that is left out.
         labels: None where there is none.
@@ -50,7 +49,6 @@ class Graphs:
 
     path: str
     tables: list[Table]
-    sources: list[str]
     ids: list[str]
     graph: np.ndarray
     labels: Sequence[str | None]
@@ -94,16 +92,14 @@ class Graphs:
         if not len(self.labelled):
             raise InputError(f"{self.path}: no node has a label, in a column `label`")
 
-    def check_output(self, path: str | None) -> None:
-        files.check_spared(path, self.sources)
-
-    def write(self, labels: Sequence[str], path: str | None) -> None:
+    def filled(self, labels: Sequence[str]) -> str:
+        """The files of nodes, with a column of predictions."""
         ends = np.cumsum([len(table.lines) for table in self.tables]).tolist()
         texts = [
             table.filled({"prediction": labels[end - len(table.lines) : end]})
             for table, end in zip(self.tables, ends, strict=True)
         ]
-        files.write_text(path, "".join(texts))
+        return "".join(texts)
 
 
 def read(path: str, edges: str | None, encoding: str, like: Scalers) -> Graphs:
@@ -120,6 +116,14 @@ def read(path: str, edges: str | None, encoding: str, like: Scalers) -> Graphs:
     return join(path, [_read_one(file, None, encoding, like) for file in found])
 
 
+def sources(path: str, edges: str | None) -> list[str]:
+    """The files that `read` opens."""
+    if not (folder := pathlib.Path(path)).is_dir():
+        return [path, *filter(None, [edges or edges_beside(path)])]
+    nodes = [str(p) for p in folder.iterdir() if _CONTENT.search(p.name)]
+    return [source for each in nodes for source in sources(each, None)]
+
+
 def join(path: str, parts: Sequence[Graphs]) -> Graphs:
     """Several files' graphs as one set."""
     for part in parts:
@@ -132,7 +136,6 @@ def join(path: str, parts: Sequence[Graphs]) -> Graphs:
     return Graphs(
         path,
         [table for part in parts for table in part.tables],
-        [source for part in parts for source in part.sources],
         [name for part in parts for name in part.ids],
         np.concatenate([part.graph + graphs[i] for i, part in enumerate(parts)]),
         [label for part in parts for label in part.labels],
@@ -175,7 +178,6 @@ def _read_one(path: str, edge_path: str | None, encoding: str, like: Scalers) ->
     return Graphs(
         path,
         [nodes],
-        [nodes.path, edges.path],
         [name for _, name in index],
         np.array([numbers[graph] for graph, _ in index], int),
         [None if cell in MISSING else composed(cell) for cell in cells],

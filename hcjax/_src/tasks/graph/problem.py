@@ -1,11 +1,10 @@
 """`--task=graph`."""
 
-import dataclasses
 import functools
 import json
 import logging
 from collections.abc import Iterator
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import jax
 import numpy as np
@@ -17,20 +16,20 @@ from hcjax._src.core.types import NONE, Gold
 from hcjax._src.io import padding
 from hcjax._src.io.matrices import Scaler
 from hcjax._src.learning.folds import split_examples, split_variables
-from hcjax._src.nn.encoders import KINDS
+from hcjax._src.problem import modules
+from hcjax._src.problem.data import Arrays, Use
 from hcjax._src.problem.metrics import error_figures, warn_of_unseen
-from hcjax._src.problem.problem import Arrays, Parts, Problem, Use
-from hcjax._src.problem.reading import Reading
+from hcjax._src.problem.parts import Parts
+from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.rows import tokens
-from hcjax._src.problem.settings import Settings
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.graph import graphs
+from hcjax._src.tasks.graph import graphs, named
 from hcjax._src.tasks.graph.graphs import Graphs, Scalers
 from hcjax._src.tasks.graph.model import GraphPolicy, GraphRanker
+from hcjax._src.tasks.graph.settings import GraphSettings
 from hcjax._src.tasks.graph.task import graph_task, make_graph
 
 
-@dataclasses.dataclass(frozen=True)
 class Nodes(Problem):
     """Attributes:
     labels: their names.
@@ -39,24 +38,28 @@ class Nodes(Problem):
         their ids. Those labels are given wherever that graph is met again.
     """
 
+    Settings = GraphSettings
+    titles: ClassVar = {"error": "error"}
+    data_sets = named.DATA_SETS
+
+    settings: GraphSettings
     labels: list[str]
     nodes: Scaler
     edges: Scaler
     known: dict[str, list[Any]]
+    _training_edges: str | None = None
 
-    @classmethod
-    def read(
-        cls,
-        path: str,
-        reading: Reading,
-        like: Self | None = None,
-        labelled: bool = True,
-    ) -> Graphs:
-        scalers = Scalers(like.nodes, like.edges) if like else Scalers()
-        return graphs.read(path, reading.edges, reading.encoding, scalers)
+    def read(self, path: str, labelled: bool) -> Graphs:
+        scalers = Scalers(self.nodes, self.edges) if self.fitted else Scalers()
+        return graphs.read(path, self._edges_of(path), self.settings.encoding, scalers)
 
-    @classmethod
-    def fit(cls, data: Graphs, settings: Settings) -> Self:
+    def text(self, data: Graphs, predictions: list[str]) -> str:
+        return data.filled(predictions)
+
+    def sources(self, path: str) -> list[str]:
+        return graphs.sources(path, self._edges_of(path))
+
+    def fit(self, data: Graphs) -> None:
         used = data.graph >= 0
         nodes = Scaler.fit(data.nodes.select(np.flatnonzero(used)))
         edges = Scaler.fit(
@@ -66,9 +69,10 @@ class Nodes(Problem):
             raise InputError(
                 f"{data.path}: {edges.num_features} edge features are too many"
             )
-        return cls(settings, [], nodes, edges, {}).extended(data)
+        self.labels, self.nodes, self.edges = [], nodes, edges
+        self.extend(data)
 
-    def extended(self, data: Graphs) -> Self:
+    def extend(self, data: Graphs) -> None:
         labels = self.labels + sorted(set(filter(None, data.labels)) - {*self.labels})
         chosen = data.labelled.tolist() if len(data.numbers) == 1 else []
         digests = _digests(data, self.nodes, chosen)
@@ -76,7 +80,12 @@ class Nodes(Problem):
             data.ids[i]: [labels.index(str(data.labels[i])), digest]
             for i, digest in zip(chosen, digests, strict=True)
         }
-        return dataclasses.replace(self, labels=labels, known=known)
+        self.labels, self.known, self._training_edges = (
+            labels,
+            known,
+            self.settings.edges,
+        )
+        self.settings = self.settings.changed(edges=None)
 
     @property
     def label_names(self) -> list[str]:
@@ -85,19 +94,22 @@ class Nodes(Problem):
     def parts(self) -> Parts:
         s, sizes = self.settings, (len(self.labels), self.nodes.num_features)
         neighbours = (s.sees_labels, s.window or 0, s.ngram_scale)
-        by_node = functools.partial(split_variables, reveal=_reveal)
-        return Parts(
-            graph_task(sizes[0], passes=s.passes if s.sees_labels else 1),
-            GraphPolicy(sizes[0], sizes[1], *neighbours, **self.policy_options),
-            lambda *_: GraphRanker(*sizes, **self.ranker_options),
-            steps=10,
-            width=8,
-            limits={"horizon": 8, "time_steps": 512},
-            split=by_node if self.known else split_examples,
+        policy = GraphPolicy(
+            sizes[0], sizes[1], *neighbours, **modules.policy_options(s)
         )
-
-    def encoder(self, kind: str) -> Any:
-        return KINDS[kind](self.nodes.num_features, **self.encoder_options)
+        ranker = GraphRanker(*sizes, **modules.ranker_options(s))
+        by_node = functools.partial(split_variables, reveal=_reveal)
+        parts = Parts(
+            graph_task(sizes[0], passes=s.passes if s.sees_labels else 1),
+            modules.encoded(self, "policy", policy, sizes[1]),
+            modules.encoded(self, "cost", ranker, sizes[1]),
+            modules.encoded(self, "heuristic", ranker, sizes[1]),
+            split=by_node if self.known else split_examples,
+            limits={"horizon": 8, "time_steps": 512},
+            neural=s.encoders,
+            neural_l2=s.neural_l2,
+        )
+        return modules.labelling(s, parts)
 
     def arrays(self, data: Graphs, use: Use) -> Arrays:
         known, truth = self._known(data), np.full(len(data.ids), NONE)
@@ -147,18 +159,20 @@ class Nodes(Problem):
             stated=lambda: spell(data.labels),
         )
 
-    def figures(self, data: Graphs, predictions: list[str]) -> dict[str, float]:
+    def metrics(self, data: Graphs, predictions: list[str]) -> dict[str, float]:
         scored = np.flatnonzero(self._scored(data, self._known(data)) != NONE).tolist()
         return error_figures(
             np.array([predictions[i] != data.labels[i] for i in scored])
         )
 
-    def check(self, data: Graphs) -> None:
-        self._scored(data, self._known(data))
+    def check(self, data: Graphs, use: Use) -> None:
+        if use == "evaluate":
+            self._scored(data, self._known(data))
 
-    def sample(self) -> Graph:
-        nodes = tokens(self.nodes(self.nodes.empty(1)), np.arange(1))
-        return make_graph(nodes, np.zeros((0, 2)), self.edges(self.edges.empty(0))[0])
+    def _edges_of(self, path: str) -> str | None:
+        """Other data shares the training's `--edges`, if it has none beside it."""
+        shared = None if graphs.edges_beside(path) else self._training_edges
+        return self.settings.edges or shared
 
     def _number(self, data: Graphs) -> np.ndarray:
         """Each node's label: K for one that training never saw, and -1 for none."""

@@ -1,36 +1,36 @@
 """`--task=grid`."""
 
-import dataclasses
 import functools
 import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent import futures
-from typing import Any, Self
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.inputs import Grid
-from hcjax._src.core.space import take
+from hcjax._src.core.modules import Module
 from hcjax._src.core.types import NONE, Gold
-from hcjax._src.nn.encoders import KINDS
+from hcjax._src.problem import modules
+from hcjax._src.problem.data import Arrays, Use
 from hcjax._src.problem.metrics import error_figures, warn_of_unseen
-from hcjax._src.problem.problem import Arrays, Parts, Problem, Use
-from hcjax._src.problem.reading import Reading
-from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.parts import Parts
+from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.grid import patches, pictures, surroundings
+from hcjax._src.tasks.grid import named, patches, pictures, surroundings
 from hcjax._src.tasks.grid.model import GridPolicy, GridRanker
 from hcjax._src.tasks.grid.pictures import Picture, Pictures
+from hcjax._src.tasks.grid.settings import GridSettings
 from hcjax._src.tasks.grid.task import grid_task
 
 _SAMPLE = 64  # images from which the features' mean and axes are taken
 _MOST_CLASSES = 256
+_T = TypeVar("_T")
 _PIECE = 256  # images that are predicted for at a time
 
 
-@dataclasses.dataclass(frozen=True)
 class Grids(Problem):
     """Attributes:
     classes: `[K]`, the number that each label has in the masks.
@@ -38,23 +38,20 @@ class Grids(Problem):
     axes: `[D, 96]`, their principal axes.
     """
 
+    Settings = GridSettings
+    titles: ClassVar = {"error": "error", "pixel_accuracy": "pixel accuracy"}
+    data_sets = named.DATA_SETS
+
+    settings: GridSettings
     classes: np.ndarray
     means: np.ndarray
     axes: np.ndarray
 
-    @classmethod
-    def read(
-        cls,
-        path: str,
-        reading: Reading,
-        like: Self | None = None,
-        labelled: bool = True,
-    ) -> Pictures:
+    def read(self, path: str, labelled: bool) -> Pictures:
         return pictures.read(path, labelled)
 
-    @classmethod
-    def fit(cls, data: Pictures, settings: Settings) -> Self:
-        shape = settings.grid_shape
+    def fit(self, data: Pictures) -> None:
+        settings, shape = self.settings, self.settings.grid_shape
         found = _each(lambda picture: _counted(settings, picture)[0], data)
         classes = functools.reduce(np.union1d, found)
         if not 2 <= len(classes) <= _MOST_CLASSES:
@@ -66,23 +63,28 @@ class Grids(Problem):
         features = _each(
             lambda picture: patches.describe(picture.image(), shape)[0], some
         )
-        means = np.mean(features, axis=(0, 1, 2))
-        return cls(
-            settings, classes, means, surroundings.principal_axes(features - means)
-        )
+        self.classes, self.means = classes, np.mean(features, axis=(0, 1, 2))
+        self.axes = surroundings.principal_axes(features - self.means)
 
     def parts(self) -> Parts:
         s, size = self.settings, len(self.classes)
-        return Parts(
-            grid_task(size),
-            GridPolicy(size, s.sees_labels, **self.policy_options),
-            functools.partial(GridRanker, size, **self.ranker_options),
-            steps=20,
-            limits={"horizon": s.grid_shape[1] + 1, "time_steps": 32},
-        )
 
-    def encoder(self, kind: str) -> Any:
-        return KINDS[kind](**self.encoder_options)
+        def ranker(role: str) -> Module:
+            orders = (s.orders[role], s.input_orders[role])
+            module = GridRanker(size, *orders, **modules.ranker_options(s))
+            return modules.encoded(self, role, module, 0)
+
+        policy = GridPolicy(size, s.sees_labels, **modules.policy_options(s))
+        parts = Parts(
+            grid_task(size),
+            modules.encoded(self, "policy", policy, 0),
+            ranker("cost"),
+            ranker("heuristic"),
+            limits={"horizon": s.grid_shape[1] + 1, "time_steps": 32},
+            neural=s.encoders,
+            neural_l2=s.neural_l2,
+        )
+        return modules.labelling(s, parts)
 
     def arrays(self, data: Pictures, use: Use) -> Arrays:
         shape = self.settings.grid_shape
@@ -128,7 +130,7 @@ class Grids(Problem):
     def label_names(self) -> list[str]:
         return [str(k) for k in self.classes]
 
-    def figures(self, data: Pictures, predictions: np.ndarray) -> dict[str, float]:
+    def metrics(self, data: Pictures, predictions: np.ndarray) -> dict[str, float]:
         guess = predictions.reshape(len(data), -1)
         counted = _each(functools.partial(_counted, self.settings), data)
         truth = np.array([_majority(*each) for each in counted])
@@ -140,16 +142,25 @@ class Grids(Problem):
         found = error_figures((guess != truth)[truth != NONE])
         return {**found, "pixel_accuracy": 100 * float(right / pixels)}
 
-    def pieces(self, data: Pictures) -> list[Pictures]:
-        starts = range(0, len(data) or 1, _PIECE)
-        return [Pictures(data.path, data.pictures[i : i + _PIECE]) for i in starts]
+    def stream(
+        self, path: str, labelled: bool, fn: Callable[[Any], _T]
+    ) -> Iterator[_T]:
+        return map(fn, _pieces(self.read(path, labelled)))
 
-    def check(self, data: Pictures) -> None:
-        self._truth(data)
+    def fill(
+        self,
+        path: str,
+        labelled: bool,
+        predict: Callable[[Any], Any],
+        output: str | None,
+    ) -> None:
+        (data := self.read(path, labelled)).check_output(output)
+        for piece in _pieces(data):
+            piece.write(predict(piece), output)
 
-    def sample(self) -> Grid:
-        blank = Picture("", lambda: np.zeros((1, 1, 3), np.uint8), None)
-        return take(self._inputs(Pictures("", [blank])), 0)
+    def check(self, data: Pictures, use: Use) -> None:
+        if use == "evaluate":
+            self._truth(data)
 
     def _inputs(self, data: Pictures) -> Grid:
         def describe(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
@@ -168,12 +179,17 @@ class Grids(Problem):
         return truth
 
 
+def _pieces(data: Pictures) -> list[Pictures]:
+    starts = range(0, len(data) or 1, _PIECE)
+    return [Pictures(data.path, data.pictures[i : i + _PIECE]) for i in starts]
+
+
 def _each(fn: Callable[[Picture], Any], data: Pictures) -> list[Any]:
     with futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(fn, data.pictures))
 
 
-def _counted(settings: Settings, picture: Picture) -> tuple[np.ndarray, np.ndarray]:
+def _counted(settings: GridSettings, picture: Picture) -> tuple[np.ndarray, np.ndarray]:
     assert picture.mask is not None
     mask = picture.mask()
     mask = np.where((mask < 0) | (mask == settings.unknown), NONE, mask)

@@ -26,11 +26,6 @@ class PairArrays(Records[Described]):
 
     arrays: dict[str, np.ndarray]
 
-    def check_output(self, path: str | None) -> None:
-        super().check_output(path)
-        if not path:
-            raise InputError("the predictions for an .npz need --output=FILE")
-
     def write(
         self, predictions: Sequence[list[tuple[int, int]]], path: str | None
     ) -> None:

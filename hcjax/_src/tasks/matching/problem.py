@@ -1,7 +1,7 @@
 """`--task=matching`."""
 
-import dataclasses
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
@@ -9,64 +9,82 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import NONE
 from hcjax._src.io import files, padding
 from hcjax._src.io.records import Records
+from hcjax._src.problem.data import Arrays, Use
 from hcjax._src.problem.metrics import f1
-from hcjax._src.problem.problem import Arrays, Parts, TextProblem, Use
-from hcjax._src.problem.reading import Reading
-from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.parts import Parts
+from hcjax._src.problem.problem import Problem
+from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.matching import bitexts, pair_arrays
+from hcjax._src.tasks.matching import bitexts, named, pair_arrays
 from hcjax._src.tasks.matching.lexicon import Lexicon
 from hcjax._src.tasks.matching.model import MatchingPolicy, MatchingRanker
 from hcjax._src.tasks.matching.pair_arrays import PairArrays
+from hcjax._src.tasks.matching.settings import MatchingSettings
 from hcjax._src.tasks.matching.task import Pairs, matching_task
 
+_T = TypeVar("_T")
 _SAMPLE = 200  # problems, whose features give the scales
 _LEAST_SAVING = 300_000  # padded pairs that a bucket must save
 _HALF = np.float16  # ample for standardised features, which are most of the memory
 
 
-@dataclasses.dataclass(frozen=True)
 class Matching(TextProblem):
     """Attributes:
     lexicon: gives the features of sentence pairs. It is empty for arrays.
     centres, scales: `[D]`, which standardise the features.
     """
 
+    Settings = MatchingSettings
+    titles: ClassVar = {"link_f1": "link F1"}
+    data_sets = named.DATA_SETS
+
+    settings: MatchingSettings
     lexicon: Lexicon
     centres: np.ndarray
     scales: np.ndarray
 
     PIECE = 2**17
 
-    @classmethod
-    def read(
-        cls, path: str, reading: Reading, like: Any = None, labelled: bool = True
-    ) -> Records[Any]:
+    def read(self, path: str, labelled: bool) -> Records[Any]:
         if not files.is_archive(path):
-            return super().read(path, reading, like, labelled)
+            return super().read(path, labelled)
         data = pair_arrays.read(path, labelled)
-        return like._fitting(data, data.arrays["features"].shape[-1]) if like else data
+        return self._fitting(data, data.arrays["features"].shape[-1])
 
-    @classmethod
-    def parse(
-        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
-    ) -> Records[Any]:
-        data: Records[Any] = Records.of(path, lines, bitexts, labelled)
-        return like._fitting(data, 0) if like else data
+    def parse(self, path: str, lines: list[str], labelled: bool) -> Records[Any]:
+        return self._fitting(Records.of(path, lines, bitexts, labelled), 0)
 
-    def streams(self, path: str) -> bool:
-        return not files.is_archive(path)
+    def stream(
+        self, path: str, labelled: bool, fn: Callable[[Any], _T]
+    ) -> Iterator[_T]:
+        whole = Problem if files.is_archive(path) else TextProblem
+        return whole.stream(self, path, labelled, fn)
+
+    def fill(
+        self,
+        path: str,
+        labelled: bool,
+        predict: Callable[[Any], Any],
+        output: str | None,
+    ) -> None:
+        if not files.is_archive(path):
+            return super().fill(path, labelled, predict, output)
+        if not output:
+            raise InputError("the predictions for an .npz need --output=FILE")
+        data: Any = self.read(path, labelled)
+        data.write(predict(data), output)
 
     def _fitting(self, data: Records[Any], size: int) -> Records[Any]:
         """The data, if it has this model's number of features, which is 0 for text."""
+        if not self.fitted:
+            return data
         wanted = 0 if len(self.lexicon.keys) else len(self.scales)
         if len(data) and size != wanted:
             kinds = [f"arrays of {n} features" if n else "text" for n in (wanted, size)]
             raise InputError(f"{data.path}: the model reads {kinds[0]}, not {kinds[1]}")
         return data
 
-    @classmethod
-    def fit(cls, data: Records[Any], settings: Settings) -> Self:
+    def fit(self, data: Records[Any]) -> None:
         if not any(item.links for item in data):
             raise InputError(f"{data.path}: there are no links to learn from")
         lexicon = Lexicon.fit([] if isinstance(data, PairArrays) else data.items)
@@ -77,18 +95,21 @@ class Matching(TextProblem):
         rows = np.concatenate(
             [each.reshape(-1, each.shape[-1]) for each in planes], dtype=float
         )
-        centres, spreads = rows.mean(axis=0), rows.std(axis=0)
-        return cls(settings, lexicon, centres, np.where(spreads > 0, 2 * spreads, 1))
+        self.lexicon, self.centres, spreads = (
+            lexicon,
+            rows.mean(axis=0),
+            rows.std(axis=0),
+        )
+        self.scales = np.where(spreads > 0, 2 * spreads, 1)
 
     def parts(self) -> Parts:
         s = self.settings
         return Parts(
             matching_task(),
             MatchingPolicy(s.sees_labels, s.hidden),
-            lambda *_: MatchingRanker(s.hidden or 32),
-            steps=4,
-            width=8,
+            MatchingRanker(s.hidden or self.usual["units"]),
             limits={"time_steps": 4, "actions": 4},
+            neural=(),
         )
 
     def arrays(self, data: Records[Any], use: Use) -> Arrays:
@@ -138,21 +159,12 @@ class Matching(TextProblem):
 
         return View(names, spell, lambda: spell(item.links for item in data), kind=None)
 
-    @property
-    def label_names(self) -> list[str]:
-        return []
-
-    def figures(self, data: Records[Any], predictions: Any) -> dict[str, float]:
+    def metrics(self, data: Records[Any], predictions: Any) -> dict[str, float]:
         true, found = (
             {(k, link) for k, links in enumerate(side) for link in links}
             for side in ([item.links for item in data], predictions)
         )
         return {"link_f1": f1(true, found)}
-
-    def sample(self) -> Any:
-        real = np.ones(1, bool)
-        arrays: Any = (real, real, np.zeros((1, 1, len(self.scales)), np.float32))
-        return Pairs(*arrays)
 
 
 def _features(lexicon: Lexicon, item: Any, training: bool) -> np.ndarray:

@@ -56,12 +56,6 @@ class LabelSets:
         if (self.labels < 0).all():
             raise self.table.error(0, "no labels were found")
 
-    def check_output(self, path: str | None) -> None:
-        files.check_spared(path, [self.path])
-
-    def write(self, sets: np.ndarray, path: str | None) -> None:
-        files.write_text(path, self.filled(sets))
-
     def filled(self, sets: np.ndarray) -> str:
         """The text, with the labels' columns filled in."""
         columns = sets.T.astype(str).tolist()

@@ -1,8 +1,7 @@
 """`--task=multilabel`."""
 
-import dataclasses
 import logging
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -10,32 +9,46 @@ import numpy as np
 
 from hcjax._src.core import losses
 from hcjax._src.core.closure import closure
+from hcjax._src.core.errors import InputError
 from hcjax._src.core.modules import bind
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.task import Task, decode
-from hcjax._src.core.types import Array, Gold, Tokens
+from hcjax._src.core.types import Array, Gold, Loss
 from hcjax._src.io import tables
 from hcjax._src.io.matrices import Scaler
 from hcjax._src.learning.folds import split_examples
 from hcjax._src.learning.policy import learn_policy
 from hcjax._src.learning.recipe import Recipe
+from hcjax._src.problem import modules
+from hcjax._src.problem.data import Arrays, Use
 from hcjax._src.problem.metrics import error_figures
-from hcjax._src.problem.problem import Arrays, Parts, TextProblem, Use
-from hcjax._src.problem.reading import Reading
+from hcjax._src.problem.parts import Parts
+from hcjax._src.problem.problem import replace
 from hcjax._src.problem.rows import tokens
-from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.multilabel import arff, label_sets
-from hcjax._src.tasks.multilabel import task as multilabel
+from hcjax._src.tasks.multilabel import arff, label_sets, named
 from hcjax._src.tasks.multilabel.label_sets import LabelSets
 from hcjax._src.tasks.multilabel.model import MultilabelPolicy, MultilabelRanker
+from hcjax._src.tasks.multilabel.settings import SetSettings
+from hcjax._src.tasks.multilabel.task import (
+    exact_match,
+    example_f1,
+    intersection_over_union,
+    multilabel_task,
+)
 from hcjax._src.training import batches
 
 _THRESHOLDS = np.array(sorted(np.arange(-8, 25) / 4, key=abs), np.float32)
 _FOLDS = 5
+_LOSSES: dict[str, Loss] = {
+    "hamming": losses.hamming,
+    "example_f1": example_f1,
+    "intersection_over_union": intersection_over_union,
+    "exact_match": exact_match,
+}
 
 
-@dataclasses.dataclass(frozen=True)
 class Sets(TextProblem):
     """Attributes:
     labels: their names.
@@ -45,55 +58,70 @@ class Sets(TextProblem):
     threshold: the policy's.
     """
 
+    Settings = SetSettings
+    titles: ClassVar = {"error": "error", "example_f1": "example F1"}
+    data_sets = named.DATA_SETS
+
+    settings: SetSettings
     labels: list[str]
     scaler: Scaler
     nonempty: bool
     largest: int
-    threshold: float = 0.0
+    threshold: float
 
     PIECE = 2**21
 
-    @classmethod
-    def parse(
-        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
-    ) -> LabelSets:
-        if like is None:
-            return label_sets.parse(path, lines, reading.labels)
-        return label_sets.parse(path, lines, like.labels, like.scaler, labelled)
+    def parse(self, path: str, lines: list[str], labelled: bool) -> LabelSets:
+        if not self.fitted:
+            return label_sets.parse(path, lines, self.settings.labels)
+        if self.settings.labels:
+            raise InputError("a trained model keeps its --labels")
+        return label_sets.parse(path, lines, self.labels, self.scaler, labelled)
 
-    def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
+    def examples_in(self, lines: list[str]) -> tuple[int, int]:
         return (arff if arff.is_arff(lines) else tables).rows_in(lines)
 
-    @classmethod
-    def fit(cls, data: LabelSets, settings: Settings) -> Self:
+    def fit(self, data: LabelSets) -> None:
         sizes = (data.labels == 1).sum(axis=1)[(data.labels >= 0).any(axis=1)]
+        settings = self.settings
         grows = settings.searches and settings.space == "flipbit"
         if grows and (beyond := (sizes > (settings.steps or np.inf)).sum()):
             logging.getLogger("hcjax").warning(
                 "a step adds one label, and %d training sets have more than --steps",
                 beyond,
             )
-        scaler = Scaler.fit(data.features)
-        return cls(settings, data.names, scaler, bool(sizes.all()), int(sizes.max()))
+        self.labels, self.scaler = data.names, Scaler.fit(data.features)
+        self.nonempty, self.largest, self.threshold = (
+            bool(sizes.all()),
+            int(sizes.max()),
+            0.0,
+        )
+        self.usual = self.usual | {"steps": max(self.largest, self.usual["steps"])}
+        self.settings = settings.changed(labels=None)
 
     def parts(self) -> Parts:
         s, sizes = self.settings, (len(self.labels), self.scaler.num_features)
-        loss = (
-            losses.hamming if s.loss == "hamming" else getattr(multilabel, str(s.loss))
-        )
         rules = (s.sees_labels, self.threshold, self.nonempty)
         ratio = s.loss in ("example_f1", "intersection_over_union")
-        return Parts(
-            multilabel.multilabel_task(sizes[0], loss=loss),
-            MultilabelPolicy(sizes[0], sizes[1], *rules, **self.policy_options),
-            lambda order, _: MultilabelRanker(
-                *sizes, order, ratio, self.threshold, **self.ranker_options
-            ),
-            steps=max(self.largest, 10),
-            width=16,
-            start=lambda x: jnp.zeros(sizes[0], jnp.int32),
-            limits={"time_steps": 16},
+        cost, heuristic = (
+            MultilabelRanker(
+                *sizes,
+                s.orders[role],
+                ratio,
+                self.threshold,
+                **modules.ranker_options(s),
+            )
+            for role in ("cost", "heuristic")
         )
+        parts = Parts(
+            multilabel_task(sizes[0], loss=_LOSSES[s.loss or "example_f1"]),
+            MultilabelPolicy(sizes[0], sizes[1], *rules, **modules.policy_options(s)),
+            cost,
+            heuristic,
+            limits={"time_steps": 16},
+            neural=(),
+        )
+        return modules.labelling(s, parts, lambda x: jnp.zeros(sizes[0], jnp.int32))
 
     def arrays(self, data: LabelSets, use: Use) -> Arrays:
         x = tokens(self.scaler(data.features), np.arange(len(data))[:, None])
@@ -126,7 +154,7 @@ class Sets(TextProblem):
     def label_names(self) -> list[str]:
         return self.labels
 
-    def figures(self, data: LabelSets, predictions: np.ndarray) -> dict[str, float]:
+    def metrics(self, data: LabelSets, predictions: np.ndarray) -> dict[str, float]:
         known = data.labels >= 0
         guess, truth = ((y == 1) & known for y in (predictions, data.labels))
         right, either = (
@@ -145,9 +173,6 @@ class Sets(TextProblem):
             "exact_match": mean(right == either, either > 0),
         }
 
-    def sample(self) -> Tokens:
-        return tokens(self.scaler(self.scaler.empty(1)), np.arange(1))
-
     def tuned(self, key: Array, recipe: Recipe, examples: list[Any]) -> Self:
         """Takes the threshold of least loss under cross-validation."""
         task, learner, costs = recipe.task, recipe.policy, np.zeros(len(_THRESHOLDS))
@@ -165,7 +190,7 @@ class Sets(TextProblem):
             )
             run = closure(_losses, task, bind(learner.module, params))
             costs += np.concatenate(batches.apply(run, part)).sum(axis=0)
-        return dataclasses.replace(self, threshold=float(_THRESHOLDS[costs.argmin()]))
+        return replace(self, threshold=float(_THRESHOLDS[costs.argmin()]))
 
 
 def _losses(task: Task, policy: Scorer, example: Any) -> Array:

@@ -1,29 +1,29 @@
 """`--task=parse`."""
 
-import dataclasses
 import functools
 import itertools
 import logging
-from typing import Any, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import xxhash
 
-from hcjax._src.core.space import take
 from hcjax._src.core.types import NONE, Gold
 from hcjax._src.io import padding, records
 from hcjax._src.io.corpus import Corpus
 from hcjax._src.io.features import Featurizer, templates
 from hcjax._src.io.records import Records
 from hcjax._src.nn.conjunctions import table_bits
+from hcjax._src.problem import modules
+from hcjax._src.problem.data import Arrays, Use
 from hcjax._src.problem.metrics import warn_of_unseen
-from hcjax._src.problem.problem import Arrays, Parts, TextProblem, Use
-from hcjax._src.problem.reading import Reading
+from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.rows import tokens
-from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.parse import treebanks
+from hcjax._src.tasks.parse import named, treebanks
 from hcjax._src.tasks.parse.model import BiLstmParserPolicy, ParserPolicy, TreeRanker
+from hcjax._src.tasks.parse.settings import ParseSettings
 from hcjax._src.tasks.parse.task import Sentence, Tree, parse_task
 from hcjax._src.tasks.parse.treebanks import Parsed
 
@@ -31,7 +31,6 @@ _GREEDY_SAVING = 1500  # padded tokens that are worth compiling a greedy parser 
 _log = logging.getLogger("hcjax")
 
 
-@dataclasses.dataclass(frozen=True)
 class Parsing(TextProblem):
     """Attributes:
     labels: the relations' names.
@@ -41,6 +40,11 @@ class Parsing(TextProblem):
     bits: of the hashed tables.
     """
 
+    Settings = ParseSettings
+    titles: ClassVar = {"uas": "UAS", "las": "LAS"}
+    data_sets = named.DATA_SETS
+
+    settings: ParseSettings
     labels: list[str]
     usable: np.ndarray
     tags: list[str]
@@ -49,17 +53,13 @@ class Parsing(TextProblem):
 
     PIECE = 2**21
 
-    @classmethod
-    def parse(
-        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
-    ) -> Records[Parsed]:
+    def parse(self, path: str, lines: list[str], labelled: bool) -> Records[Parsed]:
         return Records.of(path, lines, treebanks, labelled)
 
-    def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
+    def examples_in(self, lines: list[str]) -> tuple[int, int]:
         return 0, records.last_start(lines, records.after_blank)
 
-    @classmethod
-    def fit(cls, data: Records[Parsed], settings: Settings) -> Self:
+    def fit(self, data: Records[Parsed]) -> None:
         heads, names, tags = (_all(data.items, f) for f in ("heads", "labels", "tags"))
         labels = sorted(set(names) - {"_"}) or ["_"]
         seen = {(head != 0, name) for head, name in zip(heads, names, strict=True)}
@@ -69,25 +69,29 @@ class Parsing(TextProblem):
             _log.info("%d trees are not projective, and are learned in part", crossing)
 
         corpus = _corpus(data.items)
-        chosen = templates(corpus, 0, 4, True) if settings.encoder != "linear" else ()
-        featurizer = Featurizer.fit(corpus, chosen, settings.hash_bits)
-        tags, bits = sorted(set(tags) - {"_"}), table_bits(len(names))
-        return cls(settings, labels, usable, tags, featurizer, bits)
+        chosen = templates(corpus, 0, 4, True) if self.settings.encoders else ()
+        self.labels, self.usable, self.tags = labels, usable, sorted(set(tags) - {"_"})
+        self.featurizer, self.bits = (
+            Featurizer.fit(corpus, chosen),
+            table_bits(len(names)),
+        )
 
     def parts(self) -> Parts:
         s, size = self.settings, len(self.labels)
         policy: Any = ParserPolicy(size, self.bits - 1, s.sees_labels)
         if s.encoder == "bilstm":
             sizes = (size, len(self.featurizer.hashes), len(self.tags))
-            policy = BiLstmParserPolicy(*sizes, s.sees_labels, **self.encoder_options)
+            policy = BiLstmParserPolicy(
+                *sizes, s.sees_labels, **modules.encoder_options(self)
+            )
         return Parts(
             parse_task(size, labels=self.usable),
             policy,
-            lambda *_: TreeRanker(self.bits),
-            steps=3,
-            width=8,
+            TreeRanker(self.bits),
             limits={"time_steps": 8, "actions": 4},
             closed_form=True,
+            neural=s.encoders,
+            neural_l2=s.neural_l2,
         )
 
     def arrays(self, data: Records[Parsed], use: Use) -> Arrays:
@@ -147,7 +151,7 @@ class Parsing(TextProblem):
     def label_names(self) -> list[str]:
         return self.labels
 
-    def figures(self, data: Records[Parsed], predictions: Any) -> dict[str, float]:
+    def metrics(self, data: Records[Parsed], predictions: Any) -> dict[str, float]:
         """As the official scorer: every word counts, and no subtype of a relation."""
         truth = zip(_all(data.items, "heads"), _all(data.items, "labels"), strict=True)
         guesses = itertools.chain.from_iterable(predictions)
@@ -162,10 +166,6 @@ class Parsing(TextProblem):
             "uas": 100 * float(right[:, 0].mean()),
             "las": 100 * float(right.all(axis=1).mean()),
         }
-
-    def sample(self) -> Sentence:
-        sentence = Parsed([0], ["a"], ["_"], [NONE], ["_"])
-        return take(self._inputs([sentence], padding.bucket(np.array([1])))[0], 0)
 
     def _inputs(self, sentences: list[Parsed], buckets: list[Any]) -> list[Sentence]:
         corpus = _corpus(sentences)

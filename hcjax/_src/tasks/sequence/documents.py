@@ -98,13 +98,6 @@ class Document:
         """The sequences where `chosen` is True."""
         return dataclasses.replace(self, corpus=self.corpus.select(chosen))
 
-    def check_output(self, path: str | None) -> None:
-        files.check_spared(path, [self.path])
-
-    def write(self, labels: Sequence[str], path: str | None) -> None:
-        """Writes the text back, with a label filled in for each token."""
-        files.write_text(path, self.filled(labels))
-
     def check_labelled(self) -> None:
         """Raises unless there is something to learn from, or to score."""
         if not len(self.corpus.lengths):

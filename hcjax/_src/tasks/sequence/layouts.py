@@ -6,30 +6,32 @@ import re
 from typing import Any
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.problem.reading import Reading
 from hcjax._src.tasks.sequence import documents
 from hcjax._src.tasks.sequence.documents import Document
 from hcjax._src.tasks.sequence.formats import headers
 from hcjax._src.tasks.sequence.formats.columns import Layout
+from hcjax._src.tasks.sequence.settings import SequenceSettings
 
 _MOST_LABELS = 4096  # a chain's policy is a table of every pair
 
 
-def format_of(lines: list[str], reading: Reading, expected: str | None) -> str:
+def format_of(
+    lines: list[str], settings: SequenceSettings, expected: str | None
+) -> str:
     """Only a sheet has columns that a flag can name."""
-    given = (reading.token_column, reading.label_column)
+    given = (settings.token_column, settings.label_column)
     named = any(column and not column.isdecimal() for column in given)
-    return reading.format or ("sheet" if named else documents.detect(lines, expected))
+    return settings.format or ("sheet" if named else documents.detect(lines, expected))
 
 
-def flagged(reading: Reading, usual: Layout, lines: list[str]) -> Layout:
+def flagged(settings: SequenceSettings, usual: Layout, lines: list[str]) -> Layout:
     """A layout, with the changes that flags ask for."""
-    given: Any = {"dense": reading.dense} if reading.dense else {}
+    given: Any = {"dense": settings.dense} if settings.dense else {}
     for name in ("token", "label", "weight", "sentence"):
-        column = getattr(reading, f"{name}_column")
+        column = getattr(settings, f"{name}_column")
         if column and any(map(str.strip, lines)):
             given[name] = _column(f"--{name}_column", column, lines)
-    unlabelled = reading.unlabelled or usual.unlabelled
+    unlabelled = settings.unlabelled or usual.unlabelled
     if usual.names and given:  # the flags count this sheet's columns, not another's
         usual = Layout(needed=usual.needed)
     return dataclasses.replace(usual, unlabelled=unlabelled, **given)
@@ -70,14 +72,3 @@ def check_training(data: Document, before: Layout) -> None:
         logging.getLogger("hcjax").warning(
             "? is learned as a label; if it stands for none, pass --unlabelled='?'"
         )
-
-
-def to_dict(layout: Layout) -> dict[str, Any]:
-    """Plain lists, for the model file."""
-    return {n: list(v) if isinstance(v, tuple) else v for n, v in vars(layout).items()}
-
-
-def from_dict(saved: dict[str, Any]) -> Layout:
-    """The inverse of `to_dict`."""
-    values: Any = {n: tuple(v) if isinstance(v, list) else v for n, v in saved.items()}
-    return Layout(**values)

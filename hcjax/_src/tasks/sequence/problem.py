@@ -3,25 +3,29 @@
 import dataclasses
 import functools
 import logging
-from collections.abc import Sequence
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from hcjax._src.core import losses
 from hcjax._src.core.errors import InputError, LineError
-from hcjax._src.core.space import take
-from hcjax._src.core.types import NONE, Loss, Tokens
+from hcjax._src.core.modules import Module
+from hcjax._src.core.task import Task
+from hcjax._src.core.types import NONE, Loss
 from hcjax._src.io import padding, spans
 from hcjax._src.io.corpus import Corpus
-from hcjax._src.nn.encoders import KINDS
+from hcjax._src.learning.chains import Chains
 from hcjax._src.nn.whole import WholeRanker
+from hcjax._src.problem import modules
+from hcjax._src.problem.data import Arrays, Use
 from hcjax._src.problem.metrics import error_figures, warn_of_unseen
-from hcjax._src.problem.problem import Arrays, Parts, TextProblem, Transition, Use
-from hcjax._src.problem.reading import Reading
-from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.parts import Parts
+from hcjax._src.problem.problem import Transition, replace
+from hcjax._src.problem.settings import BASELINES
+from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.sequence import documents, layouts
+from hcjax._src.tasks.sequence import documents, layouts, named
 from hcjax._src.tasks.sequence.documents import Document
 from hcjax._src.tasks.sequence.easy_first import easy_first_task
 from hcjax._src.tasks.sequence.formats import bitmaps
@@ -31,60 +35,60 @@ from hcjax._src.tasks.sequence.model import (
     SequencePolicy,
     SequenceRanker,
 )
+from hcjax._src.tasks.sequence.settings import SequenceSettings
 from hcjax._src.tasks.sequence.span_losses import Scheme, SpanErrors, SpanF1
 from hcjax._src.tasks.sequence.task import sequence_task
 from hcjax._src.tasks.sequence.vocabulary import Vocabulary
+from hcjax._src.training.fit import Learner
 
 _MOST_WEIGHTS = 2**28
 
 
-@dataclasses.dataclass(frozen=True)
 class Sequences(TextProblem):
     """Attributes:
     vocabulary: the labels and the features.
     format, layout: of the training file.
-    forbidden: the transitions that are ruled out, if prediction is constrained.
     """
 
+    Settings = SequenceSettings
+    titles: ClassVar = {"error": "error", "span_f1": "span F1"}
+    data_sets = named.DATA_SETS
+
+    settings: SequenceSettings
     vocabulary: Vocabulary
     format: str
     layout: Layout
-    forbidden: tuple[Transition, ...] | None = None
+    _forbidden: tuple[Transition, ...] | None = None  # if prediction is constrained
 
     PIECE = 2**21
 
-    @classmethod
-    def parse(
-        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
-    ) -> Document:
-        format = layouts.format_of(lines, reading, like.format if like else None)
-        layout = layouts.flagged(
-            reading, like._usual(format) if like else Layout(), lines
-        )
+    def parse(self, path: str, lines: list[str], labelled: bool) -> Document:
+        format = self._format(lines)
+        layout = layouts.flagged(self.settings, self._usual(format), lines)
         document = documents.parse(path, lines, format, layout)
-        if like:
-            document.check_features(like.vocabulary.columns)
+        if self.fitted:
+            document.check_features(self.vocabulary.columns)
         return document
 
-    def settled(self, lines: list[str], reading: Reading) -> Reading:
-        format = layouts.format_of(lines, reading, self.format)
-        return dataclasses.replace(reading, format=format)
+    def settled(self, lines: list[str]) -> Self:
+        return replace(self, settings=self.settings.changed(format=self._format(lines)))
 
-    def examples_in(self, lines: list[str], reading: Reading) -> tuple[int, int]:
-        format = str(reading.format)
+    def examples_in(self, lines: list[str]) -> tuple[int, int]:
+        format = str(self.settings.format)
         try:
-            layout = layouts.flagged(reading, self._usual(format), lines)
+            layout = layouts.flagged(self.settings, self._usual(format), lines)
             return documents.FORMATS[format].examples_in(lines, layout)
         except LineError:  # `parse` will find it again, and name the file
             return 0, len(lines)
 
-    @classmethod
-    def fit(cls, data: Document, settings: Settings) -> Self:
+    def fit(self, data: Document) -> None:
         layouts.check_training(data, Layout())
-        vocabulary = Vocabulary.fit(data.corpus, settings)
-        return cls(settings, vocabulary, data.format, data.layout)
+        self.vocabulary = Vocabulary.fit(data.corpus, self.settings)
+        loss = "span_errors" if self.vocabulary.scheme else "hamming"
+        self.usual = self.usual | {"loss": loss}
+        self._read_like(data)
 
-    def extended(self, data: Document) -> Self:
+    def extend(self, data: Document) -> None:
         layouts.check_training(data, self.layout)
         data.check_features(self.vocabulary.columns)
         vocabulary = self.vocabulary.extended(data.corpus, self.settings)
@@ -92,54 +96,49 @@ class Sequences(TextProblem):
             if spans.parse(label)[0] == "O":
                 cause = f"the model's labels mark spans, and {label!r} does not"
                 raise InputError(f"{data.path}: {cause}")
-        latest: Any = data if data.lines else self  # the file that others are read like
-        return type(self)(self.settings, vocabulary, latest.format, latest.layout)
+        self.vocabulary = vocabulary
+        self._read_like(data if data.lines else self)
 
     def constrained(self, forbidden: Sequence[Transition]) -> Self:
-        return dataclasses.replace(self, forbidden=tuple(forbidden))
+        return replace(self, _forbidden=tuple(forbidden))
 
     @property
     def label_names(self) -> Sequence[str]:
         return self.vocabulary.labels
 
     def parts(self) -> Parts:
-        s, labels = self.settings, self.vocabulary.labels
+        s, size = self.settings, len(self.label_names)
         history = s.history if s.sees_labels else 0
-        follows = self.vocabulary.transitions(self.forbidden or ())
-        sizes = (len(labels), len(self.vocabulary.featurizer.hashes))
-
-        def check(outputs: int) -> None:
-            weights = (sizes[1] + self.vocabulary.columns[1]) * outputs
-            if weights > _MOST_WEIGHTS:
-                raise InputError(
-                    f"a module would have {weights:,} weights; lower --hash_bits,"
-                    " --hidden or --input_order"
-                )
-
-        def ranker(order: int, input_order: int) -> SequenceRanker:
-            check(s.hidden or (1 + len(labels)) ** (1 + input_order))
-            return SequenceRanker(*sizes, order, input_order, **self.ranker_options)
-
-        if {s.encoder, s.heuristic_encoder, s.cost_encoder} != {"linear"}:
-            check(self.encoder_options["hidden"])
-        check(s.hidden * (1 if s.shared_hidden else len(labels)) or len(labels))
-        module = EasyFirstPolicy if s.easy_first else SequencePolicy
-        policy = module(*sizes, history, **self.policy_options)
-        whole = functools.partial(WholeRanker, num_labels=len(labels))
+        follows = self.vocabulary.transitions(self._forbidden or ())
         rules: Any = {"loss": self._loss(), "transitions": follows}
-        if s.easy_first:
-            task = easy_first_task(len(labels), **rules)
-            limits = {"time_steps": 4, "actions": 8}
-            return Parts(task, policy, ranker, limits=limits, whole=whole)
-        task = sequence_task(len(labels), history=history, **rules)
-        return Parts(
-            task, policy, ranker, width=None if task.chain else 32, whole=whole
-        )
+        if s.encoders:
+            self._check_size(modules.encoder_options(self)["hidden"])
+        self._check_size(s.hidden * (1 if s.shared_hidden else size) or size)
 
-    def encoder(self, kind: str) -> Any:
-        return KINDS[kind](
-            len(self.vocabulary.featurizer.hashes), **self.encoder_options
+        features = len(self.vocabulary.featurizer.hashes)
+        module = EasyFirstPolicy if s.easy_first else SequencePolicy
+        policy = module(size, features, history, **modules.policy_options(s))
+        parts = Parts(
+            easy_first_task(size, **rules)
+            if s.easy_first
+            else sequence_task(size, history=history, **rules),
+            modules.encoded(self, "policy", policy, features),
+            limits={"time_steps": 4, "actions": 8} if s.easy_first else {},
+            neural=[*s.encoders, *["cost"] * s.whole],
+            neural_l2=s.neural_l2,
         )
+        if s.algorithm in BASELINES:
+            return parts._replace(baseline=functools.partial(self._chains, parts.task))
+        if s.searches:
+            heuristic, cost = (
+                self._ranker(role, s.orders[role], s.input_orders[role])
+                for role in ("heuristic", "cost")
+            )
+            parts = parts._replace(heuristic=heuristic, cost=cost)
+            if s.whole:
+                cost = WholeRanker(cost, num_labels=size)
+                parts = parts._replace(cost=cost, shortlist=self.usual["shortlist"])
+        return modules.labelling(s, parts)
 
     def arrays(self, data: Document, use: Use) -> Arrays:
         corpus, vocabulary = data.corpus, self.vocabulary
@@ -152,7 +151,7 @@ class Sequences(TextProblem):
         def collect(outputs: list[np.ndarray]) -> list[str]:
             names = np.array(vocabulary.labels, object)
             labels = names[padding.scatter(buckets, outputs)].tolist()
-            if vocabulary.scheme and self.forbidden is None:  # windows may disagree
+            if vocabulary.scheme and self._forbidden is None:  # windows may disagree
                 for i in np.flatnonzero(corpus.lengths > padding.LONG):
                     whole = slice(starts[i], starts[i] + corpus.lengths[i])
                     labels[whole] = spans.repair(labels[whole], vocabulary.scheme)
@@ -194,7 +193,7 @@ class Sequences(TextProblem):
             picture=picture if data.format == "ocr" else None,
         )
 
-    def figures(self, data: Document, predictions: list[str]) -> dict[str, float]:
+    def metrics(self, data: Document, predictions: list[str]) -> dict[str, float]:
         corpus, number = data.corpus, self.vocabulary.number
         truth = number(corpus.labels)
         found = error_figures((number(predictions) != truth)[truth != NONE])
@@ -204,26 +203,53 @@ class Sequences(TextProblem):
             found["span_f1"] = spans.f1(corpus.split(guess), corpus.split(gold))
         return found
 
-    def sample(self) -> Tokens:
-        scales = self.vocabulary.scales
-        corpus = Corpus(
-            np.array([1]), [None], dense=None if scales is None else scales[None]
+    def _ranker(self, role: str, order: int, input_order: int) -> Module:
+        s, size = self.settings, len(self.label_names)
+        self._check_size(s.hidden or (1 + size) ** (1 + input_order))
+        features = len(self.vocabulary.featurizer.hashes)
+        ranker = SequenceRanker(
+            size, features, order, input_order, **modules.ranker_options(s)
         )
-        return take(
-            self.vocabulary.inputs(corpus, padding.bucket(corpus.lengths))[0], 0
+        return modules.encoded(self, role, ranker, features)
+
+    def _chains(self, task: Task, learner: Callable[[Module, str], Learner]) -> Chains:
+        s, cascades = self.settings, self.settings.algorithm == "cascades"
+        return Chains(
+            task=task,
+            levels=tuple(
+                learner(self._ranker("policy", n, min(n, s.input_order)), f"order_{n}")
+                for n in range(1, 1 + (s.order if cascades else 1))
+            ),
+            objective="ssvm" if cascades else s.algorithm,
+            margin=s.margin,
+            alpha=s.alpha,
+            width=s.width or self.usual["states"],
         )
 
-    def to_dict(self) -> dict[str, Any]:
-        vocabulary, layout = self.vocabulary.to_dict(), layouts.to_dict(self.layout)
-        return {"vocabulary": vocabulary, "format": self.format, "layout": layout}
+    def _check_size(self, outputs: int) -> None:
+        features = len(self.vocabulary.featurizer.hashes) + self.vocabulary.columns[1]
+        if features * outputs > _MOST_WEIGHTS:
+            raise InputError(
+                f"a module would have {features * outputs:,} weights; lower"
+                " --hash_bits,"
+                " --hidden or --input_order"
+            )
 
-    @classmethod
-    def from_dict(cls, settings: Settings, saved: dict[str, Any]) -> Self:
-        vocabulary, layout = Vocabulary.from_dict(saved["vocabulary"]), saved["layout"]
-        return cls(settings, vocabulary, saved["format"], layouts.from_dict(layout))
+    def _format(self, lines: list[str]) -> str:
+        return layouts.format_of(
+            lines, self.settings, self.format if self.fitted else None
+        )
+
+    def _read_like(self, data: Any) -> None:
+        """Other files are read as this one was. The column flags were for it alone."""
+        self.format, self.layout = data.format, data.layout
+        flags: Any = {name: None for name in vars(self.settings) if "_column" in name}
+        self.settings = self.settings.changed(**flags)
 
     def _usual(self, format: str) -> Layout:
-        """The layout of a file to use the model on, unless flags say."""
+        """The layout of a file, unless flags say."""
+        if not self.fitted:
+            return Layout()
         layout = self.layout if format == self.format else Layout()
         words = sum(name.startswith("column") for name in self.vocabulary.columns[0])
         return dataclasses.replace(
@@ -238,7 +264,7 @@ class Sequences(TextProblem):
             orders = (s.order, s.heuristic_order or 0, s.input_order)
             spans_gaps = s.searches or s.algorithm == "cascades"
             return padding.for_training(lengths, max(*orders, 1) if spans_gaps else 1)
-        if self.forbidden is not None:  # windows could break one where they meet
+        if self._forbidden is not None:  # windows could break one where they meet
             return padding.bucket(lengths)
         # Sequences share a row only where that changes neither results nor the time.
         if s.searches or s.roles == "LL" or s.easy_first or s.algorithm == "cascades":
@@ -247,7 +273,7 @@ class Sequences(TextProblem):
 
     def _loss(self) -> Loss:
         s, labels, scheme = self.settings, self.label_names, self.vocabulary.scheme
-        name = s.loss or ("span_errors" if scheme else "hamming")
+        name = s.loss or self.usual["loss"]
         if name == "hamming":
             return losses.hamming
         if name == "vowel_consonant":

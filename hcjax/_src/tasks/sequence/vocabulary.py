@@ -14,7 +14,7 @@ from hcjax._src.io.corpus import Corpus, composed
 from hcjax._src.io.features import Featurizer, templates
 from hcjax._src.io.padding import Rows
 from hcjax._src.problem.rows import tokens
-from hcjax._src.problem.settings import Settings
+from hcjax._src.tasks.sequence.settings import SequenceSettings
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Vocabulary:
     scales: np.ndarray | None
 
     @classmethod
-    def fit(cls, corpus: Corpus, settings: Settings) -> "Vocabulary":
+    def fit(cls, corpus: Corpus, settings: SequenceSettings) -> "Vocabulary":
         """The vocabulary of a training corpus."""
         scheme = spans.detect(corpus.split(corpus.labels))
         chosen = templates(corpus, settings.window, settings.affixes, settings.shape)
@@ -42,7 +42,7 @@ class Vocabulary:
         scales = None if corpus.dense is None else np.abs(corpus.dense).max(axis=0)
         return cls(_labels(corpus, scheme), scheme, featurizer, scales)
 
-    def extended(self, corpus: Corpus, settings: Settings) -> "Vocabulary":
+    def extended(self, corpus: Corpus, settings: SequenceSettings) -> "Vocabulary":
         """With the new labels and features of another training corpus at the end."""
         new = [
             y for y in _labels(corpus, self.scheme) if composed(y) not in self._index

@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -10,16 +10,19 @@ from hcjax._src.core.types import NONE
 from hcjax._src.io import padding
 from hcjax._src.io.records import Records
 from hcjax._src.nn.conjunctions import table_bits
-from hcjax._src.problem.problem import Arrays, Parts, TextProblem, Use
-from hcjax._src.problem.reading import Reading
-from hcjax._src.problem.settings import Settings
+from hcjax._src.problem import modules
+from hcjax._src.problem.data import Arrays, Use
+from hcjax._src.problem.parts import Parts
+from hcjax._src.problem.problem import replace
+from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.transduce import aligner, strings
+from hcjax._src.tasks.transduce import aligner, named, strings
 from hcjax._src.tasks.transduce.model import (
     BiLstmTransducerPolicy,
     TransducerPolicy,
     TransducerRanker,
 )
+from hcjax._src.tasks.transduce.settings import TransductionSettings
 from hcjax._src.tasks.transduce.strings import Pair
 from hcjax._src.tasks.transduce.task import String, transduce_task
 
@@ -59,7 +62,6 @@ class Alphabet:
         return strings.join(symbols, self.unit)
 
 
-@dataclasses.dataclass(frozen=True)
 class Transduction(TextProblem):
     """Attributes:
     source, target: the two alphabets.
@@ -67,22 +69,23 @@ class Transduction(TextProblem):
     bits: of the hashed tables.
     """
 
+    Settings = TransductionSettings
+    titles: ClassVar = {"word_error": "word error"}
+    data_sets = named.DATA_SETS
+
+    settings: TransductionSettings
     source: Alphabet
     target: Alphabet
     growth: float
     bits: int
 
-    @classmethod
-    def parse(
-        cls, path: str, lines: list[str], reading: Reading, like: Any, labelled: bool
-    ) -> Records[Pair]:
+    def parse(self, path: str, lines: list[str], labelled: bool) -> Records[Pair]:
         return Records.of(path, lines, strings, labelled)
 
-    @classmethod
-    def fit(cls, data: Records[Pair], settings: Settings) -> Self:
+    def fit(self, data: Records[Pair]) -> None:
         _, sources, targets = map(list, zip(*data, strict=True))
-        source = Alphabet.fit(sources, settings.source_unit)
-        target = Alphabet.fit(targets, settings.target_unit)
+        source = Alphabet.fit(sources, self.settings.source_unit)
+        target = Alphabet.fit(targets, self.settings.target_unit)
         if not target.symbols:
             raise data.error(0, "every target is empty")
         n = np.array([*map(len, source.number(sources))])
@@ -91,7 +94,8 @@ class Transduction(TextProblem):
         if growths.max() > 1 + 3 * np.quantile(growths, 0.99, method="lower"):
             cause = "this target is far longer than others, which slows every row"
             _log.warning("%s", data.error(int(growths.argmax()), cause))
-        return cls(settings, source, target, float(growths.max()), table_bits(n.sum()))
+        self.source, self.target = source, target
+        self.growth, self.bits = float(growths.max()), table_bits(n.sum())
 
     def parts(self) -> Parts:
         s, size = self.settings, len(self.target.symbols)
@@ -100,15 +104,15 @@ class Transduction(TextProblem):
         policy: Any = TransducerPolicy(size, history, bits)
         if s.encoder == "bilstm":
             sizes = (1 + len(self.source.symbols), size, history)
-            policy = BiLstmTransducerPolicy(*sizes, **self.encoder_options)
+            policy = BiLstmTransducerPolicy(*sizes, **modules.encoder_options(self))
         return Parts(
             transduce_task(size, growth=self.growth, history=history),
             policy,
-            lambda *_: TransducerRanker(self.bits),
-            steps=2,
-            width=8,
+            TransducerRanker(self.bits),
             limits={"time_steps": 4, "actions": 4},
             closed_form=True,
+            neural=s.encoders,
+            neural_l2=s.neural_l2,
         )
 
     def arrays(self, data: Records[Pair], use: Use) -> Arrays:
@@ -152,14 +156,14 @@ class Transduction(TextProblem):
     def label_names(self) -> list[str]:
         return self.target.symbols
 
-    def extended(self, data: Records[Pair]) -> Self:
+    def extend(self, data: Records[Pair]) -> None:
         units = {"source_unit": self.source.unit, "target_unit": self.target.unit}
-        own = dataclasses.replace(self, settings=self.settings.changed(**units))
-        TextProblem.extended(own, data)
-        growth = max(self.growth, self.fit(data, own.settings).growth)
-        return dataclasses.replace(self, growth=growth)
+        fresh = replace(self, settings=self.settings.changed(**units))
+        TextProblem.extend(fresh, data)
+        fresh.fit(data)
+        self.growth = max(self.growth, fresh.growth)
 
-    def figures(self, data: Records[Pair], predictions: list[str]) -> dict[str, float]:
+    def metrics(self, data: Records[Pair], predictions: list[str]) -> dict[str, float]:
         unit = self.target.unit
         wrong = [
             strings.split(guess, unit) != strings.split(pair.target, unit)
@@ -167,12 +171,10 @@ class Transduction(TextProblem):
         ]
         return {"word_error": 100 * float(np.mean(wrong))}
 
-    def check(self, data: Records[Pair]) -> None:
-        _numbered(data, "source", self.source, warn=False)
-        _numbered(data, "target", self.target, warn=False)
-
-    def sample(self) -> np.ndarray:
-        return np.zeros(1, np.int32)
+    def check(self, data: Records[Pair], use: Use) -> None:
+        if use == "evaluate":
+            _numbered(data, "source", self.source, warn=False)
+            _numbered(data, "target", self.target, warn=False)
 
 
 def _numbered(

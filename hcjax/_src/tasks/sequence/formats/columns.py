@@ -4,6 +4,7 @@ import collections
 import dataclasses
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -41,6 +42,12 @@ class Layout:
     needed: int = 0
     names: tuple[str, ...] = ()
     unlabelled: str | None = None
+
+    @classmethod
+    def from_dict(cls, saved: dict[str, Any]) -> "Layout":
+        """From a model file, which has lists in place of tuples."""
+        own: Any = {n: tuple(v) if isinstance(v, list) else v for n, v in saved.items()}
+        return cls(**own)
 
 
 def append(line: str, label: str, layout: Layout) -> str:

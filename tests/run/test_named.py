@@ -14,8 +14,10 @@ from scipy import sparse
 import hcjax
 from hcjax._src.cli import options, usage
 from hcjax._src.io import files, spans
-from hcjax._src.problem.settings import Settings
-from hcjax._src.run import catalogue, splits
+from hcjax._src.problem import named
+from hcjax._src.run import problems
+from hcjax._src.run.problems import settings_of
+from hcjax._src.tasks.sequence import documents
 
 # Sequences and tokens of each part, as the sets' sources give them.
 SIZES = {
@@ -28,12 +30,17 @@ SIZES = {
     "danish_ner": [(4383, 80378), (564, 10332), (565, 10023)],
     "protein": [(111, 18105), (17, 3520)],
 }
+DATA_SETS = {
+    name: data
+    for task in problems.BUILT_IN
+    for name, data in problems.data_sets(task).items()
+}
 CONFIGS = pathlib.Path(__file__).parents[2] / "experiments" / "configs"
 
 
 @pytest.mark.parametrize("name", SIZES)
 def test_the_real_sequences_are_read_whole(name, data_dir):
-    parts = list(filter(None, catalogue.load(name, data_dir)[0]))
+    parts = list(filter(None, problems.load(name, data_dir)[0]))
     assert [(len(p), len(p.corpus.labels)) for p in parts] == SIZES[name]
     corpus = parts[0].corpus
     assert spans.detect(corpus.split(corpus.labels)) == (
@@ -41,10 +48,10 @@ def test_the_real_sequences_are_read_whole(name, data_dir):
     )
 
 
-@pytest.mark.parametrize("name", catalogue.DATA_SETS)
+@pytest.mark.parametrize("name", DATA_SETS)
 def test_the_checksums_are_those_of_the_real_files(name, data_dir):
-    data = catalogue.find(name)
-    folder = splits.Folder(pathlib.Path(data_dir, data.folder), [])
+    data = DATA_SETS[name]
+    folder = named.Folder(pathlib.Path(data_dir, data.folder), [])
     assert folder.path.is_dir()
     for url, digest in data.files.items():
         if digest:
@@ -61,7 +68,7 @@ def test_the_checksums_are_those_of_the_real_files(name, data_dir):
     ],
 )
 def test_the_real_label_sets_are_read_whole(name, sizes, shape, mean, data_dir):
-    ((train, _, test),) = catalogue.load(name, data_dir)
+    ((train, _, test),) = problems.load(name, data_dir)
     assert (len(train), len(test)) == sizes
     assert (len(train.features.names), len(train.names)) == shape
     assert train.labels.sum(axis=1).mean() == pytest.approx(mean, abs=1e-3)
@@ -76,13 +83,13 @@ def test_the_real_label_sets_are_read_whole(name, sizes, shape, mean, data_dir):
     ],
 )
 def test_the_real_records_are_read_whole(name, sizes, count, total, data_dir):
-    (parts,) = catalogue.load(name, data_dir)
+    (parts,) = problems.load(name, data_dir)
     assert [len(part) for part in parts] == sizes
     assert sum(map(count, parts.train)) == total
 
 
 def test_each_sentence_with_a_relation_is_tested_once(data_dir):
-    rounds = catalogue.load("conll04", data_dir)
+    rounds = problems.load("conll04", data_dir)
     tested = [sentence for _, _, test in rounds for sentence in test]
     assert len({s.line for s in tested}) == len(tested) == 1441
     assert sum(len(s.relations) for s in tested) == 2048
@@ -91,7 +98,7 @@ def test_each_sentence_with_a_relation_is_tested_once(data_dir):
 
 
 def test_each_university_is_held_out_in_turn(data_dir):
-    rounds = catalogue.load("webkb", data_dir)
+    rounds = problems.load("webkb", data_dir)
     assert [len(test.ids) for _, _, test in rounds] == [195, 187, 230, 265]
     assert {
         (len(train), len(train.ids) + len(test.ids)) for train, _, test in rounds
@@ -99,7 +106,7 @@ def test_each_university_is_held_out_in_turn(data_dir):
 
 
 def test_the_scene_split_is_derived(data_dir):
-    ((train, _, test),) = catalogue.load("scene", data_dir)
+    ((train, _, test),) = problems.load("scene", data_dir)
     listed = (
         pathlib.Path(data_dir, "stanford-background", "test.txt").read_text().split()
     )
@@ -107,7 +114,7 @@ def test_the_scene_split_is_derived(data_dir):
 
 
 def test_cora_is_split_by_lists_or_by_planetoid_s_features(data_dir, tmp_path):
-    (parts,) = catalogue.load("cora", data_dir)
+    (parts,) = problems.load("cora", data_dir)
     assert [len(part) for part in parts] == [140, 500, 1000]
     assert (len(parts.train.ids), len(parts.train.edges)) == (2708, 5429)
 
@@ -123,24 +130,23 @@ def test_cora_is_split_by_lists_or_by_planetoid_s_features(data_dir, tmp_path):
     for name, nodes in [("allx", seen), ("tx", parts.test.labelled)]:
         content = pickle.dumps(sparse.csr_matrix(words[nodes]), protocol=2)
         (tmp_path / "cora" / f"ind.cora.{name}").write_bytes(content)
-    for part, derived in zip(parts, catalogue.load("cora", tmp_path)[0], strict=True):
+    for part, derived in zip(parts, problems.load("cora", tmp_path)[0], strict=True):
         assert len(derived) == len(part)
         assert len(np.setdiff1d(derived.labelled, part.labelled)) <= len(part) / 50
 
     (tmp_path / "cora" / "ind.cora.tx").write_bytes(pickle.dumps(print))
     with pytest.raises(hcjax.InputError, match=r"names builtins\.print"):
-        catalogue.load("cora", tmp_path)
+        problems.load("cora", tmp_path)
 
 
 @pytest.mark.parametrize(
-    "stem", sorted({*catalogue.DATA_SETS, *(path.stem for path in CONFIGS.iterdir())})
+    "stem", sorted({*DATA_SETS, *(path.stem for path in CONFIGS.iterdir())})
 )
 def test_each_set_has_a_flag_file_and_is_in_the_help(stem):
     request = options.parse(["train", f"--flagfile={CONFIGS / stem}.flags"])
     assert request.files.dataset == (name := stem.removesuffix("_neural"))
     assert (
-        Settings.of(catalogue.find(name).task, **request.settings).algorithm
-        == "hc_search"
+        settings_of(problems.task_of(name), **request.settings).algorithm == "hc_search"
     )
     assert name in usage.usage("train")
 
@@ -157,18 +163,11 @@ def upstream(tmp_path, monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         names = {"train.txt": hashlib.sha256(text).hexdigest(), "test.txt": None}
         url = f"http://127.0.0.1:{server.server_port}"
-        read = functools.partial(splits.sequences, list(names), ())
-        packed = catalogue.DataSet("sequence", "toy", {f"{url}/all.tgz": None}, read)
+        toy = named.in_files("toy", url, names, lambda p: documents.read(p, "columns"))
+        sets = {"toy": toy, "packed": toy._replace(files={f"{url}/all.tgz": None})}
+        monkeypatch.setattr(problems, "data_sets", lambda task: sets)
         monkeypatch.setattr(
-            catalogue,
-            "DATA_SETS",
-            {
-                "toy": catalogue._sequences("toy", url, names, "columns"),
-                "packed": packed,
-            },
-        )
-        monkeypatch.setattr(
-            catalogue.platformdirs, "user_cache_path", lambda _: tmp_path / "cache"
+            named.platformdirs, "user_cache_path", lambda _: tmp_path / "cache"
         )
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield folder
@@ -179,13 +178,13 @@ def test_an_archive_is_unpacked(upstream):
     with tarfile.open(upstream / "all.tgz", "w:gz") as archive:
         for name in ("train.txt", "test.txt"):
             archive.add(upstream / name, f"top/{name}")
-    assert catalogue.load("packed")[0].test.corpus.labels == ["X", "Y"]
+    assert problems.load("packed")[0].test.corpus.labels == ["X", "Y"]
 
 
 def test_a_set_is_downloaded_once(upstream):
-    assert catalogue.load("toy")[0].train.corpus.labels == ["X", "Y"]
+    assert problems.load("toy")[0].train.corpus.labels == ["X", "Y"]
     (upstream / "train.txt").unlink()
-    assert catalogue.load("toy")[0].train.corpus.labels == ["X", "Y"]
+    assert problems.load("toy")[0].train.corpus.labels == ["X", "Y"]
 
 
 @pytest.mark.parametrize(
@@ -201,7 +200,7 @@ def test_a_failed_download_says_what_to_fetch_and_caches_nothing(
 ):
     (upstream / name).write_bytes(content) if content else (upstream / name).unlink()
     with pytest.raises(hcjax.InputError, match=f"{name}.*{cause}.*--data_dir"):
-        catalogue.load("toy")
+        problems.load("toy")
     assert not list((upstream.parent / "cache").rglob(name))
 
 
@@ -209,4 +208,4 @@ def test_a_missing_file_says_where_to_get_it(tmp_path):
     with pytest.raises(
         hcjax.InputError, match=r"ocr-letters.letter\.data\.gz.*stanford"
     ):
-        catalogue.load("hw_small", str(tmp_path))
+        problems.load("hw_small", str(tmp_path))

@@ -1,0 +1,44 @@
+"""The modules of a task that names none: two layers over all that they are shown."""
+
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+
+from hcjax._src.core.task import Task, observe
+from hcjax._src.core.types import Array, Input
+from hcjax._src.nn.layers import drop
+
+_CATEGORIES = 64  # integers from -1 to below this are also read as categories
+
+
+class Flat(nn.Module):
+    """Scores an output or, given a `task`, each action. Inputs must have one shape.
+
+    Attributes:
+        hidden: units in a layer.
+        dropout: the share of them that training hides.
+        task: whose policy it is.
+    """
+
+    hidden: int
+    dropout: float = 0.0
+    task: Task | None = None
+
+    @nn.compact
+    def __call__(self, x: Input, y: Any) -> Array:
+        units = jnp.concatenate([*map(_features, jax.tree.leaves((x, y)))])
+        for _ in range(2):
+            units = drop(self, self.dropout, nn.relu(nn.Dense(self.hidden)(units)))
+        if self.task is None:
+            return nn.Dense(1)(units)[0]
+        return nn.Dense(len(observe(self.task, x, self.task.init(x)).allowed))(units)
+
+
+def _features(leaf: Array) -> Array:
+    values = jnp.ravel(leaf)
+    if not jnp.issubdtype(values.dtype, jnp.integer):
+        return values.astype(jnp.float32)
+    kinds = jax.nn.one_hot(1 + values, 1 + _CATEGORIES)
+    return jnp.append(kinds, values / _CATEGORIES)

@@ -1,0 +1,150 @@
+"""Settings that several tasks share. No JAX is imported."""
+
+from typing import Any
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.problem.options import option
+from hcjax._src.problem.settings import BASELINES, Settings, names_where
+
+_READERS = {"policy": "the policy, or a baseline,", "heuristic": "H", "cost": "C"}
+
+
+def encoder_option(role: str, *kinds: str, default: str = "linear") -> Any:
+    """The choice of one role's encoder, among those that a task offers."""
+    return option(
+        default,
+        f"How {_READERS[role]} reads its input.",
+        "linear",
+        *kinds,
+        when="model",
+    )
+
+
+class Labelling(Settings):
+    """Of a task whose output is a label for each variable."""
+
+    shared_hidden: bool = option(
+        True,
+        "Whether the policy's labels share that layer, or each has its own.",
+        when="model",
+    )
+    space: str = option("lds", "The space of complete outputs.", "lds", "flipbit")
+    stack: str = option(
+        "off",
+        "Whether they see the policy's scores: beside the input's features, or alone.",
+        "off",
+        "beside",
+        "alone",
+        when="model",
+    )
+    ngram_scale: float = option(
+        1.5, "The value of a label n-gram as a feature.", least=0, when="model"
+    )
+
+    def check(self) -> None:
+        super().check()
+        if self.width is not None and self.space != "lds":
+            raise InputError("--width applies only to --space=lds")
+
+    def idle(self) -> set[str]:
+        return super().idle() | names_where({"space": self.algorithm in BASELINES})
+
+
+class Ordered(Settings):
+    """Of a task whose rankers have terms of label n-grams."""
+
+    order: int = option(
+        2,
+        "Label n-grams: 1 is pairs, 2 adds triples, 3 quadruples.",
+        least=0,
+        most=10,
+        when="model",
+    )
+    heuristic_order: int | None = option(
+        None, "H's order, if it is not --order.", least=0, most=10, when="model"
+    )
+
+    @property
+    def orders(self) -> dict[str, int]:
+        """By role."""
+        own = self.order if self.heuristic_order is None else self.heuristic_order
+        return {"heuristic": own, "cost": self.order}
+
+    def idle(self) -> set[str]:
+        return super().idle() | names_where(
+            {
+                "order": not self.searches and self.algorithm != "cascades",
+                "heuristic_order": self.algorithm != "hc_search",
+            }
+        )
+
+
+class Joined(Ordered):
+    """Of a task whose rankers may join those n-grams with the input."""
+
+    input_order: int = option(
+        0,
+        "N-grams up to this order are joined with the input's features.",
+        least=0,
+        most=4,
+        when="model",
+    )
+    heuristic_input_order: int = option(
+        0, "As --input_order, for H.", least=0, most=4, when="model"
+    )
+
+    @property
+    def input_orders(self) -> dict[str, int]:
+        """By role."""
+        return {"heuristic": self.heuristic_input_order, "cost": self.input_order}
+
+    def idle(self) -> set[str]:
+        return super().idle() | names_where(
+            {
+                "input_order": not self.searches and self.algorithm not in BASELINES,
+                "heuristic_input_order": self.algorithm != "hc_search",
+            }
+        )
+
+
+class Encoded(Settings):
+    """Of a task whose policy may have a neural encoder. It names the kinds."""
+
+    encoder: str = encoder_option("policy")
+    layers: int = option(2, "Of a neural encoder.", least=1, most=10, when="model")
+    neural_l2: float = option(
+        0.0, "As --l2, for a module with a neural encoder.", least=0
+    )
+
+    @property
+    def encoders(self) -> dict[str, str]:
+        """The kind of each role that has one."""
+        kinds = {role: vars(self).get(f"{role}_encoder") for role in _READERS}
+        kinds["policy"] = self.encoder
+        return {role: kind for role, kind in kinds.items() if kind and kind != "linear"}
+
+    def idle(self) -> set[str]:
+        return super().idle() | names_where({"layers neural_l2": not self.encoders})
+
+
+class EncodedRankers(Encoded):
+    """Of a task whose rankers may have one too."""
+
+    heuristic_encoder: str = encoder_option("heuristic")
+    cost_encoder: str = encoder_option("cost")
+
+    def idle(self) -> set[str]:
+        return super().idle() | names_where(
+            {
+                "heuristic_encoder": self.algorithm != "hc_search",
+                "cost_encoder": not self.searches,
+            }
+        )
+
+
+class Residual(Settings):
+    """Of a task whose rankers start out as the policy, and so need little training."""
+
+    ranker_learning_rate = 0.05
+    ranker_epochs = 4
+    patience = 0

@@ -1,0 +1,57 @@
+"""From the settings that several tasks share to their modules and their `Parts`."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from hcjax._src.core.modules import Module
+from hcjax._src.core.task import with_prior
+from hcjax._src.core.types import Array, Input
+from hcjax._src.nn.encoders import KINDS
+from hcjax._src.problem.families import Labelling
+from hcjax._src.problem.parts import Parts
+from hcjax._src.problem.problem import Problem
+from hcjax._src.spaces.flipbit import flipbit
+
+
+def policy_options(s: Labelling) -> dict[str, Any]:
+    """The attributes that every policy of labels has."""
+    return {"hidden": s.hidden, "shared": s.shared_hidden, "dropout": s.dropout}
+
+
+def ranker_options(s: Labelling) -> dict[str, Any]:
+    """The attributes that every ranker of labels has."""
+    layer = {"hidden": s.hidden, "dropout": s.dropout, "alone": s.stack == "alone"}
+    return {"ngram_scale": s.ngram_scale, **layer}
+
+
+def encoder_options(problem: Problem) -> dict[str, Any]:
+    """The attributes that every neural encoder has."""
+    s = problem.settings
+    return {
+        "hidden": s.hidden or problem.usual["units"],
+        "layers": s.layers,
+        "dropout": s.dropout,
+    }
+
+
+def encoded(problem: Problem, role: str, module: Module, num_features: int) -> Module:
+    """A role's encoder, if it has one, takes the place of its module's own layer."""
+    if (kind := problem.settings.encoders.get(role)) is None:
+        return module
+    plain = {"hidden": 0, "dropout": 0.0, "alone": False}
+    return module.clone(
+        encoder=KINDS[kind](num_features, **encoder_options(problem)),
+        **{name: plain[name] for name in plain.keys() & vars(module)},
+    )
+
+
+def labelling(
+    s: Labelling, parts: Parts, start: Callable[[Input], Array] | None = None
+) -> Parts:
+    """With the space and the stacking that the settings name. `start` is flipbit's."""
+    flips = functools.partial(flipbit, top_k=s.top_k, start=start)
+    return parts._replace(
+        space=flips if s.space == "flipbit" else None,
+        stack=None if s.stack == "off" else with_prior,
+    )

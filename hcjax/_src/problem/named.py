@@ -1,0 +1,109 @@
+"""Named data sets: where their files are, and how they are parted."""
+
+import functools
+import pathlib
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import platformdirs
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.io import downloads
+
+GITHUB = "https://raw.githubusercontent.com"
+
+
+class Splits(NamedTuple):
+    """Training, development and test data. The last two may be None."""
+
+    train: Any
+    dev: Any
+    test: Any
+
+
+class Folder(NamedTuple):
+    """Where a set's files are, and where they come from."""
+
+    path: pathlib.Path
+    urls: list[str]
+
+    def find(self, name: str) -> str:
+        """A file, gzipped or not, in its subfolder or not."""
+        plain = name.removesuffix(".gz")
+        for place in (self.path / plain, self.path / plain.rpartition("/")[2]):
+            for path in (place, place.with_name(f"{place.name}.gz")):
+                if path.exists():
+                    return str(path)
+        urls = [url for url in self.urls if url.endswith(name)] or self.urls[:1]
+        raise InputError(f"{self.path / name}: no such file; fetch it from {urls[0]}")
+
+
+class DataSet(NamedTuple):
+    """Attributes:
+    folder: its name under `--data_dir`.
+    files: each one's address, and the SHA-256 of its uncompressed content if known.
+    read: gives its one split, or those of a cross-validation.
+    overlaps: other sets, whose training data holds this one's test data.
+    """
+
+    folder: str
+    files: Mapping[str, str | None]
+    read: Callable[[Folder], list[Splits]]
+    overlaps: tuple[str, ...] = ()
+
+
+def at(url: str, files: Mapping[str, str | None]) -> dict[str, str | None]:
+    """Files that share the start of their address."""
+    return {f"{url}/{name}": sha256 for name, sha256 in files.items()}
+
+
+def in_files(
+    folder: str, url: str, files: Mapping[str, str | None], read: Callable[[str], Any]
+) -> DataSet:
+    """A set with a file for training, perhaps one for development, and one to test."""
+    return DataSet(folder, at(url, files), functools.partial(_each, list(files), read))
+
+
+def _each(
+    names: Sequence[str], read: Callable[[str], Any], folder: Folder
+) -> list[Splits]:
+    train, *dev, test = (read(folder.find(name)) for name in names)
+    return [Splits(train, dev[0] if dev else None, test)]
+
+
+EWT = (  # for tagging and for parsing
+    "ud-english-ewt",
+    f"{GITHUB}/UniversalDependencies/UD_English-EWT/15d613d8447b3478787d4c278730a1e48a945efb",
+    {
+        "en_ewt-ud-train.conllu": "3fb78e2b55482c8ee00caa653af436c88c9e5bc9a73ce26e4ae3ddc79d2b7e7b",
+        "en_ewt-ud-dev.conllu": "531a54ff90d6ab12201c5a50c3e78e6ddac4de69abc4bce5d275d3cd29efe2b6",
+        "en_ewt-ud-test.conllu": "e266e515a0a7547657ed3d90d9ba46487d6bd251f27ad4269d4e8a427c8555cd",
+    },
+)
+
+
+def load(name: str, data: DataSet, data_dir: str | None = None) -> list[Splits]:
+    """Reads a data set from `data_dir`, or else from the user's cache or upstream."""
+    home = pathlib.Path(data_dir or platformdirs.user_cache_path("hcjax") / "data")
+    # Two sets may share a folder of `data_dir`, but each is fetched whole.
+    folder = home / (data.folder if data_dir else name)
+    if not data_dir and not folder.is_dir():
+        _fetch(data, folder)
+    return data.read(Folder(folder, list(data.files)))
+
+
+def _fetch(data: DataSet, folder: pathlib.Path) -> None:
+    try:
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
+            (fresh := pathlib.Path(temporary, data.folder)).mkdir()
+            for url, sha256 in data.files.items():
+                downloads.fetch(url, sha256, fresh)
+            data.read(Folder(fresh, list(data.files)))  # never cache an error page
+            fresh.replace(folder)
+    except (OSError, InputError) as error:
+        raise InputError(
+            f"could not download the data: {error}. Fetch {' and '.join(data.files)}"
+            f" yourself, put the files in DIR/{data.folder}/, and pass --data_dir=DIR"
+        ) from None

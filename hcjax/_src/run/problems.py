@@ -1,0 +1,137 @@
+"""Finding a problem by its name. No JAX is imported until one is asked for."""
+
+import functools
+import importlib
+import importlib.util
+import pathlib
+import sys
+import types
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.problem import named
+from hcjax._src.problem.settings import Settings
+
+if TYPE_CHECKING:
+    from hcjax._src.problem.problem import Problem
+
+_PACKAGE = "hcjax._src.tasks"
+# Each is a folder of `tasks`, with a `settings.py`, a `problem.py` and a `named.py`.
+BUILT_IN = (
+    "sequence",
+    "grid",
+    "graph",
+    "multilabel",
+    "parse",
+    "entity_relation",
+    "matching",
+    "transduce",
+)
+
+
+def find(task: "str | type[Problem]") -> "type[Problem]":
+    """A built-in problem, or that of `FILE.py:Name` or `module:Name`."""
+    from hcjax._src.problem.problem import Problem
+
+    found: Any = task
+    if isinstance(task, str) and task in BUILT_IN:
+        found = _part(task, "problem").PROBLEM
+    elif isinstance(task, str):
+        source, _, name = task.rpartition(":")
+        if not source:
+            raise InputError(
+                f"--task must be one of {', '.join(BUILT_IN)}, or your own as"
+                " FILE.py:Name"
+                f" or module:Name, not {task}"
+            )
+        if (found := getattr(_imported(source), name, None)) is None:
+            raise InputError(f"--task={task}: {source} defines no {name}")
+    if not (isinstance(found, type) and issubclass(found, Problem)):
+        raise InputError(f"--task={task} is not a subclass of hcjax.Problem")
+    if not issubclass(found.Settings, Settings):
+        raise InputError(f"{found.__name__}.Settings must extend hcjax.Settings")
+    return found
+
+
+def settings_class(task: "str | type[Problem]") -> type[Settings]:
+    """That of a problem. A built-in one's comes with no JAX."""
+    if isinstance(task, str) and task in BUILT_IN:
+        return _part(task, "settings").SETTINGS
+    return find(task).Settings
+
+
+def settings_of(task: "str | type[Problem]" = "sequence", **given: Any) -> Settings:
+    """A task's defaults, and then the given settings."""
+    name = task if isinstance(task, str) else public_name(task)
+    return settings_class(task)(task=name).changed(**given)
+
+
+def public_name(task: "str | type[Problem]") -> str:
+    """What a model file calls a task. It never says where a user's code is."""
+    kind = find(task)
+    package, _, name = kind.__module__.removesuffix(".problem").rpartition(".")
+    return name if package == _PACKAGE else f"FILE.py:{kind.__name__}"
+
+
+def data_sets(task: str) -> Mapping[str, named.DataSet]:
+    """A problem's named sets. A built-in one's come with no JAX."""
+    return _part(task, "named").DATA_SETS if task in BUILT_IN else find(task).data_sets
+
+
+def task_of(name: str, task: str | None = None) -> str:
+    """The task of a named set: a user's own if that is given, or else a built-in."""
+    tasks = BUILT_IN if task is None or task in BUILT_IN else (task,)
+    for each in tasks:
+        if name in data_sets(each):
+            return each
+    known = ", ".join(name for each in tasks for name in data_sets(each))
+    raise InputError(
+        f"--dataset must be one of {known}, not {name}"
+        if known
+        else f"--task={task} has no named data sets"
+    )
+
+
+def load(
+    name: str, data_dir: str | None = None, task: str | None = None
+) -> list[named.Splits]:
+    """A named set's one split, or those of its cross-validation."""
+    return named.load(name, data_sets(task_of(name, task))[name], data_dir)
+
+
+def _part(task: str, name: str) -> types.ModuleType:
+    return importlib.import_module(f"{_PACKAGE}.{task}.{name}")
+
+
+def _imported(source: str) -> types.ModuleType:
+    """As `python FILE.py` or `python -m module` would find it, and its neighbours."""
+    if source.endswith(".py"):
+        if not (path := pathlib.Path(source).expanduser()).is_file():
+            raise InputError(f"--task: {source}: no such file")
+        return _executed(path.resolve())
+    _look_in(pathlib.Path.cwd())
+    try:
+        return importlib.import_module(source)
+    except ModuleNotFoundError as error:
+        if not f"{source}.".startswith(f"{error.name}."):
+            raise
+        raise InputError(f"--task: there is no module {source}") from None
+
+
+@functools.cache
+def _executed(path: pathlib.Path) -> types.ModuleType:
+    _look_in(path.parent)
+    name = path.stem.replace(".", "_")
+    while name in sys.modules:  # it must not stand in for another
+        name += "_"
+    spec = importlib.util.spec_from_file_location(name, path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _look_in(folder: pathlib.Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))

@@ -1,0 +1,41 @@
+"""Bringing the content of an older model file up to the present format.
+
+These values are history, and never change. A new setting gets a line here, with the
+value under which older models answer as they did.
+"""
+
+from typing import Any
+
+# What format 1 left to the defaults of its release.
+_USUAL_1 = {"beam_width": 4, "rounds": 4, "units": 128}
+_USUAL_1_BY_TASK: dict[str, dict[str, Any]] = {
+    "sequence": {"steps": 5, "width": 32, "shortlist": 8, "states": 48},
+    "grid": {"steps": 20, "width": 32},
+    "graph": {"steps": 10, "width": 8},
+    "multilabel": {"steps": 10, "width": 16},
+    "parse": {"steps": 3, "width": 8},
+    "entity_relation": {"steps": 3, "width": 8},
+    "matching": {"steps": 4, "width": 8, "units": 32},
+    "transduce": {"steps": 2, "width": 8},
+}
+
+
+def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
+    """A model's content, as the present version would have written it."""
+    return saved if "usual" in saved else _from_1(saved)
+
+
+def _from_1(saved: dict[str, Any]) -> dict[str, Any]:
+    task, split = saved["settings"]["task"], saved["settings"]["split"]
+    usual = _USUAL_1 | _USUAL_1_BY_TASK[task]
+    if task == "sequence":
+        spans = saved["problem"]["vocabulary"]["scheme"]
+        usual["loss"] = "span_errors" if spans else "hamming"
+    if task == "multilabel":
+        usual["steps"] = max(usual["steps"], saved["problem"]["largest"])
+    # Each task had one set that was cross-validated, if any.
+    name = {"graph": "webkb", "entity_relation": "conll04"}.get(task)
+    return saved | {
+        "usual": usual,
+        "training": {"seen": [[name, split]] if split else []},
+    }
