@@ -1,5 +1,7 @@
+import bz2
 import gzip
 import io
+import pickle
 import sys
 
 import pytest
@@ -35,3 +37,13 @@ def test_bad_bytes_are_found_by_their_line(encoding, bad, cause, tmp_path):
     (tmp_path / "f").write_bytes(("é x\r\n" * 5000).encode(encoding) + bad)
     with pytest.raises(hcjax.InputError, match=f"f:5001: {cause}.*--encoding"):
         files.read_lines(tmp_path / "f", encoding)
+
+
+@pytest.mark.parametrize(
+    ("content", "kind"),
+    [(bz2.compress(b"a X"), "not by gzip"), (pickle.dumps([1], 4), "a pickle")],
+)
+def test_a_known_kind_of_file_that_is_no_text_is_named(content, kind, tmp_path):
+    (tmp_path / "f").write_bytes(content)
+    with pytest.raises(hcjax.InputError, match=f"f: this is .*{kind}"):
+        files.read_lines(tmp_path / "f")

@@ -16,6 +16,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from hcjax._src.core.errors import InputError, LineError
+from hcjax._src.io import foreign
 
 Path = str | os.PathLike[str]
 
@@ -53,8 +54,14 @@ def stream_lines(path: Path, encoding: str, size: int) -> Iterator[list[str]]:
 
 def _lines(path: Path, encoding: str) -> Iterator[str]:
     count, mend = 0, "name its encoding with --encoding"
+
+    def fault(cause: str) -> InputError:
+        if kind := foreign.binary(start):
+            return InputError(f"{path}: this is {kind}, and text is needed")
+        return LineError(count, cause, path)
+
     with _reading(path) as file:
-        start = file.peek(4)
+        start = file.peek(512)
         encoding = next((e for m, e in _MARKS.items() if start.startswith(m)), encoding)
         try:
             text = io.TextIOWrapper(file, encoding)
@@ -63,15 +70,14 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
         try:
             for line in text:
                 if "\0" in line:
-                    cause = f"a NUL character; if this is text, {mend}"
-                    raise LineError(count, cause, path)
+                    raise fault(f"a NUL character; if this is text, {mend}")
                 count += 1
                 yield line.removesuffix("\n")
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):  # some way into the next block
                 sound = error.object[: error.start].decode(error.encoding, "ignore")
                 count += len(re.findall("\r\n?|\n", sound))
-            raise LineError(count, f"not {encoding} text; {mend}", path) from None
+            raise fault(f"not {encoding} text; {mend}") from None
         finally:
             text.detach()  # or it would close standard input
 
