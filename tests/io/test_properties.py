@@ -17,6 +17,7 @@ from tests.cli import test_decoders as made
 from tests.io.test_records import CORP
 from tests.run.test_streaming import ARFF
 from tests.tasks.sequence.test_formats import SAMPLES
+from tests.tasks.sequence.test_records import RECORDS
 from tests.tasks.sequence.test_sheets import SHEETS
 
 WORDS = [
@@ -93,6 +94,8 @@ def png(mode):
 KINDS = {
     **{name: ("sequence", {"f": text}) for name, text in SAMPLES.items()},
     "sheet": ("sequence", {"f": SHEETS[1]}),
+    "records": ("sequence", {"f": RECORDS["lines of JSON"]}),
+    "lists": ("sequence", {"f": RECORDS["Python's lists"]}),
     "treebank": ("parse", {"f": made.treebank(2, 0)}),
     "jsonl": ("entity_relation", {"f": made.news(3, 0)}),
     "corp": ("entity_relation", {"f": CORP}),

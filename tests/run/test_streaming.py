@@ -23,6 +23,8 @@ FILES = {
         "A title\nsentence;word;tag\n"
         + "".join(f'{i};é;A\n;";";B\n{i};c;A\n' for i in range(200)),
     ),
+    "records": ("sequence", '{"tokens": ["é", "b"], "tags": [1, 0]}\n\n' * 200),
+    "lists": ("sequence", "tokens,tags\n" + "\"['é'\n 'b']\",[1 0]\n" * 300),
     "ocr": (
         "sequence",
         f"1\ta\t2\t1\t1\t0\t{PIXELS}\n2\tb\t-1\t1\t2\t0\t{PIXELS}\n" * 20,

@@ -10,7 +10,12 @@ def cells(line: str) -> list[str]:
     line = line.strip(" \t")
     if "\t" in line:
         return [cell.strip(" ") for cell in line.split("\t")]
-    return _SPACES.split(line) if line else []
+    return words(line)
+
+
+def words(line: str) -> list[str]:
+    """What lies between spaces and tabs."""
+    return _SPACES.split(line) if (line := line.strip(" \t")) else []
 
 
 def append(line: str, cell: str, column: int = 0) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 Span = tuple[int, int, str]
 
 _LABEL = re.compile(r"([BIESLUMW])(?:[-_](.+))?")
+_ALIKE = re.compile(r"(?i)[BIESLUM][\W_].+|.+[\W_][BI]")
 _ALIASES = {"L": "E", "U": "S", "M": "I", "W": "S"}
 # The letters of a span's first, inner and last token, and of a span of one token.
 _LETTERS = {
@@ -71,6 +72,14 @@ def detect(sequences: Iterable[Sequence[str | None]]) -> str | None:
     scheme = max(schemes, key=fits.__getitem__)
     # Bare letters may be ordinary labels, unless they do follow the scheme.
     return scheme if typed or 10 * fits[scheme] >= 9 * len(marked) else None
+
+
+def resemble(labels: Iterable[str | None]) -> bool:
+    """Whether most labels but `O` look like `B-PER`, in any spelling, and some open."""
+    named = [label for label in labels if label not in (None, "O", "o", "0")]
+    alike = {label for label in set(named) if label and _ALIKE.fullmatch(label)}
+    opens = any(re.search(r"(?i)^[BI][\W_]|[\W_]B$", label) for label in alike)
+    return opens and 2 * sum(label in alike for label in named) > len(named)
 
 
 def repair(labels: Sequence[str], scheme: str) -> list[str]:

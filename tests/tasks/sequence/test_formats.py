@@ -191,3 +191,36 @@ def test_an_empty_last_cell_is_no_label_and_keeps_its_place():
     document = parse("Ada\tN\nNew York\t\nsang\t\n")
     assert document.corpus.labels == ["N", None, None]
     assert document.filled("ABC") == "Ada\tN\tA\nNew York\t\tB\nsang\t\tC\n"
+
+
+def test_crfsuite_s_weight_is_its_sequence_s():
+    text = "@weight:2\n@\ta\nB\tb\n\n\nA\tc\n\nA\td\n@weight:0.5\n"
+    corpus = (document := parse(text)).corpus
+    assert (corpus.labels, corpus.weights.tolist()) == ([*"@BAA"], [2, 2, 1, 0.5])
+    assert document.filled("@BAA") == text
+    with pytest.raises(hcjax.InputError, match="f:1: @weight needs a number"):
+        parse(text.replace(":2", ":-2"))
+
+
+@pytest.mark.parametrize("row", [" \tO", "\tO", "  O"])
+def test_a_token_may_be_white_space(row):
+    corpus = parse(f"a\tO\n{row}\nb\tX\n").corpus
+    assert (corpus.fields["word"], corpus.labels) == (("a", " ", "b"), [*"OOX"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a _ O\nb _ B-Old Town\nc _ O\n", "f:2: the label 'B-Old Town' holds a space"),
+        ("a O\nb B-Old Town\nc I-Old Town\n", "f:2: the label 'B-Old Town'"),
+        ("a O\nOld Town B-LOC\nc O\n", "f:2: .*token or a label holds a space"),
+        ("a\tX\nb\nc\tY\n", "f:2: .*--unlabelled"),
+        ("we ran\nit is late\nso did the dog\nyes\n", "--format=lines"),
+        ("a/DT dog/NN\nit/PRP ran/VBD ./.\n", "f:1: .*word/TAG"),
+        ('<?xml version="1.0"?>\n<text/>\n', "f:1: this looks like XML"),
+        ("T1\tPER 0 3\tAnn\nR1\tKnows Arg1:T1 Arg2:T1\n", "f:1: .*brat"),
+    ],
+)
+def test_a_refusal_names_the_real_cause(text, message):
+    with pytest.raises(hcjax.InputError, match=message):
+        parse(text).check_labelled()

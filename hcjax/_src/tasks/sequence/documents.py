@@ -10,15 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from hcjax._src.core.errors import InputError, LineError, located
-from hcjax._src.io import files, records
+from hcjax._src.io import files, foreign
 from hcjax._src.io.corpus import Corpus, describe
+from hcjax._src.io.records import after_blank, last_start
 from hcjax._src.tasks.sequence.formats import (
     attributes,
     bitmaps,
     columns,
     conllu,
     headers,
+    records,
     sheets,
+    text,
 )
 from hcjax._src.tasks.sequence.formats.columns import Layout
 
@@ -34,7 +37,7 @@ def _by_line(
     read: Callable[[list[str], Layout], tuple[Corpus, Layout]],
     fill: Callable[[str, str, Layout], str] = columns.append,
     row: str | None = None,
-    begins: Callable[[str, str], bool] = records.after_blank,  # given the line before
+    begins: Callable[[str, str], bool] = after_blank,  # given the line before
 ) -> _Format:
     """A format with no header, in which each line stands alone."""
 
@@ -46,9 +49,7 @@ def _by_line(
             lines[i] = fill(lines[i], label, layout)
         return lines
 
-    return _Format(
-        read, filled, lambda lines, _: (0, records.last_start(lines, begins)), row
-    )
+    return _Format(read, filled, lambda lines, _: (0, last_start(lines, begins)), row)
 
 
 FORMATS = {
@@ -60,39 +61,47 @@ FORMATS = {
     "nettalk": _by_line(
         bitmaps.read_nettalk, row=r"\d+\s+im[01]+(\s.*)?", begins=bitmaps.begins_nettalk
     ),
-    "conllu": _by_line(
-        conllu.read,
-        conllu.fill,
-        r"[-.\d]+(\t[^\t]+){5}\t(\d+|_)\t[^\t]+\t(_|\d[^\t]*:[^\t]+)\t[^\t]+",
-    ),
+    "conllu": _by_line(conllu.read, conllu.fill, conllu.ROW),
     "vw": _by_line(attributes.read_vw, attributes.fill_vw, r"([^|\t]* \S*)?\|.*\S.*"),
     "protein": _by_line(columns.read_protein, begins=columns.begins_protein),
     "sheet": _Format(sheets.read, sheets.filled, sheets.examples_in),
     "crfsuite": _by_line(attributes.read_crfsuite, attributes.fill_crfsuite),
     "columns": _by_line(columns.read_columns),
+    "records": _Format(records.read, records.filled, records.examples_in),
+    "words": _by_line(text.read_words, text.fill_words),
+    "lines": _Format(
+        text.read_lines, text.filled_lines, lambda rows, _: (0, len(rows))
+    ),
 }
+OWN = (
+    "JSON",
+    "CoNLL-U",
+    "CoNLL-2009",
+)  # among the `foreign` formats, those that are read
 
 
 @dataclasses.dataclass(frozen=True)
 class Document:
-    """A file's lines, how they were read, and the sequences in them."""
+    """A file's lines, how they were read, and the sequences in them.
+
+    The column of its labels was `guessed` if neither a flag nor a model gave it.
+    """
 
     path: str
     lines: list[str]
     format: str
     layout: Layout
     corpus: Corpus
+    guessed: bool = False
 
     def __len__(self) -> int:
         return len(self.corpus.lengths)
 
     def __str__(self) -> str:
         tokens = len(self.corpus.labels)
-        text = f"{len(self)} sequences and {tokens} tokens, read as {self.format}"
-        names, label = self.layout.names, self.layout.label or 0
-        text += "".join(f", with the labels in {name!r}" for name in names[label:][:1])
+        size = f"{len(self)} sequences and {tokens} tokens, read as {self.format}"
         weights = self.corpus.weights
-        return text + ", weighted" * bool(weights is not None and (weights != 1).any())
+        return size + ", weighted" * bool(weights is not None and (weights != 1).any())
 
     def select(self, chosen: np.ndarray) -> "Document":
         """The sequences where `chosen` is True."""
@@ -103,7 +112,13 @@ class Document:
         if not len(self.corpus.lengths):
             raise InputError(f"{self.path}: the file holds no tokens")
         if not any(self.corpus.labels):
-            raise self._error(f"no labels were found (read as --format={self.format})")
+            cause = f"no labels were found (read as --format={self.format})"
+            if self.format == "records":
+                cause += "; no field has one for each token, and offsets are not read"
+            if self.format in ("conllu", "sheet", "records"):
+                cause += "; --label_column says where they are"
+            with foreign.explained(self.path, self.lines, OWN):
+                raise self._error(cause)
 
     def check_features(self, columns: tuple[tuple[str, ...], int]) -> None:
         """Raises unless the tokens have the fields and dense features of a model."""
@@ -132,13 +147,16 @@ class Document:
 
 def parse(path: str, lines: list[str], format: str | None, layout: Layout) -> Document:
     """Finds the sequences in a file's lines, and the format too if it is None."""
-    format = format or detect(lines)
-    with located(path, remark=f" (read as --format={format})"):
+    format, guessed = format or detect(lines), layout.label is None
+    remark = f" (read as --format={format})"
+    with foreign.explained(path, lines, OWN), located(path, remark=remark):
         corpus, layout = FORMATS[format].read(lines, layout)
+    if any(" " in str(word).strip() for word in set(corpus.fields.get("word", ()))):
+        layout = dataclasses.replace(layout, spaces=True)
     if layout.unlabelled is not None:
         labels = [None if y == layout.unlabelled else y for y in corpus.labels]
         corpus = dataclasses.replace(corpus, labels=labels)
-    return Document(path, lines, format, layout, corpus)
+    return Document(path, lines, format, layout, corpus, guessed)
 
 
 def read(
@@ -160,13 +178,18 @@ def detect(lines: list[str], expected: str | None = None) -> str:
     """
     data = (line.rstrip() for line in lines if line.strip() and line[0] != "#")
     rows = list(itertools.islice(data, 200))
+    if any(map(attributes.WEIGHT.fullmatch, rows)):
+        return "crfsuite"
+    if records.fits(lines, expected == "records"):
+        return "records"
     for name, (*_, row) in FORMATS.items():
         if row and 2 * sum(bool(re.fullmatch(row, r)) for r in rows) > len(rows):
-            return name
+            has_header = name == "conllu" and re.fullmatch(conllu.HEADER, rows[0])
+            return "sheet" if has_header else name
     if rows[:1] == ["<>"]:
         return "protein"
     bare = (
-        expected == "sheet"
+        expected in ("sheet", "records")
         and rows
         and re.fullmatch("|".join(headers.TOKEN), rows[0], re.I)
     )

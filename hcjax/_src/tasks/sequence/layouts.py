@@ -1,74 +1,88 @@
 """How a file of sequences is read: by its flags, and as a model's own file was."""
 
 import dataclasses
-import logging
 import re
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from hcjax._src.core.errors import InputError
+from hcjax._src.io.corpus import composed
 from hcjax._src.tasks.sequence import documents
-from hcjax._src.tasks.sequence.documents import Document
-from hcjax._src.tasks.sequence.formats import headers
+from hcjax._src.tasks.sequence.formats import conllu, headers, records, text
 from hcjax._src.tasks.sequence.formats.columns import Layout
 from hcjax._src.tasks.sequence.settings import SequenceSettings
+from hcjax._src.tasks.sequence.vocabulary import Vocabulary
 
-_MOST_LABELS = 4096  # a chain's policy is a table of every pair
+
+class Trained(NamedTuple):
+    """What a model remembers of its training file."""
+
+    format: str
+    layout: Layout
+    vocabulary: Vocabulary
 
 
 def format_of(
-    lines: list[str], settings: SequenceSettings, expected: str | None
+    lines: list[str], s: SequenceSettings, model: Trained | None, labelled: bool
 ) -> str:
-    """Only a sheet has columns that a flag can name."""
-    given = (settings.token_column, settings.label_column)
-    named = any(column and not column.isdecimal() for column in given)
-    return settings.format or ("sheet" if named else documents.detect(lines, expected))
+    """The one that a flag names, or else the one that the lines fit."""
+    if s.format:
+        return s.format
+    found = documents.detect(lines, model.format if model else None)
+    flags = [column for column in (s.token_column, s.label_column) if column]
+    if not all(map(str.isdecimal, flags)):  # only these have names for their columns
+        return found if found in ("conllu", "records") else "sheet"
+    if model is None:
+        return found
+    numbered = model.format == "columns" and model.layout.token
+    if found == "conllu" and numbered and model.layout.features:
+        return "columns"  # as its own treebank was read
+    plain = model.vocabulary.columns == (("word",), 0) and not (numbered or flags)
+    if found == "columns" and plain and not labelled:
+        labels = {*map(composed, model.vocabulary.labels), "?", "_"}
+        return text.guess(lines, labels, model.layout.spaces)
+    return found
 
 
-def flagged(settings: SequenceSettings, usual: Layout, lines: list[str]) -> Layout:
-    """A layout, with the changes that flags ask for."""
-    given: Any = {"dense": settings.dense} if settings.dense else {}
+def layout_of(
+    lines: list[str], s: SequenceSettings, model: Trained | None, format: str
+) -> Layout:
+    """The model's, if its file was of this format, with the changes that flags ask."""
+    usual = model.layout if model and model.format == format else Layout()
+    given: Any = {"dense": s.dense} if s.dense else {}
     for name in ("token", "label", "weight", "sentence"):
-        column = getattr(settings, f"{name}_column")
-        if column and any(map(str.strip, lines)):
-            given[name] = _column(f"--{name}_column", column, lines)
-    unlabelled = settings.unlabelled or usual.unlabelled
+        column = getattr(s, f"{name}_column")
+        if not column or not any(map(str.strip, lines)):
+            continue
+        if (j := _column(column, lines, format)) is not None:
+            given[name] = j
+        elif (format, name) == ("conllu", "label") and column in conllu.keys(lines):
+            given |= {"label": conllu.MISC, "key": column}
+        else:
+            names = ", ".join(_names(lines, format)[:12])
+            cause = "is no number from 1, and none of the names"
+            raise InputError(f"--{name}_column={column} {cause} {names}")
+    if format == "conllu" and given.get("label") == conllu.MISC != usual.label:
+        given.setdefault("key", conllu.key_of_spans(lines))
     if usual.names and given:  # the flags count this sheet's columns, not another's
-        usual = Layout(needed=usual.needed)
-    return dataclasses.replace(usual, unlabelled=unlabelled, **given)
+        usual = Layout(integers=usual.integers)
+    if model:
+        needed = sum(name.startswith("column") for name in model.vocabulary.columns[0])
+        given |= {"needed": needed, "unlabelled": model.layout.unlabelled}
+    if s.unlabelled:
+        given["unlabelled"] = s.unlabelled
+    return dataclasses.replace(usual, **given)
 
 
-def _column(flag: str, given: str, lines: list[str]) -> int:
+def _column(given: str, lines: list[str], format: str) -> int | None:
     if re.fullmatch("[1-9][0-9]{0,5}", given):
         return int(given) - 1
-    header = headers.locate(lines)
-    if (j := headers.column(header.names if header else (), given)) is None:
-        raise InputError(f"{flag}={given} is no number from 1, and no name in a header")
-    return j
+    return headers.column(_names(lines, format), given)
 
 
-def check_training(data: Document, before: Layout) -> None:
-    """Raises at what can't be learned. A warm start may lack its model's columns."""
-    labels, weights = set(data.corpus.labels) - {None}, data.corpus.weights
-    if len(labels) > _MOST_LABELS:
-        raise InputError(
-            f"{data.path}: {len(labels):,} labels, and the most is {_MOST_LABELS:,};"
-            " merge some, or check --label_column"
-        )
-    read = {
-        "weight": weights is not None and data.format != "vw",
-        "sentence": data.format == "sheet",
-    }
-    for name, column in ((name, getattr(data.layout, name)) for name in read):
-        if column not in (None, getattr(before, name)) and not read[name]:
-            cause = f"read as {data.format}, it has no --{name}_column={column + 1}"
-            raise InputError(f"{data.path}: {cause}")
-    if weights is not None and not weights.any():
-        raise InputError(f"{data.path}: every weight is 0")
-    if "weight" in data.layout.names and data.layout.weight is None:
-        logging.getLogger("hcjax").warning(
-            "the column weight gives no weights, unless --weight_column names it"
-        )
-    if "?" in labels and data.lines:
-        logging.getLogger("hcjax").warning(
-            "? is learned as a label; if it stands for none, pass --unlabelled='?'"
-        )
+def _names(lines: list[str], format: str) -> Sequence[str]:
+    if format == "conllu":
+        return conllu.NAMES
+    if format == "records":
+        return records.names_of(lines)
+    return header.names if (header := headers.locate(lines)) else ()

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from hcjax._src.core import losses
-from hcjax._src.core.errors import InputError, LineError
+from hcjax._src.core.errors import InputError, LineError, located
 from hcjax._src.core.modules import Module
 from hcjax._src.core.task import Task
 from hcjax._src.core.types import NONE, Loss
@@ -25,7 +25,7 @@ from hcjax._src.problem.problem import Transition, replace
 from hcjax._src.problem.settings import BASELINES
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.sequence import documents, layouts, named
+from hcjax._src.tasks.sequence import checks, description, documents, layouts, named
 from hcjax._src.tasks.sequence.documents import Document
 from hcjax._src.tasks.sequence.easy_first import easy_first_task
 from hcjax._src.tasks.sequence.formats import bitmaps
@@ -63,33 +63,35 @@ class Sequences(TextProblem):
     PIECE = 2**21
 
     def parse(self, path: str, lines: list[str], labelled: bool) -> Document:
-        format = self._format(lines)
-        layout = layouts.flagged(self.settings, self._usual(format), lines)
+        format = layouts.format_of(lines, self.settings, self._trained, labelled)
+        with located(path):
+            layout = layouts.layout_of(lines, self.settings, self._trained, format)
         document = documents.parse(path, lines, format, layout)
         if self.fitted:
             document.check_features(self.vocabulary.columns)
         return document
 
     def settled(self, lines: list[str]) -> Self:
-        return replace(self, settings=self.settings.changed(format=self._format(lines)))
+        format = layouts.format_of(lines, self.settings, self._trained, False)
+        return replace(self, settings=self.settings.changed(format=format))
 
     def examples_in(self, lines: list[str]) -> tuple[int, int]:
         format = str(self.settings.format)
         try:
-            layout = layouts.flagged(self.settings, self._usual(format), lines)
+            layout = layouts.layout_of(lines, self.settings, self._trained, format)
             return documents.FORMATS[format].examples_in(lines, layout)
         except LineError:  # `parse` will find it again, and name the file
             return 0, len(lines)
 
     def fit(self, data: Document) -> None:
-        layouts.check_training(data, Layout())
+        checks.learnable(data, Layout())
         self.vocabulary = Vocabulary.fit(data.corpus, self.settings)
         loss = "span_errors" if self.vocabulary.scheme else "hamming"
         self.usual = self.usual | {"loss": loss}
         self._read_like(data)
 
     def extend(self, data: Document) -> None:
-        layouts.check_training(data, self.layout)
+        checks.learnable(data, self.layout)
         data.check_features(self.vocabulary.columns)
         vocabulary = self.vocabulary.extended(data.corpus, self.settings)
         for label in set(vocabulary.labels) - {"O"} if vocabulary.scheme else ():
@@ -98,6 +100,15 @@ class Sequences(TextProblem):
                 raise InputError(f"{data.path}: {cause}")
         self.vocabulary = vocabulary
         self._read_like(data if data.lines else self)
+
+    def describe(self, data: Document) -> str:
+        return description.describe(data, self.vocabulary.scheme)
+
+    def check(self, data: Document, use: Use) -> None:
+        if use == "train":
+            checks.training(data, self.vocabulary.scheme)
+        elif data.lines and self._trained:
+            checks.like_training(data, self._trained, self.settings.format)
 
     def constrained(self, forbidden: Sequence[Transition]) -> Self:
         return replace(self, _forbidden=tuple(forbidden))
@@ -235,26 +246,17 @@ class Sequences(TextProblem):
                 " --hidden or --input_order"
             )
 
-    def _format(self, lines: list[str]) -> str:
-        return layouts.format_of(
-            lines, self.settings, self.format if self.fitted else None
-        )
+    @property
+    def _trained(self) -> layouts.Trained | None:
+        if not self.fitted:
+            return None
+        return layouts.Trained(self.format, self.layout, self.vocabulary)
 
     def _read_like(self, data: Any) -> None:
         """Other files are read as this one was. The column flags were for it alone."""
         self.format, self.layout = data.format, data.layout
         flags: Any = {name: None for name in vars(self.settings) if "_column" in name}
         self.settings = self.settings.changed(**flags)
-
-    def _usual(self, format: str) -> Layout:
-        """The layout of a file, unless flags say."""
-        if not self.fitted:
-            return Layout()
-        layout = self.layout if format == self.format else Layout()
-        words = sum(name.startswith("column") for name in self.vocabulary.columns[0])
-        return dataclasses.replace(
-            layout, unlabelled=self.layout.unlabelled, needed=words
-        )
 
     def _buckets(self, corpus: Corpus, use: Use) -> list[padding.Rows]:
         s, lengths = self.settings, corpus.lengths

@@ -13,7 +13,10 @@ from hcjax._src.problem.families import (
 from hcjax._src.problem.options import option
 from hcjax._src.problem.settings import names_where
 
-_FORMATS = ("columns", "sheet", "conllu", "vw", "crfsuite", "ocr", "nettalk", "protein")
+_FORMATS = (
+    *("columns", "sheet", "records", "conllu", "vw", "crfsuite", "words", "lines"),
+    *("ocr", "nettalk", "protein"),
+)
 _ENCODERS = ("mlp", "conv", "bilstm")
 
 
@@ -26,14 +29,14 @@ class SequenceSettings(Labelling, Joined, EncodedRankers):
     )
     token_column: str | None = option(
         None,
-        "A number from 1, or a name in a sheet's header, as for the other columns. By"
-        " default the first, or the second if the first counts the tokens.",
+        "A number from 1, or a name in a header or a record, as for the other columns."
+        " By default the first, or the second if the first counts the tokens.",
         when="read",
     )
     label_column: str | None = option(
         None,
-        "By default the last, or UPOS in CoNLL-U. Columns between the token and the"
-        " label are features.",
+        "By default the last, or UPOS in CoNLL-U, where it may also be a key of MISC."
+        " Columns between the token and the label are features.",
         when="read",
     )
     dense_columns: str | None = option(

@@ -74,7 +74,7 @@ class SpanF1:
 
         # A span is right if the marks agree from its first token to past its last.
         differed = latest(sure & found.differ(true))
-        errors, spans = 0.0, 2.0 * (~sure).sum()
+        errors, spans = jnp.zeros(()), 2.0 * (~sure).sum()
         for own, other in ((found, true), (true, found)):
             last = (own.kind != NONE) & ~shift(own.joined, 1, False)
             opened = latest(own.first)

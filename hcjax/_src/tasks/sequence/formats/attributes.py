@@ -12,6 +12,7 @@ from hcjax._src.tasks.sequence.formats.columns import Layout
 _SPACES = re.compile("[ \t]+")
 _NUMBER = re.compile(r"[-+]?(nan|inf|infinity|(\d+\.?\d*|\.\d+)(e[-+]?\d+)?)", re.I)
 _VALUED = re.compile(r"((?:[^\\]|\\.)*):([^:]*)")  # up to the last unescaped colon
+WEIGHT = re.compile(r"@weight(?::(\S*))?")
 _ESCAPE = re.compile(r"\\([\\:])")
 
 
@@ -72,14 +73,23 @@ def _vw_feature(index: int, text: str) -> tuple[str, float]:
 
 
 def read_crfsuite(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
-    """Reads a label and then attributes `name[:value]`, all parted by tabs."""
+    """Reads a label and then attributes `name[:value]`, all parted by tabs.
+
+    A line `@weight:2` gives the weight of the sequence that it is in.
+    """
     labels: list[str | None] = []
     bags: list[Cell] = []
     kept: list[int] = []
-    breaks = []
+    breaks = [0]
+    declared: dict[int, float] = {}  # by the number of breaks before it
     for i, line in enumerate(lines):
         if not line.strip():
             breaks.append(len(kept))
+            continue
+        if match := WEIGHT.fullmatch(line.strip()):
+            if (weight := finite(match[1] or "1")) is None or weight < 0:
+                raise LineError(i, "@weight needs a number, of 0 or more")
+            declared[len(breaks) - 1] = weight
             continue
         label, *attributes = line.rstrip(" \t").split("\t")
         if not attributes and " " in label:
@@ -87,8 +97,13 @@ def read_crfsuite(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
         labels.append(_ESCAPE.sub(r"\1", label.strip()) or None)
         bags.append(_cell([_attribute(i, text) for text in attributes if text]))
         kept.append(i)
-    lengths = lengths_of(breaks, len(kept))
-    return Corpus(lengths, labels, {"": bags}, lines=np.array(kept, int)), layout
+    lengths, weights = lengths_of(breaks, len(kept)), None
+    if declared:
+        each = np.array([declared.get(n, 1) for n in range(len(breaks))], np.float32)
+        weights = each.repeat(np.diff([*breaks, len(kept)]))
+    return Corpus(
+        lengths, labels, {"": bags}, None, weights, np.array(kept, int)
+    ), layout
 
 
 def fill_crfsuite(line: str, label: str, layout: Layout) -> str:

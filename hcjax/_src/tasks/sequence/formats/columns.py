@@ -3,13 +3,13 @@
 import collections
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from hcjax._src.core.errors import LineError
-from hcjax._src.io import spaced
+from hcjax._src.io import spaced, spans
 from hcjax._src.io.corpus import Cell, Corpus, finite, lengths_of
 
 _CHAIN_MARKS = ("<>", "end", "<end>")
@@ -31,6 +31,9 @@ class Layout:
         needed: a model reads so many of those, so none of them is the label.
         names: the header of a sheet.
         unlabelled: a label that stands for none.
+        key: of the label, among the attributes in CoNLL-U's MISC.
+        integers: whether a record's labels are numbers, and not strings.
+        spaces: whether some tokens hold spaces.
     """
 
     token: int | None = None
@@ -42,6 +45,14 @@ class Layout:
     needed: int = 0
     names: tuple[str, ...] = ()
     unlabelled: str | None = None
+    key: str | None = None
+    integers: bool = False
+    spaces: bool = False
+
+    def to_dict(self) -> dict[str, Any]:
+        """For a model file. The last three are there only where they say something."""
+        later, usual = ("key", "integers", "spaces"), vars(Layout())
+        return {n: v for n, v in vars(self).items() if n not in later or v != usual[n]}
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Layout":
@@ -55,10 +66,12 @@ def append(line: str, label: str, layout: Layout) -> str:
     return spaced.append(line, label, layout.label or 0)
 
 
-def read_columns(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
+def read_columns(
+    lines: list[str], layout: Layout, split: Callable[[str], list[str]] = spaced.cells
+) -> tuple[Corpus, Layout]:
     """Reads a column file, whose rows may all end before the label."""
-    rows = [spaced.cells(line) for line in lines]
-    plain = [i for i, row in enumerate(rows) if row and not _is_mark(row)]
+    rows = [*map(split, lines)]
+    plain = [i for i, row in enumerate(rows) if row and not is_mark(row)]
     plain = plain or [i for i, line in enumerate(lines) if "\t" in line.strip()]
     if len(tabs := {lines[i].count("\t") for i in plain}) == 1 and 0 not in tabs:
         full = max(lines[i].rstrip(" \t").count("\t") for i in plain) + 1
@@ -67,6 +80,11 @@ def read_columns(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
                 rows[i] = [cell.strip(" ") for cell in lines[i].split("\t")[:full]]
     widths = collections.Counter(len(rows[i]) for i in plain)
     width = max(widths, key=lambda w: (widths[w], w), default=2)
+    if len(widths) > 1:  # a token that is only white space is lost from its row
+        labels = {rows[i][-1] for i in plain if len(rows[i]) == width}
+        for i in plain:
+            if len(rows[i]) == width - 1 and lines[i][0] in " \t":
+                rows[i] = [" "] * (rows[i][-1] in labels) + rows[i]
     tabbed = any("\t" in lines[i].strip() for i in plain[:1])
 
     kept: list[int] = []
@@ -79,7 +97,7 @@ def read_columns(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
         ):
             kept.append(i)
         elif not row[0].startswith("#") or breaks[-1] != len(kept):
-            raise LineError(i, f"{len(row)} columns, where other rows have {width}")
+            raise _misfit(i, width, {j: rows[j] for j in (*plain, i)}, tabbed)
     lengths = lengths_of(breaks, len(kept))
     table = list(zip(*(rows[i] for i in kept), strict=True)) or [()] * width
     token, label = layout.token, layout.label
@@ -96,8 +114,41 @@ def read_columns(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
     return assign(table, lengths, kept, layout), layout
 
 
-def _is_mark(row: list[str]) -> bool:
+def is_mark(row: list[str]) -> bool:
+    """Whether a row may be a comment, or is the start of a document."""
     return row[0].startswith("#") or row[0] == "-DOCSTART-"
+
+
+def _misfit(
+    index: int, width: int, rows: dict[int, list[str]], tabbed: bool
+) -> LineError:
+    """The error for a row of another width than the rest, with its likely cause."""
+    own = len(rows[index])
+    if not tabbed and (found := _label_with_a_space(rows, min(own, width))):
+        cause = f"the label {found[1]!r} holds a space"
+        return LineError(found[0], f"{cause}; part the columns by tabs, or take it out")
+    cause = f"{own} columns, where other rows have {width}"
+    even = 4 * sum(len(row) == width for row in rows.values()) > 3 * len(rows)
+    if not (tabbed or even or len(rows) < 4):
+        cause += "; --format=lines reads a sentence a line, but only to predict for"
+    elif not tabbed and own > width:
+        cause += "; if a token or a label holds a space, "
+        cause += "part the columns by tabs" if width > 1 else "pass --format=words"
+    elif own == width - 1:
+        cause += "; if it has no label, give it a mark, and name that with --unlabelled"
+    return LineError(index, cause)
+
+
+def _label_with_a_space(
+    rows: dict[int, list[str]], width: int
+) -> tuple[int, str] | None:
+    """The first such as `B-Place Name`, and its line, if rows should be so wide."""
+    labels = {row[-1] for row in rows.values() if len(row) == width}
+    for i, row in rows.items():
+        label, more = row[width - 1 : width], row[width:]
+        if more and spans.resemble(label) and not spans.resemble(more):
+            return None if more[-1] in labels else (i, " ".join(label + more))
+    return None
 
 
 def assign(

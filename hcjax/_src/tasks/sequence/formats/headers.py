@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from hcjax._src.io import delimited
 from hcjax._src.io.delimited import Header, plain
 
+ADDED = "prediction"
 _NUMBER = "(id|idx|index|no|nr|num|number)"
 # The first pattern that a name fits wins.
 TOKEN = ("(token|word|form)s?", "text")
@@ -27,12 +28,15 @@ def column(names: Sequence[str], name: str) -> int | None:
     return next(iter(named(names, (re.escape(plain(name)),))), None)
 
 
-def find(lines: list[str]) -> Header | None:
-    """A header that names two kinds of column."""
+def are_known(names: Sequence[str]) -> bool:
+    """Whether they name two kinds of column."""
     kinds = [TOKEN, SENTENCE + NUMBERING, (*LABEL, "[ux]?pos|chunk")]
-    return delimited.known_header(
-        lines, lambda names: sum(bool(named(names, kind)) for kind in kinds) > 1
-    )
+    return sum(bool(named(names, kind)) for kind in kinds) > 1
+
+
+def find(lines: list[str]) -> Header | None:
+    """A header whose names we know."""
+    return delimited.known_header(lines, are_known)
 
 
 def locate(lines: list[str]) -> Header | None:

@@ -10,8 +10,6 @@ from hcjax._src.io.delimited import Header, plain
 from hcjax._src.tasks.sequence.formats import columns, headers
 from hcjax._src.tasks.sequence.formats.columns import Layout
 
-_ADDED = "prediction"
-
 _Rows = dict[int, list[str]]  # the cells of each line that holds a token
 
 
@@ -24,7 +22,10 @@ def read(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
     assert own.token is not None
     for i, row in rows.items():
         if own.token < len(row) and not row[own.token]:
-            raise LineError(i, f"column {own.token + 1} has no token")
+            raise LineError(
+                i,
+                f"column {own.token + 1} has no token, or one that is only white space",
+            )
     table = list(zip(*rows.values(), strict=True))
     for j in {*own.dense, own.weight} & {*range(len(table))}:
         if header.delimiter == ";" and j is not None:  # where a comma is a decimal mark
@@ -40,7 +41,7 @@ def filled(
     if not any(map(str.strip, lines)):
         return lines
     header = _header(lines, layout)
-    cells = {header.line: _ADDED, **dict(zip(rows, labels, strict=True))}
+    cells = {header.line: headers.ADDED, **dict(zip(rows, labels, strict=True))}
     return header.appended(lines, cells)
 
 
@@ -87,7 +88,7 @@ def _layout(header: Header, given: Layout) -> Layout:
     )
     taken = {*ids, *given.dense, given.weight, given.sentence}
     after = range(token[0] + 1, end)
-    free = [j for j in after if names[j] not in ("", _ADDED) and j not in taken]
+    free = [j for j in after if names[j] not in ("", headers.ADDED) and j not in taken]
     label, features = given.label, given.features
     if label is None:
         spare = [j for j in free if j not in (features or ())][given.needed :]

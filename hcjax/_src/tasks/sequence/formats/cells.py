@@ -1,0 +1,62 @@
+"""The list that a field of a record holds, however it is spelled."""
+
+import ast
+import contextlib
+import json
+import re
+import warnings
+from typing import Any
+
+from hcjax._src.io import spaced
+
+_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,'"]+""")
+_LIST = re.compile(r"""\[(\s*['"].*|[-\d\s,.]*|\S+, .*\S)\]|\[['"].*['"],.*""", re.S)
+
+
+def is_list(value: Any) -> bool:
+    """Whether it is one, or a text that spells one."""
+    return type(value) is list or (type(value) is str and bool(_LIST.fullmatch(value)))
+
+
+def items(value: Any) -> list[Any]:
+    """Of a list; of one as JSON, Python or NumPy spell it; or of words and spaces."""
+    if type(value) is not str:
+        return value if type(value) is list else [] if value is None else [value]
+    if not is_list(value):
+        return spaced.words(value.replace("\n", " "))
+    with contextlib.suppress(ValueError, RecursionError):
+        return json.loads(value)
+    inner = value[1:-1].strip()
+    if inner[0] not in "'\"" and ", " in inner and not re.search(", ['\"]\\w", inner):
+        return [None if each == "None" else each for each in inner.split(", ")]
+    if value[-1] != "]" or _ITEM.sub("", inner).strip(", \n"):
+        raise ValueError("its list is cut short, or a quote in it is not closed")
+    return [*map(_literal, _ITEM.findall(inner))]
+
+
+def count(value: Any) -> int:
+    """The number of items, or -1 if they can't be read."""
+    try:
+        return len(items(value))
+    except ValueError:
+        return -1
+
+
+def spelled_like(value: str, labels: list[Any]) -> str:
+    """A cell for the labels, beside a cell of tokens."""
+    if not is_list(value):
+        return " ".join(map(str, labels))
+    return json.dumps(labels, ensure_ascii=False) if value[1] == '"' else repr(labels)
+
+
+def _literal(text: str) -> Any:
+    if text[0] in "'\"" and "\\" not in text:
+        return text[1:-1]
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of a stray backslash
+            value = ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
+    if value is ...:
+        raise ValueError("its list was cut short with ... when it was printed")
+    return value

@@ -1,0 +1,237 @@
+"""A sequence in each record: an object of JSON, or a sheet's row that holds lists."""
+
+import contextlib
+import dataclasses
+import itertools
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hcjax._src.core.errors import LineError
+from hcjax._src.io import delimited, json_objects
+from hcjax._src.io.corpus import Corpus, finite
+from hcjax._src.io.delimited import Header, plain
+from hcjax._src.io.records import last_start
+from hcjax._src.tasks.sequence.formats import cells, headers
+from hcjax._src.tasks.sequence.formats.columns import Layout
+
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
+_TOKEN = ("(token|word|form)s", "token|word|form", "(text|sentence|sent|sequence)s?")
+_LABEL = (headers.LABEL[0], "ner.*", headers.LABEL[1], "u?pos.*")
+_SAMPLE = 20
+
+_Record = tuple[int, dict[str, Any]]  # its first line, and its fields
+
+
+def fits(lines: list[str], expected: bool) -> bool:
+    """Whether a file is of this format. If that is `expected`, it needs no labels."""
+    if _is_json(lines):
+        return True
+    try:
+        names, records = _records(lines, _SAMPLE)
+    except LineError:
+        return False
+    token = _token(names, records)
+    if token is None or any(map(cells.is_list, names)):
+        return False
+    long = sum(cells.count(fields[names[token]]) > 1 for _, fields in records)
+    return _holds_lists(names[token], records) or (
+        2 * long > len(records) and (expected or bool(_parallel(names, records, token)))
+    )
+
+
+def names_of(lines: list[str]) -> list[str]:
+    """Of the fields."""
+    return _records(lines, _SAMPLE)[0]
+
+
+def read(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
+    """Reads the tokens and their labels. No other field gives features."""
+    names, records = _records(lines)
+    if not records:
+        return Corpus(
+            np.zeros(0, int), [], {"word": []}, lines=np.zeros(0, int)
+        ), layout
+    layout = _layout(names, records[:_SAMPLE], layout)
+    assert layout.token is not None and layout.label is not None
+    tokens: list[Any] = []
+    labels: list[Any] = []
+    weights: list[float] = []
+    lengths = []
+    for record in records:
+        tokens += (own := _items(record, names[layout.token]))
+        lengths.append(len(own))
+        given = _items(record, names[layout.label]) if names[layout.label :] else []
+        labels += _aligned(record, given or [None] * len(own), len(own), "labels")
+        if layout.weight is not None:
+            weights += _weights(record, names[layout.weight], len(own))
+        if None in own:
+            raise LineError(record[0], "a token is null")
+    corpus = Corpus(
+        np.array([*filter(None, lengths)], int),
+        [None if label in (None, "") else str(label) for label in labels],
+        {"word": [*map(str, tokens)]},
+        weights=None if layout.weight is None else np.array(weights, np.float32),
+        lines=np.repeat([line for line, _ in records], lengths),
+    )
+    kinds = {*map(type, labels)} - {type(None)}
+    integers = kinds == {int} if kinds else layout.integers
+    return corpus, dataclasses.replace(layout, integers=integers)
+
+
+def filled(
+    lines: list[str], rows: Sequence[int], labels: Sequence[str], layout: Layout
+) -> list[str]:
+    """Adds a last field."""
+    names, records = _records(lines)
+    if not records:
+        return lines
+    token = names[layout.token or 0]
+    integers = layout.integers and all(map(_INTEGER.fullmatch, set(labels)))
+    rest = iter(map(int, labels) if integers else labels)
+    lists = [[*itertools.islice(rest, len(_items(r, token)))] for r in records]
+    if _is_json(lines):
+
+        def add(record: dict[str, Any], labels: list[Any]) -> None:
+            record[headers.ADDED] = labels
+
+        return [json_objects.rewritten(lines, add, lists)]
+    header = _header(lines)
+    assert header is not None
+    added = {
+        line: cells.spelled_like(fields[token], own)
+        for (line, fields), own in zip(records, lists, strict=True)
+    }
+    return header.appended(lines, {header.line: headers.ADDED, **added})
+
+
+def examples_in(lines: list[str], layout: Layout) -> tuple[int, int]:
+    """The first line of the first record, and of the last."""
+    if _is_json(lines):
+        whole = json_objects.is_array(lines)
+        return 0, 0 if whole else last_start(lines, json_objects.begins)
+    starts: list[int] = []
+    with contextlib.suppress(LineError):  # the lines may end inside a quote
+        if header := _header(lines):
+            starts.extend(start for start, _ in header.rows(lines))
+    return (starts[0], starts[-1]) if starts else (0, 0)
+
+
+def _is_json(lines: list[str]) -> bool:
+    start = itertools.islice(filter(str.strip, lines), 3)
+    return bool(_JSON.match("\n".join(line[:999] for line in start)))
+
+
+def _header(lines: list[str]) -> Header | None:
+    """Between tabs, a quote that opens a sentence is only a quote."""
+    top = lines[: delimited.SAMPLE]
+    bare = any("\t" in line for line in top) and not any('"[' in line for line in top)
+    return delimited.header(lines, tokens=bare)
+
+
+def _records(
+    lines: list[str], most: int | None = None
+) -> tuple[list[str], list[_Record]]:
+    """The names of the fields, and the records."""
+    if _is_json(lines):
+        records = list(itertools.islice(json_objects.read(lines), most))
+        for line, _ in (each for each in records if type(each[1]) is not dict):
+            raise LineError(line, "a record must be an object")
+        return [*dict.fromkeys(n for _, fields in records for n in fields)], records
+    if (header := _header(lines)) is None:
+        return [], []
+    names, rows = header.names, itertools.islice(header.rows(lines), most)
+    return names, [
+        (row[0], dict(zip(names, map(str.strip, header.cells(row)), strict=True)))
+        for row in rows
+    ]
+
+
+def _layout(names: list[str], records: list[_Record], given: Layout) -> Layout:
+    """The part of each field. Another file's layout finds them by their names."""
+    token, label, weight = given.token, given.label, given.weight
+    if given.names:
+        token, label, weight = (
+            headers.column(names, given.names[j])
+            if j is not None and given.names[j:]
+            else None
+            for j in (token, label, weight)
+        )
+    line, has = records[0][0], f"; its fields are {', '.join(names[:12])}"
+    if given.dense or max(token or 0, label or 0, weight or 0) >= len(names):
+        raise LineError(line, f"a flag names a column that a record can't have{has}")
+    if token is None and (token := _token(names, records)) is None:
+        raise LineError(line, f"no field is named tokens{has}; give --token_column")
+    if label is None:
+        parallel = [j for j in _parallel(names, records, token) if j != weight]
+        known = headers.named(
+            [n * (j in parallel) for j, n in enumerate(names)], _LABEL
+        )
+        lists = [j for j in parallel if _holds_lists(names[j], records)]
+        label = [len(names), *(known or lists)][-1]
+    if label == token:
+        raise LineError(line, "the label's column has another use")
+    return dataclasses.replace(
+        given, token=token, label=label, weight=weight, names=(*map(plain, names),)
+    )
+
+
+def _token(names: list[str], records: list[_Record]) -> int | None:
+    lists = [j for j, name in enumerate(names) if _holds_lists(name, records)]
+    return next(iter(headers.named(names, _TOKEN) or lists), None)
+
+
+def _holds_lists(name: str, records: list[_Record]) -> bool:
+    return 2 * sum(cells.is_list(r.get(name)) for _, r in records) > len(records)
+
+
+def _parallel(names: list[str], records: list[_Record], token: int) -> list[int]:
+    """The other fields that mostly hold an item for each token."""
+    counts = np.array([[cells.count(r.get(n)) for n in names] for _, r in records])
+    same = 2 * (counts == counts[:, [token]]).sum(axis=0) > len(records)
+    return [
+        j
+        for j, name in enumerate(names)
+        if same[j] and j != token and name != headers.ADDED
+    ]
+
+
+def _items(record: _Record, name: str) -> list[Any]:
+    """Strings, integers and Nones."""
+    line, fields = record
+    try:
+        items = cells.items(fields.get(name))
+        kinds = {*map(type, items)} - {str, int, type(None)}
+        if kinds & {list, dict}:
+            raise ValueError(
+                "it holds lists or objects, such as spans by their offsets, which are"
+                " not read; give a list of tokens, and one of as many labels"
+            )
+        if kinds:
+            raise ValueError("its items must be strings or integers")
+        "".join(map(str, items)).encode()  # a lone surrogate is no text
+    except ValueError as error:
+        raise LineError(line, f"in {name!r}, {error}") from None
+    return items
+
+
+def _aligned(record: _Record, items: list[Any], size: int, what: str) -> list[Any]:
+    if len(items) != size:
+        cause = f"{size} tokens, but {len(items)} {what}"
+        raise LineError(record[0], f"{cause}; see --token_column and --label_column")
+    return items
+
+
+def _weights(record: _Record, name: str, size: int) -> list[float]:
+    """One for the sequence, or one for each token."""
+    with contextlib.suppress(ValueError):
+        given = [finite(str(each)) for each in cells.items(record[1].get(name, 1))]
+        weights = [weight for weight in given if weight is not None and weight >= 0]
+        if len(weights) == len(given):
+            return _aligned(
+                record, weights * (size if len(given) == 1 else 1), size, ""
+            )
+    raise LineError(record[0], f"{name!r} needs a weight of 0 or more, or one a token")

@@ -1,0 +1,109 @@
+"""Files with a sequence in each record."""
+
+import ast
+import csv
+import io
+import json
+
+import numpy as np
+import pytest
+
+import hcjax
+from hcjax._src.run.problems import settings_of
+from hcjax._src.tasks.sequence.problem import Sequences
+from tests.tasks.sequence.test_formats import parse
+
+TOKENS = [["Zoë", "can't", ",", '"', "a\\b]"], ["it", "ran"]]
+TAGS = [["B-X", "O", "O", "O", "O"], ["O", "I-X"]]
+ROWS = [
+    {"id": str(i), "tokens": words, "ner_tags": tags, "pos_tags": [7] * len(words)}
+    for i, (words, tags) in enumerate(zip(TOKENS, TAGS, strict=True))
+]
+
+
+def sheet(spell, delimiter=",", names=("id", "tokens", "ner_tags")):
+    rows = [[row["id"], spell(row["tokens"]), spell(row["ner_tags"])] for row in ROWS]
+    csv.writer(
+        text := io.StringIO(), delimiter=delimiter, lineterminator="\n"
+    ).writerows([names, *rows])
+    return text.getvalue()
+
+
+RECORDS = {
+    "lines of JSON": "".join(json.dumps(row) + "\n" for row in ROWS),
+    "an array": json.dumps(ROWS) + "\n",
+    "indented": json.dumps(ROWS, indent=2) + "\n",
+    "other names": "".join(
+        json.dumps(
+            {"text": "raw", "words": r["tokens"], "y": r["ner_tags"], "label": 1}
+        )
+        + "\n"
+        for r in ROWS
+    ),
+    "Python's lists": sheet(repr),
+    "JSON's lists": "A title\n\n" + sheet(json.dumps, ";"),
+    "NumPy's arrays": sheet(lambda own: np.array2string(np.array(own), 16), "\t"),
+    "spaces": sheet(" ".join, names=("n", "sentence", "labels")),
+}
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_each_spelling_holds_the_same_sentences_and_takes_predictions(name):
+    document = parse(RECORDS[name])
+    corpus = document.corpus
+    assert document.format == "records" and [*corpus.fields] == ["word"]
+    assert corpus.split(corpus.fields["word"]) == TOKENS
+    assert corpus.split(corpus.labels) == TAGS
+
+    lines = document.filled([*"abcde,'"]).split("\n")
+    again = Sequences(settings_of(label_column="prediction")).parse("f", lines, True)
+    assert again.corpus.labels == [*"abcde,'"]
+    assert again.corpus.fields == corpus.fields
+
+
+def test_integer_tags_come_back_as_integers_and_null_is_no_label():
+    first = parse('{"tokens": ["a", "b"], "tags": [3, null]}\n')
+    assert first.corpus.labels == ["3", None]
+    text = '{"tokens": []}\n{"tokens": ["c"]}\n'
+    filled = parse(text, **vars(first.layout)).filled(["3"]).splitlines()
+    assert [json.loads(line)["prediction"] for line in filled] == [[], [3]]
+    filled = parse("words,tags\n\"['a', 'b']\",[0 12]\n").filled(["12", "0"])
+    assert ast.literal_eval(
+        next(csv.DictReader(io.StringIO(filled)))["prediction"]
+    ) == [12, 0]
+
+
+def test_flags_name_the_fields():
+    lines = ['{"x": ["a", "b"], "y": [1, 2], "z": ["P", "Q"], "w": 0.5}']
+    reader = Sequences(settings_of(label_column="y", weight_column="w"))
+    corpus = reader.parse("f", lines, True).corpus
+    assert (corpus.labels, corpus.weights.tolist()) == (["1", "2"], [0.5, 0.5])
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "message"),
+    [
+        ("lines of JSON", '{"tokens": ["a"], "ner_tags": [1, 2]}', "1 tokens, but 2"),
+        ("lines of JSON", '{"tokens": ["a"], "ner_tags": [[0, 1, "X"]]}', "offsets"),
+        ("lines of JSON", '{"tokens": ["a"], "ner_tags": [0.5]}', "or integers"),
+        ("lines of JSON", '{"tokens": [null], "ner_tags": [1]}', "null"),
+        ("lines of JSON", '{"tokens": ["a"], "ner_t', "not JSON"),
+        ("lines of JSON", "3", "must be an object"),
+        ("Python's lists", "2,['a' ... 'z'],[1 2 3]", "cut short"),
+        ("Python's lists", "2,\"['a', 'b\",[1 2]", "cut short"),
+    ],
+)
+def test_a_bad_record_is_named(good, bad, message):
+    line = RECORDS[good].count("\n") + 1
+    with pytest.raises(hcjax.InputError, match=f"f:{line}: .*{message}"):
+        parse(RECORDS[good] + bad + "\n")
+
+
+def test_spans_by_their_offsets_are_refused_as_such():
+    document = parse('{"text": "Ann ran", "label": [[0, 3, "PER"]]}\n')
+    with pytest.raises(hcjax.InputError, match=r"f:1: no labels.*offsets are not read"):
+        document.check_labelled()
+
+
+def test_a_sheet_of_tokens_may_hold_lists():
+    assert parse('word,box,tag\na,"[1, 2]",X\nb,"[3, 4]",Y\n').format == "sheet"
