@@ -33,6 +33,8 @@ from hcjax._src.search.search import search
 from hcjax._src.search.strategies import beam, best_first, greedy
 from hcjax._src.spaces.flipbit import flipbit
 from hcjax._src.spaces.lds import lds
+from hcjax._src.spaces.lists import beam_space, sample_space
+from hcjax._src.spaces.prefixes import beam_decode, sample_decode
 from hcjax._src.training.checkpoints import Checkpoints
 from hcjax._src.training.fit import Learner
 from hcjax._src.training.hosts import across_hosts
@@ -69,6 +71,8 @@ __all__ = [
     "across_hosts",
     "algorithm",
     "beam",
+    "beam_decode",
+    "beam_space",
     "best_first",
     "bind",
     "by_label",
@@ -94,6 +98,8 @@ __all__ = [
     "policy_examples",
     "policy_loss",
     "risk_loss",
+    "sample_decode",
+    "sample_space",
     "save",
     "search",
     "slack_hinge_loss",

@@ -19,6 +19,7 @@ from hcjax._src.learning.diagnosis import Diagnosis
 from hcjax._src.problem.options import kind
 from hcjax._src.run import answers, tagger
 from hcjax._src.search import n_best, search
+from hcjax._src.spaces import prefixes
 
 PINNED = pathlib.Path(__file__).with_name("surface.txt")
 FLAGS = pathlib.Path(__file__).parents[1] / "docs" / "flags.md"
@@ -32,6 +33,7 @@ arguments of `Tagger`, but for `task`, `split`, `roles` and `json`.
 RETURNED = [
     *(Algorithm, Diagnosis, recipe.Anytime, search.Result, search.Step, n_best.Ranking),
     *(analysis.Analysis, analysis.Score, answers.Listed, tagger.Confidence),
+    prefixes.Decoded,
 ]
 
 

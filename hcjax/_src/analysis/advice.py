@@ -9,7 +9,7 @@ import numpy as np
 from hcjax._src.core.closure import closure
 from hcjax._src.core.errors import InputError
 from hcjax._src.learning.recipe import Recipe
-from hcjax._src.problem.data import Data
+from hcjax._src.problem.data import Arrays, Data
 from hcjax._src.run.predictor import Predictor, everywhere
 
 _STRATEGIES = ("greedy", "beam", "best_first")
@@ -78,9 +78,20 @@ def _spaces(model: Predictor) -> tuple[str, dict[str, dict[str, Any]]]:
     return own, {own: {}}
 
 
+def _examine_list(model: Predictor, arrays: Arrays) -> Findings:
+    name = "samples" if model.problem.settings.samples > 1 else "beam"
+    sums = {
+        r: anytime(model, arrays, r)[:, -1].sum(dtype=float) for r in ("LL", "HL", "HC")
+    }
+    roles = {r: float(100 * total / arrays.units) for r, total in sums.items()}
+    return Findings({(name, "greedy", 1): roles["LL"]}, roles)
+
+
 def examine(model: Predictor, data: Data) -> Findings:
     """Searches labelled data under the true loss, and then under H and C."""
     arrays, settings = model.arrays(data, "evaluate"), model.problem.settings
+    if settings.listed:  # a list has no steps or strategies to compare
+        return _examine_list(model, arrays)
     steps = model.recipe.strategy.steps
     bounds = sorted({1, -(-steps // 2), steps, 2 * steps})
 

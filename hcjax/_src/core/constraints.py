@@ -5,7 +5,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
-from hcjax._src.core.task import Predict, Reference, Task
+from hcjax._src.core.task import Predict, Reference, Task, observe
 from hcjax._src.core.types import Array, Input, Output, State
 
 
@@ -44,6 +44,15 @@ def constrain(task: Task, x: Input, allowed: Array) -> Task:
         both = allowed & viable
         return both if look_ahead is None else look_ahead(x, both)
 
+    def dead_end(x: Input, state: State) -> Array:
+        before = observe(task, x, state).allowed
+        ruled_out = before.any() & ~(before & viable[slot(x, state)]).any()
+        return ruled_out | (task.dead_end(x, state) if task.dead_end else False)
+
     return dataclasses.replace(
-        task, step=step, flips=flips and fewer_flips, look_ahead=further
+        task,
+        step=step,
+        flips=flips and fewer_flips,
+        look_ahead=further,
+        dead_end=dead_end,
     )

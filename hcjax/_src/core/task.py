@@ -58,6 +58,8 @@ class Task:
         look_ahead: optional, for a task in which one action can rule out a later one.
             `look_ahead(x, allowed)` narrows `[T, A]` actions, by slot, to those that
             are part of a whole output of such. Constraints then meet no dead end.
+        dead_end: optional. `dead_end(x, state)` says that the next step allows nothing
+            because no valid output goes on from there. A beam drops such a prefix.
     """
 
     horizon: Callable[[Input], int]
@@ -70,6 +72,7 @@ class Task:
     chain: Callable[[Input, Array, Array], State] | None = None
     flips: Callable[[Input, Output], Array] | None = None
     look_ahead: Callable[[Input, Array], Array] | None = None
+    dead_end: Callable[[Input, State], Array] | None = None
 
 
 class Carried(NamedTuple):
@@ -188,6 +191,7 @@ def attach(
         loss=task.loss,
         done=of_inner(task.done),
         slot=of_inner(task.slot),
+        dead_end=of_inner(task.dead_end),
     ), score
 
 

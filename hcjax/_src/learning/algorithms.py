@@ -4,6 +4,13 @@ import dataclasses
 
 import jax
 
+from hcjax._src.core.scorer import Scorer
+from hcjax._src.core.space import take
+from hcjax._src.core.task import Task, decode
+from hcjax._src.core.types import Input, Output
+from hcjax._src.spaces.prefixes import beam_decode
+
+_BEAM_UPDATES = ("early_update", "laso", "max_violation")
 _CHOICES = {
     "roll_in": ("reference", "learned", "mixed"),
     "roll_out": ("none", "reference", "learned", "mixed"),
@@ -11,7 +18,7 @@ _CHOICES = {
     "update": ("online", "aggregate", "mixture"),
     "action_choice": ("top_k", "sampled"),
 }
-_LEAST = {"rounds": 1, "horizon": 0, "time_steps": 1, "actions": 2}
+_LEAST = {"rounds": 1, "horizon": 0, "time_steps": 1, "actions": 2, "beam_width": 1}
 
 
 @jax.tree_util.register_static
@@ -35,6 +42,7 @@ class Algorithm:
             and first among those where the reference is not indifferent.
         actions: tries only so many actions at each step, the reference's among them.
         action_choice: whether those are the policy's "top_k", or "sampled".
+        beam_width: the policy decodes with a beam of so many prefixes; 1 is greedy.
     """
 
     roll_in: str = "reference"
@@ -47,6 +55,7 @@ class Algorithm:
     time_steps: int | None = None
     actions: int | None = None
     action_choice: str = "top_k"
+    beam_width: int = 1
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -57,6 +66,18 @@ class Algorithm:
                 raise ValueError(f"{name} must be {least} or more, not {value}")
         if not 0 <= self.beta <= 1 or (self.update == "mixture" and not self.beta):
             raise ValueError("beta must be from 0 to 1, and above 0 for a mixture")
+
+    @property
+    def normalize(self) -> bool:
+        """Whether the policy learns one decision at a time; see `beam_decode`."""
+        return self.update not in _BEAM_UPDATES
+
+    def decode(self, task: Task, policy: Scorer, x: Input) -> Output:
+        """The output of a policy that was learned in this way."""
+        if self.beam_width == 1:
+            return decode(task, policy, x)
+        found = beam_decode(task, policy, x, self.beam_width, normalize=self.normalize)
+        return take(found.outputs, 0)
 
 
 _PRESETS = {

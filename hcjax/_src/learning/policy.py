@@ -12,7 +12,7 @@ from hcjax._src.core.mixture import Mixture, empty_mixture, mixed_in, score_each
 from hcjax._src.core.modules import Module, bind, init
 from hcjax._src.core.scorer import Scorer, encoded_once
 from hcjax._src.core.space import take
-from hcjax._src.core.task import Decision, Task, attach, decode, observe
+from hcjax._src.core.task import Decision, Task, attach, observe
 from hcjax._src.core.types import Array, Example, Input, Params
 from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.episode import Episode, reference_costs
@@ -60,7 +60,8 @@ def learn_policy(
     start = initial_policy(key, task, batches.first(data)[0], learner.module)
 
     def validate(params: Params) -> float:
-        return batches.total(closure(_loss, task, bind(learner.module, params)), dev)
+        policy = bind(learner.module, params)
+        return batches.total(closure(_loss, task, algorithm, policy), dev)
 
     train = functools.partial(fit, validate=None if dev is None else validate)
     if algorithm.update == "online":
@@ -98,9 +99,9 @@ def initial_policy(key: Array, task: Task, x: Input, module: Module) -> Params:
     return init(module, key, x, observe(task, x, task.init(x)).features)
 
 
-def _loss(task: Task, policy: Scorer, example: Example) -> Array:
+def _loss(task: Task, algorithm: Algorithm, policy: Scorer, example: Example) -> Array:
     x, gold = example
-    return task.loss(x, decode(task, policy, x), gold)
+    return task.loss(x, algorithm.decode(task, policy, x), gold)
 
 
 def _online_loss(

@@ -10,13 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hcjax._src.core.closure import closure
+from hcjax._src.core.closure import closure, constant, identity
 from hcjax._src.core.constraints import constrain
 from hcjax._src.core.mixture import empty_mixture
 from hcjax._src.core.modules import bind, init, oracle
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space, take
-from hcjax._src.core.task import Task, decode
+from hcjax._src.core.task import Task
 from hcjax._src.core.types import Array, Input, Output, Params
 from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.cost import learn_cost, learn_single
@@ -29,6 +29,7 @@ from hcjax._src.search.n_best import Ranking, n_best
 from hcjax._src.search.search import search
 from hcjax._src.search.strategies import Strategy, greedy
 from hcjax._src.spaces.lds import lds
+from hcjax._src.spaces.lists import beam_space
 from hcjax._src.training import batches
 from hcjax._src.training.fit import Learner, check_learner
 from hcjax._src.training.fresh import Draws, Fresh, is_fresh
@@ -62,7 +63,7 @@ class Recipe:
     """Everything about a predictor but its parameters.
 
     With a heuristic and a cost it is HC-Search, with a cost alone C-Search, and with
-    neither the greedy policy.
+    neither the policy: greedy, or with the algorithm's `beam_width`.
 
     Attributes:
         task: the decoder and its loss.
@@ -288,7 +289,8 @@ class Recipe:
         return dataclasses.replace(self, task=constrain(self.task, x, allowed))
 
     def _decode(self, params: Params, x: Input) -> Output:
-        return decode(self.task, bind(self.policy.module, params["policy"]), x)
+        policy = bind(self.policy.module, params["policy"])
+        return self.algorithm.decode(self.task, policy, x)
 
     def _stacked(self, policy: Params, x: Input) -> Input:
         if self.stack is None:
@@ -309,13 +311,21 @@ class Recipe:
         return self.space(self.task, bind(self.policy.module, policy))
 
     def _search(self, params: Params, roles: str, gold: Any) -> dict[str, Any]:
+        width, normalize = self.algorithm.beam_width, self.algorithm.normalize
+        if roles == "HC" and self.cost is None and width > 1:  # it ranks its own beam
+            space = functools.partial(beam_space, width=width, normalize=normalize)
+            cost = Scorer(constant(0.0), weigh=identity)
+            own = dataclasses.replace(self, space=space, cost=cost, strategy=greedy(1))
+            return own._search(params, roles, gold)
         scorers = {"L": oracle(self.task.loss, gold)}
         if self.cost is not None:
             scorers["H"] = scorers["C"] = _scorer(self.cost, params.get("cost"))
         if self.heuristic is not None:
             scorers["H"] = _scorer(self.heuristic, params.get("heuristic"))
         if roles == "HC" and self.cost is None:
-            raise ValueError("a policy alone has one output; this needs a cost")
+            raise ValueError(
+                "a policy alone has one output; this needs a cost or a beam"
+            )
         if roles not in ROLES or not set(roles) <= set(scorers):
             usable = [choice for choice in ROLES if set(choice) <= set(scorers)]
             raise ValueError(f"roles must be one of {usable} here, not {roles!r}")

@@ -47,7 +47,8 @@ class Labelling(Settings):
             raise InputError("--width applies only to --space=lds")
 
     def idle(self) -> set[str]:
-        return super().idle() | names_where({"space": self.algorithm in BASELINES})
+        rules = {"space": self.algorithm in BASELINES or self.listed}
+        return super().idle() | names_where(rules)
 
 
 class Ordered(Settings):

@@ -11,6 +11,7 @@ POLICY_ALGORITHMS = ("independent", "recurrent", "dagger", "searn", "aggrevate",
 BASELINES = ("crf", "ssvm", "perceptron", "cascades")
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
 SEARCHING = ("strategy", "steps", "beam_width", "top_k", "width", "shortlist")
+SEARCHING += ("policy_beam", "samples", "temperature")
 _WHO = ("reference", "learned", "mixed")
 
 
@@ -77,6 +78,25 @@ class Settings(Options):
     actions: int | None = option(None, "Try only so many actions at a step.", least=2)
     action_choice: str | None = option(
         None, "How those actions are picked.", "top_k", "sampled"
+    )
+
+    # Search over prefixes.
+    policy_beam: int | None = option(
+        None,
+        "The policy decodes with a beam of so many prefixes, and any C picks among its"
+        " outputs in place of a search. By default 1, which is greedy.",
+        least=1,
+        when="any",
+    )
+    samples: int = option(
+        1,
+        "In place of a search, C picks the best of so many outputs: the greedy one, and"
+        " samples from the policy.",
+        least=1,
+        when="any",
+    )
+    temperature: float = option(
+        1.0, "Of those samples. Lower is nearer to greedy.", least=0, when="any"
     )
 
     # The search.
@@ -211,6 +231,8 @@ class Settings(Options):
             raise InputError("--optimizer=passive_aggressive needs a hinge --rank_loss")
         if self.algorithm == "c_search" and self.shortlist:
             raise InputError("--shortlist needs H to pick it")
+        if self.samples > 1 and (self.policy_beam or 1) > 1:
+            raise InputError("C picks from --samples or --policy_beam; set one to 1")
         if self.algorithm in BASELINES:
             self._check_baseline()
 
@@ -219,12 +241,13 @@ class Settings(Options):
         return names_where(
             {
                 "shortlist policy_algorithm folds dagger_rounds relaxed cost_loss"
-                " ranker_learning_rate ranker_epochs": not self.searches,
+                " ranker_learning_rate ranker_epochs samples": not self.searches,
                 "roll_in roll_out mixing beta rounds roll_out_horizon time_steps"
-                " actions"
-                " action_choice rank_loss top_k strategy steps": self.algorithm
-                in BASELINES,
+                " actions action_choice rank_loss policy_beam"
+                " top_k strategy steps": self.algorithm in BASELINES,
                 "beam_width": self.strategy == "greedy" or self.algorithm in BASELINES,
+                "strategy steps beam_width top_k width": self.listed,
+                "temperature": self.samples == 1,
             }
         )
 
@@ -244,6 +267,16 @@ class Settings(Options):
     def searches(self) -> bool:
         """Whether the model has rankers, or is a policy alone."""
         return self.algorithm in ("hc_search", "c_search")
+
+    @property
+    def prefixes(self) -> int:
+        """The width of the policy's beam."""
+        return 1 if self.algorithm in BASELINES else self.policy_beam or 1
+
+    @property
+    def listed(self) -> bool:
+        """Whether the answer is picked from a beam or from samples, with no search."""
+        return self.prefixes > 1 or (self.searches and self.samples > 1)
 
     @property
     def strategy_name(self) -> str:

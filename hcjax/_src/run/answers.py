@@ -13,7 +13,7 @@ from hcjax._src.core.space import take
 from hcjax._src.core.types import NONE, Params
 from hcjax._src.problem import view as views
 from hcjax._src.problem.data import Arrays, Data
-from hcjax._src.problem.settings import Settings, check_searches
+from hcjax._src.problem.settings import BASELINES, Settings, check_searches
 from hcjax._src.problem.view import View
 from hcjax._src.run.calibration import Calibration
 from hcjax._src.run.constraints import Constraints, fault
@@ -96,10 +96,10 @@ def calibrated(model: Predictor, data: Data) -> Predictor:
 
 def check_lists(settings: Settings) -> None:
     """Raises for a model that sees no output but its answer."""
-    check_searches(
-        settings,
-        "other outputs to list, weigh or choose among; train hc_search or c_search",
-    )
+    if not settings.listed:
+        lacks = "other outputs to list, weigh or choose among"
+        beam = "" if settings.algorithm in BASELINES else ", or give --policy_beam"
+        check_searches(settings, f"{lacks}; train hc_search or c_search{beam}")
 
 
 def _run(recipe: Any, params: Params, example: Any, *, size: int, margins: bool) -> Any:

@@ -6,10 +6,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
 import optax
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.modules import Module
+from hcjax._src.core.scorer import Scorer
+from hcjax._src.core.space import Space
 from hcjax._src.core.task import Task
 from hcjax._src.core.types import Params
 from hcjax._src.learning.algorithms import Algorithm, algorithm
@@ -20,6 +23,7 @@ from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.settings import Settings
 from hcjax._src.search import strategies
 from hcjax._src.spaces.lds import lds
+from hcjax._src.spaces.lists import beam_space, sample_space
 from hcjax._src.training import rank_losses
 from hcjax._src.training.checkpoints import Checkpoints
 from hcjax._src.training.fit import Learner, Metrics
@@ -78,7 +82,7 @@ def assemble(
 
     Any `initial` parameters are by role.
     """
-    s, usual, parts = problem.settings, problem.usual, _parts(problem)
+    s, parts = problem.settings, _parts(problem)
 
     def learner(role: str, module: Module, name: str = "") -> Any:
         if not isinstance(module, nn.Module):  # a fixed function, or else a mistake
@@ -100,10 +104,6 @@ def assemble(
     if parts.baseline is not None:
         return parts.baseline(functools.partial(learner, "policy"))
     guided = s.algorithm == "hc_search"
-    width = s.width or (None if parts.task.chain else usual["width"])
-    sizes = [s.steps or usual["steps"]]
-    if s.strategy_name != "greedy":
-        sizes.append(s.beam_width or usual["beam_width"])
     shortlist = s.shortlist or parts.shortlist if guided else None
     return Recipe(
         task=parts.task,
@@ -111,8 +111,8 @@ def assemble(
         algorithm=_algorithm(problem, parts),
         heuristic=learner("heuristic", parts.heuristic) if guided else None,
         cost=learner("cost", parts.cost) if s.searches else None,
-        space=parts.space or functools.partial(lds, top_k=s.top_k, width=width),
-        strategy=getattr(strategies, s.strategy_name)(*sizes, shortlist=shortlist),
+        space=_space(problem, parts),
+        strategy=_strategy(problem, shortlist),
         folds=s.folds,
         split=parts.split,
         stack=parts.stack,
@@ -155,6 +155,32 @@ def _parts(problem: Problem) -> Parts:
     return parts._replace(policy=policy, cost=cost, heuristic=parts.heuristic or cost)
 
 
+def _space(problem: Problem, parts: Parts) -> Callable[[Task, Scorer], Space]:
+    s = problem.settings
+    if s.listed and s.samples > 1:
+        return functools.partial(
+            sample_space,
+            size=s.samples,
+            temperature=s.temperature,
+            key=jax.random.key(s.seed),
+        )
+    if s.listed:
+        normalize = _algorithm(problem, parts).normalize
+        return functools.partial(beam_space, width=s.prefixes, normalize=normalize)
+    width = s.width or (None if parts.task.chain else problem.usual["width"])
+    return parts.space or functools.partial(lds, top_k=s.top_k, width=width)
+
+
+def _strategy(problem: Problem, shortlist: int | None) -> strategies.Strategy:
+    s, usual = problem.settings, problem.usual
+    if s.listed:
+        return strategies.greedy(1, shortlist=shortlist)
+    sizes = [s.steps or usual["steps"]]
+    if s.strategy_name != "greedy":
+        sizes.append(s.beam_width or usual["beam_width"])
+    return getattr(strategies, s.strategy_name)(*sizes, shortlist=shortlist)
+
+
 def _algorithm(problem: Problem, parts: Parts) -> Algorithm:
     s = problem.settings
     name = s.policy_name if s.sees_labels else "recurrent"
@@ -163,6 +189,7 @@ def _algorithm(problem: Problem, parts: Parts) -> Algorithm:
     changes |= {
         "horizon": s.roll_out_horizon,
         "rounds": s.rounds or problem.usual["rounds"],
+        "beam_width": s.prefixes,
     }
     changes = {name: value for name, value in changes.items() if value is not None}
     free = ("none", "reference") if parts.closed_form else ("none",)

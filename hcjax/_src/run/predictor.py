@@ -20,7 +20,7 @@ from hcjax._src.problem import state
 from hcjax._src.problem.data import Arrays, Data, Use
 from hcjax._src.problem.options import names
 from hcjax._src.problem.problem import Problem, Transition, replace
-from hcjax._src.problem.settings import SEARCHING, check_searches
+from hcjax._src.problem.settings import BASELINES, SEARCHING, check_searches
 from hcjax._src.run import problems, versions
 from hcjax._src.run.assembly import assemble
 from hcjax._src.run.calibration import Calibration, Curve
@@ -61,7 +61,10 @@ class Predictor:
         old = self.problem.settings
         if changes.get("beam_width") and old.strategy == "greedy":
             changes = {"strategy": None, **changes}
-        if changes.keys() & SEARCHING and changes.get("roles", old.roles) == "HC":
+        own = () if old.algorithm in BASELINES else ("policy_beam",)  # of a policy
+        if (changes.keys() - own) & {*SEARCHING} and changes.get(
+            "roles", old.roles
+        ) == "HC":
             check_searches(old, "search to change")
         problem = replace(self.problem, settings=old.changed(**changes))
         return dataclasses.replace(self, problem=problem)

@@ -6,6 +6,9 @@ value under which older models answer as they did.
 
 from typing import Any
 
+# The settings that format 1 lacks.
+_SINCE_1 = {"policy_beam": None, "samples": 1, "temperature": 1.0}
+
 # What format 1 left to the defaults of its release.
 _USUAL_1 = {"beam_width": 4, "rounds": 4, "units": 128}
 _USUAL_1_BY_TASK: dict[str, dict[str, Any]] = {
@@ -36,6 +39,7 @@ def _from_1(saved: dict[str, Any]) -> dict[str, Any]:
     # Each task had one set that was cross-validated, if any.
     name = {"graph": "webkb", "entity_relation": "conll04"}.get(task)
     return saved | {
+        "settings": _SINCE_1 | saved["settings"],
         "usual": usual,
         "training": {"seen": [[name, split]] if split else []},
     }
