@@ -103,7 +103,7 @@ def test_parses_score_as_under_the_official_scorer(run, tmp_path):
         "predict", f"--model={tmp_path}/model.hcjax", f"--input={tmp_path}/bare"
     )
     assert printed.out == treebank(40, 1, tagged=False)
-    assert "40 sentences have no UPOS" in printed.err
+    assert "bare: some sentences have no UPOS" in printed.err
 
 
 def test_relations_keep_to_the_types_seen_and_score_as_in_scikit_learn(run, tmp_path):

@@ -221,7 +221,7 @@ def test_test_data_takes_the_edges_beside_it(run, tmp_path):
     (tmp_path / "test/edges.csv").write_text("a,b\nc,d\n")
     files = [f"--train={train}", f"--test={test}", f"--edges={train.parent}/edges.csv"]
     printed = run("train", "--task=graph", *files, f"--workdir={tmp_path}", status=2)
-    assert "test/edges.csv: the header needs" in printed.err
+    assert "test/edges.csv: there is no column" in printed.err
 
 
 def test_search_has_the_steps_to_reach_the_largest_set(tmp_path, caplog):

@@ -1,5 +1,6 @@
 """The files of trees, entities and relations, matchings and pairs of strings."""
 
+import functools
 import gzip
 import json
 import unicodedata
@@ -123,9 +124,25 @@ def test_a_damaged_file_is_read_or_gets_its_line(format, tmp_path):
         (relations, jsonl(tags=["X"]), "1: 1 tags for 3", False),
         (relations, jsonl(tokens="x y z"), '1: .*"tokens", which is a list', False),
         (relations, jsonl()[:-3], "1: not JSON", False),
-        (bitexts, "a\tb\t0-1\n", "1: the link 0-1 is outside", True),
-        (bitexts, "a\tb\t0:0\n", "1: '0:0' is not a link", True),
-        (bitexts, "a\tb\n", "1: 2 tab-separated", True),
+        (relations, jsonl() + jsonl()[:-2] + "\n" + jsonl(), "2: not JSON", False),
+        (relations, f"[{jsonl()},{jsonl(tags=['X'])}]", "2: sentence 2: 1 tags", False),
+        (relations, f"[{jsonl()}{jsonl()}]", "2: not JSON: Expecting ','", False),
+        (relations, '{"text": "a", "entities": []}', '1: it has "text"', False),
+        (relations, '{"data": []}', '1: .*"tokens".*this has "data"', False),
+        (relations, '[{"subj_start": 0}]', "1: this looks like TACRED", False),
+        (treebanks, "(S (NP a))\n", "1: this looks like bracketed trees", False),
+        (bitexts, "a\tb\t0-1\n", "1: the link 0-1 is outside .* from 0$", True),
+        (bitexts, "a\tb\t1-1\n", "1: .* pass --links_from=1", True),
+        (bitexts, "a\tb c\t1-0\n", "1: .* the first sentence first", True),
+        (bitexts, "a\tb\t0_0\n", "1: '0_0' is not a link", True),
+        (bitexts, 'a\tb\t"0-0"\n', "1: .* no quotes", True),
+        (bitexts, "a ||| b\n", "1: two sentences, but no third", True),
+        (bitexts, "a b\n", "1: 1 columns", False),
+        (strings, "ab,A B\nb,B\n", "1: the rows are parted by ','", True),
+        (strings, "a b ||| c\n", r"1: the rows are parted by '\|\|\|'", True),
+        (strings, '{"a": "b"}\n', "1: this looks like JSON", True),
+        (strings, "ab A B\nb\n", "2: 1 tab-separated", True),
+        (strings, "ab\tA B\nice cream\n", "2: 1 tab-separated", True),
         (bitexts, "a\t\t\n", "1: a sentence of 0 words", False),
         (strings, "a\tb\na b\n", "2: 1 tab-separated", True),
         (strings, "a\tb\tc\n", "1: 3 tab-separated", False),
@@ -187,6 +204,69 @@ def test_faulty_arrays_get_a_message(changes, message, tmp_path):
         pair_arrays.read(str(tmp_path / "f.npz"), labelled=True)
 
 
-def test_a_header_above_pairs_of_strings_is_refused():
-    with pytest.raises(hcjax.InputError, match="this is a header"):
-        strings.parse(["Word\tPronunciation", "cat\tk a t"], labelled=True)
+def rewritten(format, text, predictions, *options):
+    lines = text.splitlines()
+    return records.Records.of("f", lines, format, False, *options).filled(predictions)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        json.dumps,
+        functools.partial(json.dumps, indent=2),
+        functools.partial(json.dumps, indent="\t"),
+        lambda each: "[\n" + ",\n".join(map(json.dumps, each)) + "\n]",
+        lambda each: "\n\n".join(json.dumps(one, indent=1) for one in each),
+    ],
+)
+def test_json_is_read_and_written_back_however_it_is_laid_out(spell):
+    def text(**changes):
+        return spell(
+            [json.loads(jsonl(id=[i], tokens=[*"x]z"], **changes)) for i in (1, 2)]
+        )
+
+    (one,) = relations.parse([jsonl(tokens=[*"x]z"])], True)
+    assert [s[1:] for s in relations.parse(text().splitlines(), True)] == [one[1:]] * 2
+    predictions = [CLEAN[relations][1]] * 2
+    assert rewritten(relations, text(relations=[]), predictions) == text() + "\n"
+
+
+@pytest.mark.parametrize(
+    ("row", "first", "written"),
+    [
+        ("a b\tc d\t0-1 1p0 1?1 0p1", 0, "a b\tc d\t1-0"),
+        ("a b ||| c d ||| 0-1-S 1-0-P 1-1/p", 0, "a b ||| c d ||| 1-0"),
+        ("a b ||| c d\t1:2, 2p1, 2p2", 1, "a b ||| c d\t2-1"),
+    ],
+)
+def test_every_form_of_links_is_read_and_written_back(row, first, written):
+    header = "source\ttarget\tlinks"
+    (pair,) = bitexts.parse([header, row], True, first)
+    assert pair[1:5] == (["a", "b"], ["c", "d"], {(0, 1)}, {(1, 0), (1, 1)})
+    text = rewritten(bitexts, f"{header}\n{row}", [[(1, 0)]], first)
+    assert text == f"{header}\n{written}\n"
+
+
+def test_bars_part_sentences_unless_tabs_do():
+    text = rewritten(bitexts, "a ||| b\na ||| b\tc\na ||| b ||| \n", [[(0, 0)], [], []])
+    assert text == "a ||| b ||| 0-0\na ||| b\tc\t\na ||| b ||| \n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "ab {}\nba {}",
+        ";;; made up\nab  {}\nba(2)  {} # a name",
+        "Word\tPronunciation\nab\t{}\nba {}",
+    ],
+)
+def test_a_dictionary_may_be_parted_by_spaces(text):
+    clean = text.format("A B", "B A")
+    pairs = strings.parse(clean.splitlines(), True)
+    assert [pair[1:3] for pair in pairs] == [("ab", "A B"), ("ba", "B A")]
+    written = rewritten(strings, clean, ["B", "A A"], strings.made_of("AB"))
+    assert written == text.format("B", "A A") + "\n"
+
+
+def test_a_source_with_a_space_is_not_taken_for_a_pair():
+    assert rewritten(strings, "a b", ["A"], strings.made_of("AB")) == "a b\tA\n"

@@ -1,11 +1,15 @@
 """CSV and ARFF tables, label sets and the scaling of features."""
 
+import csv
+import json
+
 import numpy as np
 import pytest
 
 import hcjax
 from hcjax._src.io import files
 from hcjax._src.io.matrices import Scaler
+from hcjax._src.io.roles import Roles
 from hcjax._src.tasks.multilabel import label_sets
 
 CSV = "id,size,kind of,a,b\n1,1.5,x,1,0\n2,,y z,0,0\n3,0,x,1,?\n"
@@ -25,6 +29,9 @@ SAME = {
     '2;;"y z";0;0\n3; 0 ;x;1.0;\n',
     "dense.arff": HEAD
     + "'1,',1.5,x,1,0\n% a remark\n2, ?, 'y z', 0, 0\n\n3,0,\"x\",1,?\n",
+    "missing.csv": CSV.replace(",,", ",#N/A,").replace("?", "NA"),
+    "weka.arff": HEAD.replace("{x, 'y z'}", "{x 'y z'} {2} % {not, these}")
+    + "'1%'\t1.5\tx\t1\t0\t{1} % it's\n2 ? 'y z' 0 0%b\n{3 1\t4 ?}, {1.0}\n",
     "sparse.arff": HEAD + "{1 1.5, 3 1}\n{1 ?,2 'y z'}\n{3 1,4 ?}\n",
 }
 
@@ -89,7 +96,9 @@ def test_labels_are_found_by_count_pattern_meka_s_option_or_mulan_s_file(tmp_pat
         ("0.5,2.5,1,0\n1,1,0,1\n", "-2", "f:1: a header .* is needed"),
         ("x\ta\n1,5\t1\n2,5\t0\n", "a", "f:2: '1,5'"),
         ("x;a\n1.200;1\n2,5;0\n", "a", "f:2: '1.200'"),
-        ("x,a\nNA,1\nNA,1\n2.5,0\n", "a", "f:2: 'NA'"),
+        ("x,a\nnan,1\nnan,1\n2.5,0\n", "a", "f:2: 'nan'"),
+        ("0,2 1:0.5\n", None, "f:1: this looks like LIBSVM"),
+        (HEAD + "1,2,x,1,0,{-1}\n", "a,b", "f:9: the weight '-1'"),
         (HEAD + "1,2,x,1\n", "a,b", "f:9: 4 values, but 5 attributes"),
         (HEAD + "1,2,w,1,0\n", "a,b", "f:9: 'w' is not a value of 'kind of'"),
         (HEAD + "{7 1}\n", "a,b", "f:9: '7 1' is not an index below 5"),
@@ -118,7 +127,7 @@ def test_a_model_reads_its_columns_by_name_and_fills_in_what_is_missing(tmp_path
     assert (train**2).sum(axis=1).mean() == pytest.approx(16)
     assert train[0, 0] == -train[2, 0] != 0
     np.testing.assert_equal(features("extra,c,v,u\nz,9,q,?\n"), train[1:2])
-    with pytest.raises(hcjax.InputError, match="g: the model needs a column 'v'"):
+    with pytest.raises(hcjax.InputError, match=r"g: .* feature 'v', among 'u', 'c'"):
         features("u,c\n1,1\n")
 
 
@@ -146,3 +155,65 @@ def test_wide_sparse_features_stay_sparse(tmp_path):
     dense, ids, values = Scaler.fit(data.features)(data.features)
     assert (dense, ids[:, :2].tolist()) == (None, [[5, 0], [5, 399], [0, 0]])
     np.testing.assert_allclose(values[:, :2] / values.max(), [[0.5, 0], [1, 1], [0, 0]])
+
+
+def test_arff_weights_are_read_and_written_back_with_the_comments(tmp_path):
+    rows = "1\t2\tx\t{0}\t0\t{{5}} % one\n{{{1}}}, {{0.5}}\n1 2 x {0} 0\n"
+    data = read(tmp_path, "f", HEAD + rows.format(0, ""))
+    assert data.weights.tolist() == [5, 0.5, 1]
+    assert data.select(np.array([False, True, False])).weights.tolist() == [0.5]
+    assert data.filled(np.array([[1, 0]] * 3)) == HEAD + rows.format(1, "3 1")
+
+
+def test_a_percent_sign_in_a_name_or_a_value_is_no_comment(tmp_path):
+    head = "@relation r\n@attribute fat% {1%,2%}\n@attribute a {0,1}\n@data\n"
+    assert read(tmp_path, "f", head + "2%,1\n", "a").features.names == ["fat%=2%"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "first"),
+    [
+        (["Slow, slow food!", "good food", "so good", "no"], "text", ["slow", "food"]),
+        (["a;b;c", "b;c;d", "a;b;c", "a;c;d"], "text", ["a", "b", "c"]),
+        (["很好吃的菜", "菜太贵了啊", "好吃不贵", "太慢了啊"], "text", [*"很好吃的菜"]),
+        (["New York", "Rome", "New York", "San Jose"], "category", ["New York"]),
+        (["2020-01-0" + day for day in "1234"], "category", ["2020-01-01"]),
+        (["NA", "EU", "NA", "NA"], "category", ["NA"]),
+        (["none", "", "none", ""], "category", ["none"]),
+        (["2", "NA", "-", "null"], "number", None),
+    ],
+)
+def test_a_column_is_numbers_categories_or_words(cells, kind, first, tmp_path):
+    text = "c,a\n" + "".join(f'"{cell}",1\n' for cell in cells)
+    features = read(tmp_path, "f", text, "a").features
+    assert features.kinds == {"c": kind}
+    row = features.values.toarray()[0]
+    names = [features.names[j] for j in np.flatnonzero(row)]
+    assert names == ([f"c={word}" for word in first] if first else ["c"])
+
+
+def test_an_arff_string_is_a_feature_only_if_it_is_text(tmp_path):
+    head = (
+        "@relation r\n@attribute name string\n@attribute t string\n@attribute a real\n"
+    )
+    data = read(tmp_path, "f", head + "@data\np,'so\\nvery good',1\n", "1")
+    assert (data.names, data.features.names) == (["a"], ["t=so", "t=very", "t=good"])
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [";".join, "|".join, ", ".join, " ".join, repr, json.dumps],
+)
+def test_one_column_may_list_the_labels(spell):
+    def lines(*sets):
+        cells = ("NA" if own is None else spell(own).replace('"', '""') for own in sets)
+        return ["x,tags", *(f'1,"{cell}"' for cell in cells)]
+
+    data = label_sets.parse(
+        "f", lines([], ["b", "a"], None, ["c"]), None, roles=Roles("2", "NA")
+    )
+    assert (data.names, data.features.names) == (["a", "b", "c"], ["x"])
+    assert data.labels.tolist() == [[0, 0, 0], [1, 1, 0], [-1, -1, -1], [0, 0, 1]]
+    written = data.filled(np.array([[1, 0, 1], [0, 0, 0], [0, 1, 0], [0, 1, 0]]))
+    expected = lines(["a", "c"], [], ["b"], ["b"])
+    assert [*csv.reader(written.splitlines())] == [*csv.reader(expected)]

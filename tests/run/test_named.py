@@ -17,6 +17,7 @@ from hcjax._src.io import files, spans
 from hcjax._src.problem import named
 from hcjax._src.run import problems
 from hcjax._src.run.problems import settings_of
+from hcjax._src.tasks.graph import planetoid
 from hcjax._src.tasks.sequence import documents
 
 # Sequences and tokens of each part, as the sets' sources give them.
@@ -54,9 +55,11 @@ def test_the_checksums_are_those_of_the_real_files(name, data_dir):
     folder = named.Folder(pathlib.Path(data_dir, data.folder), [])
     assert folder.path.is_dir()
     for url, digest in data.files.items():
-        if digest:
-            content = files.read_bytes(folder.find("/".join(url.split("/")[-2:])))
-            assert hashlib.sha256(content).hexdigest() == digest
+        own = "/".join(url.split("/")[-2:])
+        for file, sha256 in (digest if type(digest) is dict else {own: digest}).items():
+            if sha256 and "planetoid" not in url:
+                content = files.read_bytes(folder.find(file))
+                assert hashlib.sha256(content).hexdigest() == sha256
 
 
 @pytest.mark.parametrize(
@@ -113,7 +116,9 @@ def test_the_scene_split_is_derived(data_dir):
     assert ([p.name for p in test.pictures], len(train)) == (sorted(listed), 600)
 
 
-def test_cora_is_split_by_lists_or_by_planetoid_s_features(data_dir, tmp_path):
+def test_cora_is_split_by_lists_or_by_planetoid_s_features(
+    data_dir, tmp_path, monkeypatch
+):
     (parts,) = problems.load("cora", data_dir)
     assert [len(part) for part in parts] == [140, 500, 1000]
     assert (len(parts.train.ids), len(parts.train.edges)) == (2708, 5429)
@@ -130,12 +135,14 @@ def test_cora_is_split_by_lists_or_by_planetoid_s_features(data_dir, tmp_path):
     for name, nodes in [("allx", seen), ("tx", parts.test.labelled)]:
         content = pickle.dumps(sparse.csr_matrix(words[nodes]), protocol=2)
         (tmp_path / "cora" / f"ind.cora.{name}").write_bytes(content)
+        digest = hashlib.sha256(content).hexdigest()
+        monkeypatch.setitem(planetoid.FILES, f"ind.cora.{name}", digest)
     for part, derived in zip(parts, problems.load("cora", tmp_path)[0], strict=True):
         assert len(derived) == len(part)
         assert len(np.setdiff1d(derived.labelled, part.labelled)) <= len(part) / 50
 
     (tmp_path / "cora" / "ind.cora.tx").write_bytes(pickle.dumps(print))
-    with pytest.raises(hcjax.InputError, match=r"names builtins\.print"):
+    with pytest.raises(hcjax.InputError, match=r"ind\.cora\.tx: its SHA-256"):
         problems.load("cora", tmp_path)
 
 
@@ -164,7 +171,8 @@ def upstream(tmp_path, monkeypatch):
         names = {"train.txt": hashlib.sha256(text).hexdigest(), "test.txt": None}
         url = f"http://127.0.0.1:{server.server_port}"
         toy = named.in_files("toy", url, names, lambda p: documents.read(p, "columns"))
-        sets = {"toy": toy, "packed": toy._replace(files={f"{url}/all.tgz": None})}
+        inside = {"train.txt": names["train.txt"]}
+        sets = {"toy": toy, "packed": toy._replace(files={f"{url}/all.tgz": inside})}
         monkeypatch.setattr(problems, "data_sets", lambda task: sets)
         monkeypatch.setattr(
             named.platformdirs, "user_cache_path", lambda _: tmp_path / "cache"
@@ -174,11 +182,17 @@ def upstream(tmp_path, monkeypatch):
         server.shutdown()
 
 
-def test_an_archive_is_unpacked(upstream):
-    with tarfile.open(upstream / "all.tgz", "w:gz") as archive:
-        for name in ("train.txt", "test.txt"):
-            archive.add(upstream / name, f"top/{name}")
-    assert problems.load("packed")[0].test.corpus.labels == ["X", "Y"]
+def test_an_archive_is_unpacked_and_its_files_are_checked(upstream):
+    def load(train):
+        (upstream / "train.txt").write_text(train)
+        with tarfile.open(upstream / "all.tgz", "w:gz") as archive:
+            for name in ("train.txt", "test.txt"):
+                archive.add(upstream / name, f"top/{name}")
+        return problems.load("packed")[0]
+
+    with pytest.raises(hcjax.InputError, match=r"all\.tgz: train\.txt: its SHA-256"):
+        load("a Z\n")
+    assert load("a X\nb Y\n").test.corpus.labels == ["X", "Y"]
 
 
 def test_a_set_is_downloaded_once(upstream):

@@ -1,6 +1,7 @@
 """A file that is read in pieces is written as if it were read whole."""
 
 import gzip
+import json
 import tracemalloc
 
 import numpy as np
@@ -33,11 +34,20 @@ FILES = {
     "protein": ("sequence", "<>\nA h\nG e\nV h\n<end>\n" * 200),
     "conllu": ("parse", made.treebank(40, 0)),
     "jsonl": ("entity_relation", made.news(20, 0)),
+    "objects": (
+        "entity_relation",
+        "".join(
+            json.dumps(json.loads(line), indent=1) + "\n"
+            for line in made.news(20, 0).splitlines()
+        ),
+    ),
     "corp": ("entity_relation", CORP * 30),
     "bitext": ("matching", made.bitext(99, 0)),
+    "bars": ("matching", made.bitext(99, 0).replace("\t", " ||| ")),
+    "dictionary": ("transduce", ";;; note\nab  A B\nba(2) B A\n" * 200),
     "strings": ("transduce", made.spellings(300, 0)),
     "csv": ("multilabel", "# By Lab, Inc.\n# May 3, 2024\nf,g,a,b\n" + ROWS),
-    "arff": ("multilabel", ARFF + "1,0,1\n% note\n{0 2,1 1}\n" * 200),
+    "arff": ("multilabel", ARFF + "1 0 1 % a\n% b\n{0 2,1 1},{3}\n" * 200),
 }
 
 

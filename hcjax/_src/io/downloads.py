@@ -4,17 +4,21 @@ import hashlib
 import logging
 import pathlib
 import tarfile
+from collections.abc import Mapping
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.io import files
 
+# Of a file's content after any gzip is undone; or of an archive's files, by name.
+Sha256 = str | Mapping[str, str] | None
 
-def fetch(url: str, sha256: str | None, folder: pathlib.Path) -> None:
+
+def fetch(url: str, sha256: Sha256, folder: pathlib.Path) -> None:
     """Downloads a file. An archive is unpacked, less its top folder.
 
     Args:
         url: its address.
-        sha256: of its uncompressed content, if that is known.
+        sha256: as far as it is known.
         folder: where it goes.
     """
     import pooch  # slow to import, and seldom needed
@@ -23,12 +27,22 @@ def fetch(url: str, sha256: str | None, folder: pathlib.Path) -> None:
     path = folder / url.rpartition("/")[2]
     try:
         pooch.HTTPDownloader(timeout=30)(url, str(path), None)
-        if sha256 and sha256 != hashlib.sha256(files.read_bytes(path)).hexdigest():
-            raise InputError("its SHA-256 is not the one expected")
+        if isinstance(sha256, str):
+            checked(path, sha256)
         if path.name.endswith((".tgz", ".tar.gz")):
             _unpack(path)
+        for name, own in sha256.items() if isinstance(sha256, Mapping) else ():
+            checked(folder / name, own)
     except (OSError, EOFError, tarfile.TarError, InputError) as error:
         raise InputError(f"{url}: {error}") from None  # `requests` raises OSErrors
+
+
+def checked(path: files.Path, sha256: str) -> bytes:
+    """The content of a file, if it is the one that is expected."""
+    if hashlib.sha256(content := files.read_bytes(path)).hexdigest() != sha256:
+        name = pathlib.Path(path).name
+        raise InputError(f"{name}: its SHA-256 is not the one expected, {sha256}")
+    return content
 
 
 def _unpack(path: pathlib.Path) -> None:

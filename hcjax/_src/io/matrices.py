@@ -9,20 +9,27 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hcjax._src.core.errors import InputError
 from hcjax._src.io.corpus import composed
 from hcjax._src.io.padding import padded
+from hcjax._src.io.roles import lacking
 from hcjax._src.io.tables import MISSING, Column, Table
 
 _NARROW = 256  # so few features are made dense, however many are 0
-_MEANT_AS_NUMBER = re.compile(r"nan?|n/a|null|-?inf(inity)?|\W*\d[\d.,\s]*\W*")
+_MEANT_AS_NUMBER = re.compile(r"(?i)nan|[-+]?inf(inity)?|\W*\d[\d.,\s]*\W*")
+NO_NUMBER = re.compile(r"(?i)[#<]?n[/.]?a[.>]?|null|none|nil|missing|\\N|[-.\u2013]")
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # each character is a word
+_PUNCTUATION = (
+    r"\s!-/:-@\[-`{-~\xa1-\xbf\u060c\u0964\u2010-\u205e\u3000-\u303f\uff01-\uff0f"
+)
+_WORD = re.compile(f"[{_UNSPACED}]|[^{_UNSPACED}{_PUNCTUATION}]+")
+_PIECE = re.compile(rf"[{_UNSPACED}]{{2}}|[^\W\d][^\s,;|{_UNSPACED}]*")
 
 
 class Matrix(NamedTuple):
     """Attributes:
     values: `[rows, D]`, with NaN where one is missing.
-    names: of the features: a column's, or `column=value` for a category.
-    kinds: "number" or "category", by the name of each column.
+    names: of the features: a column's, or `column=value` for a category or a word.
+    kinds: "number", "category" or "text", by the name of each column.
     """
 
     values: sparse.csr_array
@@ -46,7 +53,7 @@ class Matrix(NamedTuple):
 def from_table(
     table: Table, used: Sequence[Column | None], like: "Scaler | None"
 ) -> Matrix:
-    """Numbers as they are, and a feature for each value of any other column.
+    """Numbers as they are, and a feature for each word of a text or other value.
 
     Columns that are `used` for something else, or have no name, are left out. With
     `like`, only the columns that it was fitted to are read, and as it read them.
@@ -55,39 +62,88 @@ def from_table(
     columns = [column for column in table.columns if column.name not in skipped]
     if like is not None and table.lines:
         columns = []
-        for name, kind in like.kinds.items():
+        for name, stated in like.kinds.items():
             if (column := table.find(name)) is None:
-                raise InputError(f"{table.path}: the model needs a column {name!r}")
-            columns.append(column._replace(name=name, kind=kind))
+                raise lacking(table, f"the model's feature {name!r}")
+            columns.append(column._replace(name=name, kind=stated))
     names: list[str] = []
     kinds, entries = {}, [(np.zeros(0, "f"), np.zeros(0, int), np.zeros(0, int))]
     for column in columns:
-        name, values = column.name, table.parse(column)
-        rows = np.arange(len(values)) if column.rows is None else column.rows
-        kinds[name] = column.kind or _kind(column, values)
-        if kinds[name] == "number":
-            table.refuse(column, np.isinf(values), "is not a finite number")
-            places = np.full(len(values), len(names))
-            names.append(name)
-        else:
-            cells = [composed(cell) for cell in column.cells]
-            codes = {
-                cell: len(names) + i for i, cell in enumerate(dict.fromkeys(cells))
-            }
-            places = np.array([codes[cell] for cell in cells], int)
-            values = np.array([cell not in MISSING for cell in cells], "f")
-            names += [f"{name}={cell}" for cell in codes]
-        entries.append((values[values != 0], rows[values != 0], places[values != 0]))
+        if (kind := _kind(table, column)) is None:
+            continue
+        own, values, cells, places = (
+            _numeric(table, column) if kind == "number" else _symbolic(column, kind)
+        )
+        rows, kept = cells if column.rows is None else column.rows[cells], values != 0
+        entries.append((values[kept], rows[kept], len(names) + places[kept]))
+        kinds[column.name] = kind
+        names += own
     data, *indices = map(np.concatenate, zip(*entries, strict=True))
     shape = (len(table.lines), len(names))
     return Matrix(sparse.csr_array((data, tuple(indices)), shape=shape), names, kinds)
 
 
-def _kind(column: Column, values: np.ndarray) -> str:
-    """A column of mostly numbers is numeric, so that a slip in it gets a message."""
-    words = [column.cells[i].lower() for i in np.flatnonzero(np.isinf(values)).tolist()]
-    others = sum(not _MEANT_AS_NUMBER.fullmatch(word) for word in words)
-    return "category" if 2 * others > (~np.isnan(values)).sum() else "number"
+def numbers(table: Table, column: Column) -> np.ndarray:
+    """As `Table.parse`, where marks such as `NA` are missing numbers too."""
+    values = table.parse(column)
+    others = np.flatnonzero(np.isinf(values)).tolist()
+    values[[i for i in others if NO_NUMBER.fullmatch(column.cells[i])]] = np.nan
+    return values
+
+
+def words(text: str) -> list[str]:
+    """The different words of a text, in lower case."""
+    return list(dict.fromkeys(_WORD.findall(composed(text).casefold())))
+
+
+class _Features(NamedTuple):
+    """A column's names of features; and each entry's value, cell and feature."""
+
+    names: list[str]
+    values: np.ndarray
+    cells: np.ndarray
+    places: np.ndarray
+
+
+def _numeric(table: Table, column: Column) -> _Features:
+    values = numbers(table, column)
+    cause = "is not a finite number; a missing one is empty, ? or NA"
+    table.refuse(column, np.isinf(values), cause)
+    cells = np.arange(len(values))
+    return _Features([column.name], values, cells, np.zeros_like(cells))
+
+
+def _symbolic(column: Column, kind: str) -> _Features:
+    bags = [words(c) if kind == "text" else [composed(c)] for c in column.cells]
+    symbols = [symbol for bag in bags for symbol in bag]
+    codes = {symbol: i for i, symbol in enumerate(dict.fromkeys(symbols))}
+    return _Features(
+        [f"{column.name}={symbol}" for symbol in codes],
+        np.array([symbol not in MISSING for symbol in symbols], "f"),
+        np.repeat(np.arange(len(bags)), np.array([*map(len, bags)], int)),
+        np.array([codes[symbol] for symbol in symbols], int),
+    )
+
+
+def _kind(table: Table, column: Column) -> str | None:
+    """A column of mostly numbers is numeric, so that a slip in it gets a message.
+
+    One that its file calls a "string" is a name, and no feature, unless it is text.
+    """
+    if column.kind not in (None, "string"):
+        return column.kind
+    values = numbers(table, column)
+    cells = [cell for cell in column.cells if cell not in MISSING]
+    others = (column.cells[i] for i in np.flatnonzero(np.isinf(values)).tolist())
+    count, size = sum(not _MEANT_AS_NUMBER.fullmatch(c) for c in others), len(cells)
+    present = (~np.isnan(values)).sum()
+    if not column.kind and 2 * count <= present and (present or not size):
+        return "number"
+    length = sum(len(_PIECE.findall(cell)) for cell in cells) / max(size, 1)
+    varied = len(set(cells)) > max(size / 2, 3)
+    if length >= (1.5 if varied else 3):
+        return "text"
+    return None if column.kind else "category"
 
 
 def stack(matrices: Sequence[Matrix]) -> Matrix:

@@ -2,28 +2,38 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
 from hcjax._src.core.errors import InputError, LineError, located
-from hcjax._src.io import files
+from hcjax._src.io import files, foreign
 from hcjax._src.io.corpus import composed
 
 _Item = TypeVar("_Item")
 
 
 class Format(Protocol):
-    """A module that reads one kind of file, and writes it back."""
+    """A module that reads one kind of file, and writes it back.
+
+    Attributes:
+        NOUN: for its examples.
+        KNOWN_AS: its names among the `foreign` formats.
+        parse: gives the examples of `(lines, labelled, *options)`. Unless they are
+            `labelled`, no label is read or checked.
+    """
 
     NOUN: str
 
-    def parse(self, lines: list[str], labelled: bool) -> list[Any]:
-        """The examples. Unless they are `labelled`, no label is read or checked."""
+    @property
+    def KNOWN_AS(self) -> Collection[str]: ...
 
-    def fill(self, lines: list[str], item: Any, prediction: Any) -> None:
-        """Puts a prediction into the lines, whose number it leaves as it is."""
+    @property
+    def parse(self) -> Callable[..., list[Any]]: ...
+
+    def fill(self, lines: list[Any], items: Any, predictions: Any, /) -> None:
+        """Puts the predictions into the lines, or None for one that is to go."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,10 +47,12 @@ class Records(Generic[_Item]):
     fill: Callable[[list[Any], Any, Any], None] | None
 
     @classmethod
-    def of(cls, path: str, lines: list[str], format: Format, labelled: bool) -> Self:
+    def of(
+        cls, path: str, lines: list[str], format: Format, labelled: bool, *options: Any
+    ) -> Self:
         """Finds the examples."""
-        with located(path):
-            items = format.parse(lines, labelled)
+        with foreign.explained(path, lines, format.KNOWN_AS), located(path):
+            items = format.parse(lines, labelled, *options)
         return cls(path, lines, items, format.NOUN, format.fill)
 
     def __len__(self) -> int:
@@ -68,11 +80,10 @@ class Records(Generic[_Item]):
             raise InputError(f"{self.path}: the file holds no {self.noun}")
 
     def filled(self, predictions: Sequence[Any]) -> str:
-        """The text, with the predictions filled in. A line set to None is dropped."""
+        """The text, with the predictions filled in."""
         assert self.fill is not None
         lines = list(self.lines)
-        for item, prediction in zip(self.items, predictions, strict=True):
-            self.fill(lines, item, prediction)
+        self.fill(lines, self.items, predictions)
         return "".join(f"{line}\n" for line in lines if line is not None)
 
 

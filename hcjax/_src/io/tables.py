@@ -23,7 +23,7 @@ class Column(NamedTuple):
     name: from the header.
     cells: their text.
     rows: the row of each cell, if the others hold 0.
-    kind: "number" or "category", if the file says which.
+    kind: "number", "category" or "string", if the file says which.
     """
 
     name: str

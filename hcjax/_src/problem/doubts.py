@@ -111,3 +111,9 @@ def tally(labels: Iterable[str], most: int = 8) -> str:
     shown = [f"{label[:40]} ({n:,})" for label, n in counts.most_common(most)]
     more = [f"and {len(counts) - most:,} more"] * (len(counts) > most)
     return ", ".join(shown + more) or "none"
+
+
+def summary(data: object, **parts: str) -> str:
+    """The lines of `Problem.describe`, each cut to a length that can be read."""
+    cut = {name: text[:200] + "..." * (len(text) > 200) for name, text in parts.items()}
+    return f"training on {data}" + "".join(f"\n  {n}: {t}" for n, t in cut.items())

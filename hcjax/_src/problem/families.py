@@ -51,6 +51,30 @@ class Labelling(Settings):
         return super().idle() | names_where(rules)
 
 
+class Tabular(Settings):
+    """Of a task that reads tables with a header."""
+
+    label_column: str | None = option(
+        None,
+        "The column of the nodes' labels, or one that lists each set's: its name, or a"
+        " number from 1.",
+        when="read",
+    )
+    unlabelled: str | None = option(
+        None, "A label that stands for none, such as NA.", when="read"
+    )
+    ignore_columns: str | None = option(
+        None,
+        "Columns that are no features: names or patterns, parted by commas.",
+        when="read",
+    )
+
+    @property
+    def column_flags(self) -> tuple[str | None, ...]:
+        """Those three."""
+        return self.label_column, self.unlabelled, self.ignore_columns
+
+
 class Ordered(Settings):
     """Of a task whose rankers have terms of label n-grams."""
 

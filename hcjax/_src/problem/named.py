@@ -42,13 +42,13 @@ class Folder(NamedTuple):
 class DataSet(NamedTuple):
     """Attributes:
     folder: its name under `--data_dir`.
-    files: each one's address, and the SHA-256 of its uncompressed content if known.
+    files: each one's address, and what is known of its SHA-256.
     read: gives its one split, or those of a cross-validation.
     overlaps: other sets, whose training data holds this one's test data.
     """
 
     folder: str
-    files: Mapping[str, str | None]
+    files: Mapping[str, downloads.Sha256]
     read: Callable[[Folder], list[Splits]]
     overlaps: tuple[str, ...] = ()
 

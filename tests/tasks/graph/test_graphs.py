@@ -2,16 +2,17 @@ import pytest
 
 import hcjax
 from hcjax._src.io import files
+from hcjax._src.io.roles import Roles
 from hcjax._src.tasks.graph import graphs
 
 CONTENT = "p 1 0 A\nq 0 1 ?\n\nr 1 1 B\n"
 
 
-def read(tmp_path, edges=None, **texts):
+def read(tmp_path, roles=(), **texts):
     for name, text in texts.items():
         (tmp_path / name.replace("_", ".")).write_text(text, "utf-8")
     path = tmp_path / next(iter(texts)).replace("_", ".")
-    return graphs.read(str(path), edges, "utf-8", graphs.Scalers())
+    return graphs.read(str(path), None, "utf-8", graphs.Scalers(), Roles(*roles))
 
 
 def test_both_formats_give_one_graph_and_missing_nodes_get_one_warning(
@@ -62,6 +63,16 @@ def test_a_folder_is_a_graph_for_each_file(tmp_path):
     assert (len(found), found.edges.tolist()) == (2, [[1, 0], [4, 5]])
 
 
+@pytest.mark.parametrize("column", ["Kind", "4"])
+def test_flags_say_which_column_is_what(column, tmp_path):
+    nodes = "Id,Label,u,kind,note_1\np,Ann,1,A,x\nq,Bo,2,NA,y\n"
+    texts = {"g [Nodes]_csv": nodes, "g [Edges]_csv": "Source,Target,note_2\np,q,z\n"}
+    found = read(tmp_path, (column, "NA", "note_*"), **texts)
+    assert (found.labels, found.roles.label) == (["A", None], "kind")
+    assert (found.nodes.names, found.links.names) == (["u"], [])
+    assert graphs.read(str(tmp_path), None, "utf-8", graphs.Scalers()).ids == ["p", "q"]
+
+
 @pytest.mark.parametrize(
     ("texts", "message"),
     [
@@ -74,6 +85,16 @@ def test_a_folder_is_a_graph_for_each_file(tmp_path):
         ),
         ({"g_content": CONTENT, "g_cites": "p q r\n"}, "g.cites:1: 3 columns"),
         ({"g_content": CONTENT, "g_cites": "x y\n"}, "g.cites:1: no link joins"),
+        ({"g_xml": "<graphml>\n<graph>"}, "g.xml:1: this looks like GraphML"),
+        ({"e_csv": "source,target\np,q\n"}, "e.csv: these are edges"),
+        (
+            {"nodes_csv": "id,y\np,A\n", "edges_csv": "", "roles": ["z"]},
+            "nodes.csv: .* --label_column=z, among 'id', 'y'",
+        ),
+        (
+            {"nodes_csv": "id,y\np,A\n", "edges_csv": "", "roles": ["y", "", "z"]},
+            "nodes.csv: .* --ignore_columns=z",
+        ),
         ({"nodes_csv": "name,label\np,A\n", "edges_csv": ""}, "nodes.csv: .*`id`"),
         (
             {"nodes_csv": "id,label\np,A\n", "edges_csv": "a,b\np,p\n"},

@@ -74,6 +74,24 @@ def test_a_fault_is_named(folder, name, pixels, message):
 
 
 @pytest.mark.parametrize(
+    ("old", "new", "format", "message"),
+    [
+        ("masks/a.png", "masks/a.jpg", "jpeg", r"a\.jpg: JPEG's compression"),
+        ("masks/a.png", "masks/a.png", "jpeg", r"a\.png: JPEG's compression"),
+        ("masks/a.png", "masks/a.json", "png", r"a\.json: a mask in \.json is not"),
+        ("images/a.png", "images/a.heic", "png", r"a\.heic: images of this format"),
+        ("images/a.png", "images/day/a.png", "png", "these are in day/"),
+    ],
+)
+def test_a_file_that_is_not_read_is_named(folder, old, new, format, message):
+    (folder / old).unlink()
+    (folder / new).parent.mkdir(exist_ok=True)
+    Image.fromarray(MASK).save(folder / new, format)
+    with pytest.raises(hcjax.InputError, match=message):
+        loaded(folder)
+
+
+@pytest.mark.parametrize(
     ("arrays", "message"),
     [
         ({"pixels": GREY[None]}, "an array `images`"),

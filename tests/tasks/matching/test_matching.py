@@ -12,14 +12,16 @@ def pairs(rows, columns, seed=0):
 
 
 def loss(y, links):
-    true = {*map(tuple, np.argwhere(links))}
-    return len(true ^ {(i, j) for i, j in enumerate(y) if j >= 0})
+    true, possible = ({*map(tuple, np.argwhere(links == k))} for k in (1, -1))
+    return len((true ^ {(i, j) for i, j in enumerate(y) if j >= 0}) - possible)
 
 
 def test_the_reference_is_optimal_for_links_between_groups():
     rng, x = np.random.default_rng(0), pairs(4, 4)
     golds = rng.integers(3, size=(30, 4, 1)) == rng.integers(4, size=(30, 1, 5))
-    decisions, outputs = exhaustive.explore(TASK, x, list(golds & x.columns), loss)
+    doubted = rng.random(golds.shape) < np.linspace(-0.5, 0.5, 30)[:, None, None]
+    golds = np.where(golds, 1, -1 * doubted) * x.columns
+    decisions, outputs = exhaustive.explore(TASK, x, list(golds), loss)
     exhaustive.assert_optimal(decisions)
     assert len(outputs) == 209  # all the partial matchings of four and four
 

@@ -5,13 +5,14 @@ its relations: the numbers of two rows, and a type.
 """
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 from hcjax._src.core.errors import LineError
 from hcjax._src.io.records import rows
 from hcjax._src.tasks.entity_relation.relations import Annotated, Prediction, checked
 
-NOUN = "sentences"
+NOUN, KNOWN_AS = "sentences", ()
 _TYPE, _NUMBER, _TAG, _TEXT = 1, 2, 4, 5
 
 _Rows = list[tuple[int, list[str]]]
@@ -42,8 +43,15 @@ def begins(before: str, line: str) -> bool:
     return len(cells) == 9 and cells[_NUMBER] == "0"
 
 
-def fill(lines: list[Any], sentence: Annotated, prediction: Prediction) -> None:
+def fill(
+    lines: list[Any], sentences: Sequence[Annotated], predictions: Sequence[Prediction]
+) -> None:
     """The types and the rows of relations are replaced."""
+    for sentence, prediction in zip(sentences, predictions, strict=True):
+        _fill(lines, sentence, prediction)
+
+
+def _fill(lines: list[Any], sentence: Annotated, prediction: Prediction) -> None:
     (types, relations), (entities, last, old) = prediction, sentence.places
     for (i, _), name in zip(entities, types, strict=True):
         row = lines[i].split("\t")

@@ -7,6 +7,8 @@ from hcjax._src.io.features import shapes
 from hcjax._src.tasks.entity_relation.relations import Annotated
 
 _NEAR = 12  # tokens between a pair, beyond which only the ends are read
+TAGS, AROUND = "e4=", "near="  # how those of an entity's features start
+NO_WORDS = (f"{AROUND}|", f"{AROUND}<e>")
 
 
 class Text:
@@ -46,7 +48,7 @@ class Text:
             *_numbered("e", own + around),
             *(f"in={word}" for word in words[:8]),
             *(f"gram={gram}" for gram in grams[:24]),
-            *(f"near={w}" for w in (b1, b2, b3, a1, a2, a3)),
+            *(AROUND + w for w in (b1, b2, b3, a1, a2, a3)),
         ]
 
     def pair(self, head: int, tail: int) -> list[str]:

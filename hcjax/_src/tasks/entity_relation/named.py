@@ -22,7 +22,7 @@ DATA_SETS = {
     "conll04": DataSet(
         "conll04",
         {
-            "https://cogcomp.seas.upenn.edu/Data/ER/conll04.corp": None,
+            "https://cogcomp.seas.upenn.edu/Data/ER/conll04.corp": "93e6c327f8d66bdd530352ef4c1ca78baf5fede904b546dd4987f83a1183ee98",
         },
         _read_conll04,
     ),

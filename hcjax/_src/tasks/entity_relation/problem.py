@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import numpy as np
@@ -11,6 +12,7 @@ from hcjax._src.io import padding, records
 from hcjax._src.io.corpus import Cell, Corpus
 from hcjax._src.io.features import Featurizer, Template
 from hcjax._src.io.records import Records
+from hcjax._src.problem import doubts
 from hcjax._src.problem.data import Arrays, Use
 from hcjax._src.problem.metrics import f1, warn_of_unseen
 from hcjax._src.problem.parts import Parts
@@ -18,7 +20,7 @@ from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.entity_relation import corp, named, relations
-from hcjax._src.tasks.entity_relation.mentions import Text
+from hcjax._src.tasks.entity_relation.mentions import AROUND, NO_WORDS, TAGS, Text
 from hcjax._src.tasks.entity_relation.model import (
     EntityRelationPolicy,
     EntityRelationRanker,
@@ -28,6 +30,7 @@ from hcjax._src.tasks.entity_relation.settings import ExtractionSettings
 from hcjax._src.tasks.entity_relation.task import Mentions, entity_relation_task
 
 _OTHER = "Other"  # the type of entities that are of no interest
+_NO_RELATION = ("no_relation", "NO_RELATION", "NoRelation", "none", "NONE")
 
 
 class Extraction(TextProblem):
@@ -51,9 +54,9 @@ class Extraction(TextProblem):
         return Records.of(path, lines, _format(lines), labelled)
 
     def examples_in(self, lines: list[str]) -> tuple[int, int]:
-        if _format(lines) is corp:
-            return 0, records.last_start(lines, corp.begins)
-        return 0, len(lines)
+        if relations.is_array(lines):
+            return 0, 0
+        return 0, records.last_start(lines, _format(lines).begins)
 
     def fit(self, data: Records[Annotated]) -> None:
         types = sorted({name for s in data for name in s.types if name})
@@ -75,6 +78,51 @@ class Extraction(TextProblem):
         corpus, template = _corpus(list(map(Text, data))), Template("bag", "form", (0,))
         self.types, self.relations, self.signatures = types, names, signatures
         self.featurizer = Featurizer.fit(corpus, (template,))
+
+    def describe(self, data: Records[Annotated]) -> str:
+        s = next((s for s in data if s.relations), data.items[0])
+        names = [" ".join(s.words[start:end]) for start, end in s.spans]
+        typed = [f"{name} ({kind})" for name, kind in zip(names, s.types, strict=True)]
+        related = [f"{r}({names[h]}, {names[t]})" for h, t, r in s.relations or []]
+        format = "Roth and Yih's columns" if _format(data.lines) is corp else "JSON"
+        return doubts.summary(
+            data,
+            format=f"{format}, {'with' if s.tags else 'without'} tags",
+            first="; ".join(typed + related),
+            types=doubts.tally(name for s in data for name in s.types if name),
+            relations=doubts.tally(r for s in data for *_, r in s.relations or []),
+        )
+
+    def check(self, data: Records[Annotated], use: Use) -> None:
+        path, words = data.path, [word for s in data.items[:1000] for word in s.words]
+        doubts.numbers_or_ids(path, "the tokens", words, "the features need words")
+        if use != "train":
+            return self._check_alike(data)
+        types = [name for s in data for name in s.types if name]
+        names = [name for s in data for *_, name in s.relations or []]
+        for what, own, remedy in [
+            ("entity's type", types, "leave the type out"),
+            ("relation's type", names, "leave those relations out"),
+        ]:
+            if not doubts.all_different(
+                path, what, own, "a type is a class, not a name"
+            ):
+                doubts.missing_marks(path, own, _NO_RELATION, remedy)
+        doubts.twins(path, "the types", types)
+        doubts.twins(path, "the relations", names)
+
+    def _check_alike(self, data: Records[Annotated]) -> None:
+        texts = map(Text, data.items[:100])
+        names = [n for t in texts for i in range(len(t.spans)) for n in t.entity(i)]
+        for start, what, remedy in [
+            (TAGS, "the entities' tags", 'give "tags" only as training had them'),
+            (AROUND, "the words around the entities", ""),
+        ]:
+            own = [n for n in names if n.startswith(start) and n not in NO_WORDS]
+            ids = self.featurizer(_bags([[name] for name in own]))[0]
+            rows = [] if ids is None else ids.tolist()
+            known = set(itertools.compress(own, map(any, rows)))
+            doubts.unseen(data.path, what, own, known, remedy, share=0.8)
 
     def parts(self) -> Parts:
         s = self.settings
@@ -201,20 +249,20 @@ class Extraction(TextProblem):
 
 def _format(lines: list[str]) -> Any:
     first = next(filter(str.strip, lines), "").lstrip()
-    return corp if "\t" in first and first[0] != "{" else relations
+    return corp if "\t" in first and first[0] not in "{[" else relations
 
 
 def _corpus(texts: list[Text]) -> Corpus:
     """A bag for each cell of each sentence's `[E, E]`."""
-    bags: list[Cell] = [
-        tuple(
-            (name, 1.0)
-            for name in sorted({*(text.entity(h) if h == t else text.pair(h, t))})
-        )
+    return _bags(
+        sorted({*(text.entity(h) if h == t else text.pair(h, t))})
         for text in texts
         for h, t in itertools.product(range(len(text.order)), repeat=2)
-    ]
-    bags = bags or [()]
+    )
+
+
+def _bags(names: Iterable[list[str]]) -> Corpus:
+    bags: list[Cell] = [tuple((name, 1.0) for name in own) for own in names] or [()]
     return Corpus(np.array([len(bags)]), [None] * len(bags), {"bag": bags})
 
 

@@ -1,12 +1,14 @@
-"""Sentences with entities and relations, in JSON Lines."""
+"""Sentences with entities and relations, as JSON objects: in a row, or in an array."""
 
 import json
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from hcjax._src.core.errors import LineError
 from hcjax._src.io.corpus import composed
 
-NOUN = "sentences"
+NOUN, KNOWN_AS = "sentences", ("JSON",)
 MOST_ENTITIES = 64  # each pair has features, and is a step
 
 
@@ -36,18 +38,46 @@ Prediction = tuple[list[str], list[tuple[int, int, str]]]  # types and relations
 
 
 def parse(lines: list[str], labelled: bool) -> list[Annotated]:
-    """A sentence on each line."""
-    sentences = []
-    for i, line in enumerate(lines):
-        if line.strip():
-            try:
-                sentences.append(_sentence(i, json.loads(line), labelled))
-            except json.JSONDecodeError as error:
-                cause = f"not JSON: {error.msg}, at column {error.colno}"
-                raise LineError(i, cause) from None
-            except (ValueError, RecursionError) as error:
-                raise LineError(i, str(error)) from None
+    """The sentences, however they are spread over the lines."""
+    sentences: list[Annotated] = []
+    for line, _, record in _objects("\n".join(lines)):
+        try:
+            sentences.append(_sentence(line, record, labelled))
+        except ValueError as error:
+            which = f"sentence {len(sentences) + 1}: " * is_array(lines)
+            raise LineError(line, f"{which}{error}") from None
     return checked(sentences, labelled)
+
+
+def is_array(lines: list[str]) -> bool:
+    """Whether the file is one value, and so can't be read in pieces."""
+    return next(filter(str.strip, lines), "").lstrip().startswith("[")
+
+
+def begins(before: str, line: str) -> bool:
+    """Whether a line starts a sentence, in a file that is no array."""
+    return line.startswith("{") and not before.rstrip().endswith((",", "[", ":"))
+
+
+def _objects(text: str) -> Iterator[tuple[int, slice, Any]]:
+    """The first line, the place and the value of each record."""
+    decode, start, stop, line = json.JSONDecoder().raw_decode, 0, 0, 0
+    in_array = is_array([text])
+    record = re.compile(r"[^\s,\[\]]" if in_array else r"\S")
+    try:
+        if in_array:
+            json.loads(text)  # for its brackets and commas
+        while found := record.search(text, stop):
+            line, start = line + text.count("\n", start, found.start()), found.start()
+            value, stop = decode(text, start)
+            yield line, slice(start, stop), value
+    except json.JSONDecodeError as error:
+        # A line that is cut short shows only at the start of the next.
+        line = error.lineno - 1 if in_array or error.colno > 1 else line
+        where = f", at column {error.colno}" * (line == error.lineno - 1)
+        raise LineError(line, f"not JSON: {error.msg}{where}") from None
+    except (ValueError, RecursionError) as error:
+        raise LineError(line, str(error)) from None
 
 
 def checked(sentences: list[Annotated], labelled: bool) -> list[Annotated]:
@@ -55,23 +85,44 @@ def checked(sentences: list[Annotated], labelled: bool) -> list[Annotated]:
     for sentence in sentences:
         if (count := len(sentence.spans)) > MOST_ENTITIES:
             cause = f"{count} entities, and the most is {MOST_ENTITIES}; split the text"
+            cause += f" that starts with {' '.join(sentence.words[:5])!r}"
             raise LineError(sentence.line, cause)
     if labelled and sentences and not any(any(s.types) for s in sentences):
         raise LineError(sentences[0].line, "no entity has a type")
     return sentences
 
 
-def fill(lines: list[str], sentence: Annotated, prediction: Prediction) -> None:
+def fill(
+    lines: list[str], sentences: Sequence[Annotated], predictions: Sequence[Prediction]
+) -> None:
     """Each entity's `type`, and `relations`, take the prediction. The rest is kept."""
-    types, relations = prediction
-    record = json.loads(lines[sentence.line])
-    for entity, name in zip(record["entities"], types, strict=True):
-        entity["type"] = name
-    record["relations"] = [{"head": h, "tail": t, "type": r} for h, t, r in relations]
-    lines[sentence.line] = json.dumps(record, ensure_ascii=False)
+    text, pieces, done = "\n".join(lines), [], 0
+    for (_, place, record), (types, found) in zip(
+        _objects(text), predictions, strict=True
+    ):
+        for entity, name in zip(record["entities"], types, strict=True):
+            entity["type"] = name
+        record["relations"] = [{"head": h, "tail": t, "type": r} for h, t, r in found]
+        pieces += [text[done : place.start], _spelled(record, text[place])]
+        done = place.stop
+    if pieces:
+        lines[:] = ["".join(pieces) + text[done:]]
+
+
+def _spelled(record: Any, before: str) -> str:
+    """A record, indented as it was."""
+    margins = re.findall(r"\n([ \t]*)", before)
+    if not margins:
+        return json.dumps(record, ensure_ascii=False)
+    text = json.dumps(record, ensure_ascii=False, indent=margins[0][len(margins[-1]) :])
+    return text.replace("\n", "\n" + margins[-1])
 
 
 def _sentence(line: int, record: Any, labelled: bool) -> Annotated:
+    if type(record) is dict and "text" in record and "tokens" not in record:
+        raise ValueError(
+            'it has "text", but "tokens" are needed, for entities to count'
+        )
     words, entities = _list(record, "tokens", str), _list(record, "entities", dict)
     json.dumps(record, ensure_ascii=False).encode()  # a lone surrogate is no text
     tags = [] if record.get("tags") is None else _list(record, "tags", str)
@@ -80,7 +131,10 @@ def _sentence(line: int, record: Any, labelled: bool) -> Annotated:
     spans = [(_get(e, "start", int), _get(e, "end", int)) for e in entities]
     for start, end in spans:
         if not 0 <= start < end <= len(words):
-            raise ValueError(f"an entity from {start} to {end}, in {len(words)} tokens")
+            raise ValueError(
+                f"an entity from {start} to {end}, in {len(words)} tokens; these count"
+                ' tokens from 0, not characters, and "end" is the one after the last'
+            )
 
     types: list[str | None] = [
         _get(e, "type", str) if labelled and e.get("type") is not None else None
@@ -111,7 +165,9 @@ def _get(record: Any, key: str, kind: type) -> Any:
         or type(record.get(key)) is not kind
         or record[key] == ""
     ):
-        raise ValueError(f'an object needs "{key}", which is {_KINDS[kind]}')
+        keys = [*record][:8] if type(record) is dict and key not in record else []
+        has = f"; this has {', '.join(map(json.dumps, keys))}" * bool(keys)
+        raise ValueError(f'an object needs "{key}", which is {_KINDS[kind]}{has}')
     return composed(record[key]) if kind is str else record[key]
 
 

@@ -4,22 +4,24 @@ import dataclasses
 import logging
 import pathlib
 import re
-import statistics
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hcjax._src.core.errors import InputError, LineError
-from hcjax._src.io import files, matrices, spaced, tables
+from hcjax._src.core.errors import InputError
+from hcjax._src.io import files, foreign, matrices, tables
 from hcjax._src.io.corpus import composed
 from hcjax._src.io.matrices import Matrix, Scaler
+from hcjax._src.io.roles import Roles, lacking
 from hcjax._src.io.tables import MISSING, Column, Table
+from hcjax._src.tasks.graph import linqs
 
 _ID, _LABEL = ("id", "node", "node_id"), ("label", "class")
 _GRAPH = ("graph", "graph_id")
 _SOURCE, _TARGET = ("source", "src", "from"), ("target", "dst", "to")
-_CONTENT = re.compile(r"\.content(\.gz)?$", re.IGNORECASE)
+_NODES = re.compile("nodes?", re.IGNORECASE)
+_USUAL = Roles()
 
 
 class Scalers(NamedTuple):
@@ -45,6 +47,8 @@ class Graphs:
         nodes: their features.
         edges: `[E, 2]`, the source and the target.
         links: the features of the edges.
+        edge_tables: the files of edges.
+        roles: of the columns, with the labels' by its name.
     """
 
     path: str
@@ -55,6 +59,8 @@ class Graphs:
     nodes: Matrix
     edges: np.ndarray
     links: Matrix
+    edge_tables: Sequence[Table] = ()
+    roles: Roles = _USUAL
 
     @property
     def numbers(self) -> np.ndarray:
@@ -90,7 +96,10 @@ class Graphs:
         if not self.ids:
             raise InputError(f"{self.path}: the file holds no nodes")
         if not len(self.labelled):
-            raise InputError(f"{self.path}: no node has a label, in a column `label`")
+            raise InputError(
+                f"{self.path}: no node has a label, in a column"
+                f" {self.roles.label or 'label'!r}; --label_column names another"
+            )
 
     def filled(self, labels: Sequence[str]) -> str:
         """The files of nodes, with a column of predictions."""
@@ -102,26 +111,32 @@ class Graphs:
         return "".join(texts)
 
 
-def read(path: str, edges: str | None, encoding: str, like: Scalers) -> Graphs:
-    """Reads a file of nodes with its edges, or a folder of `.content` files."""
+def read(
+    path: str, edges: str | None, encoding: str, like: Scalers, roles: Roles = _USUAL
+) -> Graphs:
+    """Reads a file of nodes with its edges, or a folder of such files."""
     if not pathlib.Path(path).is_dir():
-        return _read_one(path, edges, encoding, like)
-    found = sorted(
-        str(p) for p in pathlib.Path(path).iterdir() if _CONTENT.search(p.name)
-    )
-    if not found or edges:
+        return _read_one(path, edges, encoding, like, roles)
+    if not (found := node_files(path)) or edges:
         raise InputError(
-            f"{path}: a folder must hold .content files, each with its .cites"
+            f"{path}: a folder must hold .content files, each with its .cites, or one"
+            " table of nodes and its table of edges, as nodes.csv and edges.csv"
         )
-    return join(path, [_read_one(file, None, encoding, like) for file in found])
+    return join(path, [_read_one(file, None, encoding, like, roles) for file in found])
+
+
+def node_files(folder: str) -> list[str]:
+    """The `.content` files of a folder, or else its only table of nodes."""
+    paths = sorted(str(path) for path in pathlib.Path(folder).iterdir())
+    paired = [path for path in paths if edges_beside(path)]
+    return [*filter(linqs.CONTENT.search, paths)] or paired * (len(paired) == 1)
 
 
 def sources(path: str, edges: str | None) -> list[str]:
     """The files that `read` opens."""
-    if not (folder := pathlib.Path(path)).is_dir():
+    if not pathlib.Path(path).is_dir():
         return [path, *filter(None, [edges or edges_beside(path)])]
-    nodes = [str(p) for p in folder.iterdir() if _CONTENT.search(p.name)]
-    return [source for each in nodes for source in sources(each, None)]
+    return [source for each in node_files(path) for source in sources(each, None)]
 
 
 def join(path: str, parts: Sequence[Graphs]) -> Graphs:
@@ -142,49 +157,106 @@ def join(path: str, parts: Sequence[Graphs]) -> Graphs:
         matrices.stack([part.nodes for part in parts]),
         np.concatenate([part.edges + nodes[i] for i, part in enumerate(parts)]),
         matrices.stack([part.links for part in parts]),
+        [table for part in parts for table in part.edge_tables],
+        parts[0].roles,
     )
 
 
-def _read_one(path: str, edge_path: str | None, encoding: str, like: Scalers) -> Graphs:
-    if _CONTENT.search(path):
-        nodes = _read_content(path, encoding, like.nodes)
-    else:
-        nodes = tables.read(path, encoding)
-    edges = Table(path, [], [], nodes.filled)
-    if nodes.lines:
-        edge_path = edge_path or edges_beside(path)
-        if edge_path is None:
-            raise InputError(
-                f"{path}: there is no file of edges beside it; name it with --edges"
-            )
-        is_cites = re.search(r"\.cites(\.gz)?$", edge_path, re.IGNORECASE)
-        edges = (_read_cites if is_cites else tables.read)(edge_path, encoding)
+def label_column(nodes: Table, roles: Roles) -> Column | None:
+    """The one that is named, or else one with a usual name."""
+    return roles.labels(nodes) if roles.label else nodes.find(*_LABEL)
 
-    in_graphs = nodes.find(*_GRAPH) is not None
-    index: dict[tuple[str, str], int] = {}
-    for i, name in enumerate(_names(nodes, _ID, in_graphs)):
-        if index.setdefault(name, i) != i or not name[1]:
-            raise nodes.error(i, f"the node {name[1]!r} needs an id of its own")
-    ends = [
-        [index.get(name, -1) for name in _names(edges, end, in_graphs)]
-        for end in (_SOURCE, _TARGET)
-    ]
-    pairs = np.array(ends, int).T
-    label = nodes.find(*_LABEL)
-    cells = label.cells if label else [""] * len(index)
+
+def node_roles(nodes: Table, roles: Roles) -> list[Column | None]:
+    """The columns of nodes that say something else than a feature."""
+    named = [nodes.find(*names) for names in (_ID, _GRAPH, ["prediction"])]
+    return [*named, label_column(nodes, roles)]
+
+
+def edge_roles(edges: Table) -> list[Column | None]:
+    """The same for edges."""
+    return [edges.find(*names) for names in (_ID, _GRAPH, _SOURCE, _TARGET)]
+
+
+def no_features(nodes: Table, roles: Roles) -> list[Column | None]:
+    """Those, and the ignored. Beside other labels, `label` is a name, as in Gephi."""
+    return [*node_roles(nodes, roles), *roles.left_out(nodes), nodes.find("label")]
+
+
+def _read_one(
+    path: str, edge_path: str | None, encoding: str, like: Scalers, roles: Roles
+) -> Graphs:
+    lines = files.read_lines(path, encoding)
+    with foreign.explained(path, lines):
+        if not linqs.CONTENT.search(path):
+            nodes = tables.read_csv(path, lines)
+        elif roles.label or roles.ignored:
+            raise InputError(f"{path}: only a table's columns can be named by a flag")
+        else:
+            nodes = linqs.nodes(path, lines, like.nodes)
+        in_graphs = nodes.find(*_GRAPH) is not None
+        index = _index(nodes, in_graphs)
+    edges, pairs = Table(path, [], [], nodes.filled), np.zeros((0, 2), int)
+    if nodes.lines:
+        edges, ends = _read_edges(edge_path or _needed_edges(path), encoding, in_graphs)
+        pairs = np.array([[index.get(name, -1) for name in end] for end in ends], int).T
+    if like.nodes is None and nodes.lines:
+        roles.check(nodes, edges)
+
+    label, none = (
+        label_column(nodes, roles),
+        (*MISSING, composed(roles.unlabelled or "")),
+    )
+    cells = map(composed, label.cells if label else [""] * len(index))
     numbers = {graph: i for i, graph in enumerate(dict.fromkeys(g for g, _ in index))}
-    links = _features(edges, [_SOURCE, _TARGET], like.edges)
+    used = [*edge_roles(edges), *roles.left_out(edges)]
+    links = matrices.from_table(edges, used, like.edges)
     kept = _usable(edges, pairs, links)
     return Graphs(
         path,
         [nodes],
         [name for _, name in index],
         np.array([numbers[graph] for graph, _ in index], int),
-        [None if cell in MISSING else composed(cell) for cell in cells],
-        _features(nodes, [_LABEL, ["prediction"]], like.nodes),
+        [None if cell in none else cell for cell in cells],
+        matrices.from_table(nodes, no_features(nodes, roles), like.nodes),
         pairs[kept],
         links.select(kept),
+        [edges],
+        roles.changed(label and roles.label and label.name, None, None),
     )
+
+
+def _index(nodes: Table, in_graphs: bool) -> dict[tuple[str, str], int]:
+    """The row of each node, by its graph and its id."""
+    if not nodes.find(*_ID) and nodes.find(*_SOURCE) and nodes.find(*_TARGET):
+        raise InputError(
+            f"{nodes.path}: these are edges; name a table of nodes, and these with"
+            " --edges"
+        )
+    index: dict[tuple[str, str], int] = {}
+    for i, name in enumerate(_names(nodes, _ID, in_graphs)):
+        if index.setdefault(name, i) != i or not name[1]:
+            raise nodes.error(i, f"the node {name[1]!r} needs an id of its own")
+    return index
+
+
+def _needed_edges(path: str) -> str:
+    if (found := edges_beside(path)) is None:
+        raise InputError(
+            f"{path}: there is no file of edges beside it; name it with --edges"
+        )
+    return found
+
+
+def _read_edges(
+    path: str, encoding: str, in_graphs: bool
+) -> tuple[Table, list[list[tuple[str, str]]]]:
+    """The table, and the names of its sources and of its targets."""
+    lines = files.read_lines(path, encoding)
+    with foreign.explained(path, lines):
+        read = linqs.edges if linqs.CITES.search(path) else tables.read_csv
+        edges = read(path, lines)
+        return edges, [_names(edges, end, in_graphs) for end in (_SOURCE, _TARGET)]
 
 
 def _names(
@@ -194,7 +266,7 @@ def _names(
 
     def cells(choices: Sequence[str]) -> list[str]:
         if (column := table.find(*choices)) is None and table.columns:
-            raise InputError(f"{table.path}: the header needs a column `{choices[0]}`")
+            raise lacking(table, f"`{choices[0]}`")
         return [composed(c) for c in column.cells] if column else []
 
     nodes = cells(choices)
@@ -203,18 +275,11 @@ def _names(
     )
 
 
-def _features(
-    table: Table, roles: Sequence[Sequence[str]], like: Scaler | None
-) -> Matrix:
-    used = [table.find(*names) for names in (_ID, _GRAPH, *roles)]
-    return matrices.from_table(table, used, like)
-
-
 def _usable(table: Table, pairs: np.ndarray, links: Matrix) -> np.ndarray:
     """The rows whose nodes are there. A link that has no features counts only once."""
     missing = np.flatnonzero((pairs < 0).any(axis=1))
     if len(missing) == len(pairs) > 0:
-        raise table.error(0, "no link joins two of the nodes")
+        raise table.error(0, "no link joins two of the nodes, by their ids as spelled")
     if len(missing):
         cause = f"{len(missing)} links name a node that is missing, and are left out"
         logging.getLogger("hcjax").warning("%s", table.error(missing[0], cause))
@@ -228,51 +293,14 @@ def edges_beside(path: str) -> str | None:
     """`NAME.cites` for `NAME.content`, or else the file with `edges` for `nodes`."""
     file = pathlib.Path(path)
     name = file.name.removesuffix(".gz")
-    other = name.replace("nodes", "edges")
-    if _CONTENT.search(name):
-        other = _CONTENT.sub(".cites", name)
-    found = [file.parent / other, file.parent / f"{other}.gz"] if other != name else []
+    others = [name.replace("nodes", "edges"), _NODES.sub(_as_edges, name)]
+    if linqs.CONTENT.search(name):
+        others = [linqs.CONTENT.sub(".cites", name)]
+    found = (
+        file.parent / f"{n}{gz}" for n in others if n != name for gz in ("", ".gz")
+    )
     return next((str(beside) for beside in found if beside.is_file()), None)
 
 
-def _rows(path: str, encoding: str) -> tuple[list[str], list[int], list[list[str]]]:
-    """The lines of a file with no header, and the index and the cells of each row."""
-    lines = files.read_lines(path, encoding)
-    kept = [i for i, line in enumerate(lines) if line.strip()]
-    return lines, kept, [spaced.cells(lines[i]) for i in kept]
-
-
-def _read_content(path: str, encoding: str, like: Scaler | None) -> Table:
-    """An id, the features, and a label that a model's input may leave out."""
-    lines, kept, rows = _rows(path, encoding)
-    size = (
-        len(like.kinds) if like else max(statistics.mode([*map(len, rows), 2]), 2) - 2
-    )
-    for i, row in zip(kept, rows, strict=True):
-        if len(row) != 2 + size and not (like and len(row) == 1 + size):
-            cause = f"{len(row)} columns, not an id, {size} features and a label"
-            raise LineError(i, cause, path)
-    names = ["id", *(str(j + 2) for j in range(size)), "label"]
-    cells = zip(*([*row, ""][: 2 + size] for row in rows), strict=True)
-
-    def filled(changes: dict[str, Sequence[str]]) -> str:
-        out = list(lines)
-        for i, label in zip(kept, changes["prediction"], strict=True):
-            out[i] = spaced.append(lines[i], label)
-        return "".join(line + "\n" for line in out)
-
-    found = [Column(n, c, kind="number") for n, c in zip(names, cells, strict=False)]
-    return Table(path, found, kept, filled)
-
-
-def _read_cites(path: str, encoding: str) -> Table:
-    """The cited node, and then the citing one."""
-    _, kept, rows = _rows(path, encoding)
-    for i, row in zip(kept, rows, strict=True):
-        if len(row) != 2:
-            raise LineError(i, f"{len(row)} columns, not two ids", path)
-    found = [
-        Column(name, [row[j] for row in rows])
-        for j, name in enumerate(("target", "source"))
-    ]
-    return Table(path, found, kept, lambda _: "")
+def _as_edges(nodes: re.Match[str]) -> str:
+    return nodes[0].translate(str.maketrans("nodNOD", "edgEDG"))

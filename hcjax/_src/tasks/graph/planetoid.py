@@ -9,9 +9,13 @@ from typing import Any
 import numpy as np
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.io import files
+from hcjax._src.io import downloads
 from hcjax._src.tasks.graph.graphs import Graphs
 
+FILES = {
+    "ind.cora.allx": "9419ba2f26f5c35243db64aba110e0f35a04851609e0dc5433450676ca6b8543",
+    "ind.cora.tx": "b9afbaa4a400df991f6f02ef677e1e44da55ffc04801fd02f9e673987829226a",
+}
 _TRAIN, _DEV = 140, 500
 _PLAIN = {
     ("numpy.core.multiarray", "_reconstruct"),
@@ -39,14 +43,15 @@ def split(graph: Graphs, others: str, tests: str) -> list[list[int]]:
     """The training, development and test nodes, from `ind.cora.allx` and `.tx`.
 
     Those files have no ids, so a row stands for the next paper with the same words.
+    They are pickles, and so are opened only if they are the very files of `FILES`.
     """
     papers = collections.defaultdict(list)
     for node, words in reversed(list(enumerate(_rows(graph.nodes.values)))):
         papers[words].append(node)
 
-    def nodes(path: str) -> list[int]:
+    def nodes(path: str, name: str) -> list[int]:
+        content = io.BytesIO(downloads.checked(path, FILES[name]))
         try:
-            content = io.BytesIO(files.read_bytes(path))
             matrix = _Arrays(content, encoding="latin1").load()
             return [papers[words].pop() for words in _rows(matrix)]
         except Exception as error:  # a pickle of arbitrary bytes raises many kinds
@@ -54,8 +59,8 @@ def split(graph: Graphs, others: str, tests: str) -> list[list[int]]:
                 f"{path}: not Planetoid's features of Cora: {error}"
             ) from None
 
-    first = nodes(others)
-    return [first[:_TRAIN], first[_TRAIN : _TRAIN + _DEV], nodes(tests)]
+    first = nodes(others, "ind.cora.allx")
+    return [first[:_TRAIN], first[_TRAIN : _TRAIN + _DEV], nodes(tests, "ind.cora.tx")]
 
 
 def _rows(matrix: Any) -> list[frozenset[int]]:

@@ -15,6 +15,7 @@ from hcjax._src.core.inputs import Graph
 from hcjax._src.core.types import NONE, Gold
 from hcjax._src.io import padding
 from hcjax._src.io.matrices import Scaler
+from hcjax._src.io.roles import Roles
 from hcjax._src.learning.folds import split_examples, split_variables
 from hcjax._src.problem import modules
 from hcjax._src.problem.data import Arrays, Use
@@ -23,7 +24,7 @@ from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.graph import graphs, named
+from hcjax._src.tasks.graph import checks, graphs, named
 from hcjax._src.tasks.graph.graphs import Graphs, Scalers
 from hcjax._src.tasks.graph.model import GraphPolicy, GraphRanker
 from hcjax._src.tasks.graph.settings import GraphSettings
@@ -36,6 +37,7 @@ class Nodes(Problem):
     nodes, edges: the scalers of their features.
     known: if training had one graph, the label and the digest of its labelled nodes, by
         their ids. Those labels are given wherever that graph is met again.
+    roles: of the training file's columns.
     """
 
     Settings = GraphSettings
@@ -47,11 +49,13 @@ class Nodes(Problem):
     nodes: Scaler
     edges: Scaler
     known: dict[str, list[Any]]
+    roles: Roles = Roles()
     _training_edges: str | None = None
 
     def read(self, path: str, labelled: bool) -> Graphs:
         scalers = Scalers(self.nodes, self.edges) if self.fitted else Scalers()
-        return graphs.read(path, self._edges_of(path), self.settings.encoding, scalers)
+        s, roles = self.settings, self.roles.changed(*self.settings.column_flags)
+        return graphs.read(path, self._edges_of(path), s.encoding, scalers, roles)
 
     def text(self, data: Graphs, predictions: list[str]) -> str:
         return data.filled(predictions)
@@ -67,7 +71,8 @@ class Nodes(Problem):
         )
         if edges.num_features:
             raise InputError(
-                f"{data.path}: {edges.num_features} edge features are too many"
+                f"{data.path}: {edges.num_features} edge features are too many; leave"
+                " out columns of names or of text with --ignore_columns"
             )
         self.labels, self.nodes, self.edges = [], nodes, edges
         self.extend(data)
@@ -80,12 +85,9 @@ class Nodes(Problem):
             data.ids[i]: [labels.index(str(data.labels[i])), digest]
             for i, digest in zip(chosen, digests, strict=True)
         }
-        self.labels, self.known, self._training_edges = (
-            labels,
-            known,
-            self.settings.edges,
-        )
-        self.settings = self.settings.changed(edges=None)
+        self.labels, self.known, self.roles = labels, known, data.roles
+        self._training_edges = self.settings.edges
+        self.settings = self.settings.changed(edges=None, label_column=None)
 
     @property
     def label_names(self) -> list[str]:
@@ -165,7 +167,13 @@ class Nodes(Problem):
             np.array([predictions[i] != data.labels[i] for i in scored])
         )
 
+    def describe(self, data: Graphs) -> str:
+        return checks.describe(data)
+
     def check(self, data: Graphs, use: Use) -> None:
+        if use == "train":
+            checks.check_training(data)
+        checks.check_alike(data, self.nodes, self.edges)
         if use == "evaluate":
             self._scored(data, self._known(data))
 

@@ -5,6 +5,7 @@ from typing import Any
 from hcjax._src.problem.families import (
     EncodedRankers,
     Labelling,
+    Tabular,
     encoder_option,
 )
 from hcjax._src.problem.options import option
@@ -12,7 +13,7 @@ from hcjax._src.problem.options import option
 _ENCODERS = ("mlp", "messages")
 
 
-class GraphSettings(Labelling, EncodedRankers):
+class GraphSettings(Labelling, EncodedRankers, Tabular):
     task = "graph"
     policy_algorithm = "dagger"
     space = "flipbit"

@@ -54,6 +54,11 @@ def describe(
     return features.astype(np.float32), borders.astype(np.float32)
 
 
+def is_grey(means: np.ndarray) -> bool:
+    """Whether the `[D]` means of some patches' features show no saturated pixel."""
+    return not means[160:208].reshape(16, 3)[:, 1:].any()
+
+
 def class_counts(
     mask: np.ndarray, shape: tuple[int, int]
 ) -> tuple[np.ndarray, np.ndarray]:

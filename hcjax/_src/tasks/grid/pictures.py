@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import io
 import pathlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,10 +13,13 @@ from PIL import ExifTags, Image, ImageOps
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.io import files
+from hcjax._src.problem import doubts
 
 _LOSSLESS = (".png", ".bmp", ".gif", ".pgm", ".tif", ".tiff")
 _IMAGES = (*_LOSSLESS, ".jpg", ".jpeg", ".ppm", ".webp")
 _MASKS = (*_LOSSLESS, ".regions.txt")
+_NOT_IMAGES = (".heic", ".heif", ".avif", ".jp2", ".dcm", ".nii", ".nii.gz", ".npy")
+_LOSSY = "JPEG's compression changes class numbers, so save the masks as PNG"
 _HUES = [colorsys.hsv_to_rgb(0.58 + 0.382 * i, 0.8, 1 - i % 3 / 5) for i in range(256)]
 _PALETTE = (255 * np.array(_HUES)).astype(np.uint8)
 
@@ -56,7 +59,10 @@ class Pictures:
             raise InputError(f"{self.path}: there are no images")
         for picture in self.pictures:
             if picture.mask is None:
-                raise InputError(f"{self.path}: the image {picture.name} has no mask")
+                raise InputError(
+                    f"{self.path}: the image {picture.name} has no mask, such as"
+                    f" masks/{picture.name}.png"
+                )
 
     def check_output(self, path: str | None) -> None:
         if not path:
@@ -116,11 +122,15 @@ def read(path: str, labelled: bool = True) -> Pictures:
         images = _listed(inner if inner.is_dir() else home, _IMAGES)
         if source.is_file():
             images = _chosen(path, images)
+        else:
+            _check_rest(inner if inner.is_dir() else home, images)
     folders = [home / name for name in ("masks", "labels") if (home / name).is_dir()]
     masks = _listed(folders[0], _MASKS) if folders and labelled else {}
     if source.is_dir():
         for name in sorted(set(masks) - set(images))[:1]:
-            raise InputError(f"{masks[name]}: this mask has no image")
+            raise InputError(f"{masks[name]}: this mask has no image of the same name")
+    if folders and labelled:
+        _check_masks(folders[0], set(images) - set(masks))
     return Pictures(path, [_picture(n, f, masks.get(n)) for n, f in images.items()])
 
 
@@ -139,6 +149,34 @@ def _listed(folder: pathlib.Path, suffixes: Sequence[str]) -> dict[str, pathlib.
             if (other := found.setdefault(file.name[: -len(suffix)], file)) != file:
                 raise InputError(f"{file}: it has the same name as {other}")
     return found
+
+
+def _check_rest(folder: pathlib.Path, images: Collection[str]) -> None:
+    """Tells of the images in a folder that are passed over."""
+    others = (f for f in sorted(folder.glob("[!.]*")) if f.stem not in images)
+    for file in [f for f in others if f.name.lower().endswith(_NOT_IMAGES)][:1]:
+        cause = "images of this format are not read; save them as PNG"
+        if not images:
+            raise InputError(f"{file}: {cause}")
+        doubts.warn(file, cause)
+    for file in [] if images else sorted(folder.glob("[!.]*/[!.]*")):
+        if file.name.lower().endswith(_IMAGES):
+            raise InputError(
+                f"{folder}: images are read from a folder or its images/, and these are"
+                f" in {file.parent.name}/"
+            )
+
+
+def _check_masks(folder: pathlib.Path, lacking: Collection[str]) -> None:
+    """Raises if the mask that an image lacks is there, in a form that is not read."""
+    for file in sorted(folder.iterdir()):
+        if file.stem in lacking and file.suffix.lower() in (".jpg", ".jpeg"):
+            raise InputError(f"{file}: {_LOSSY}")
+        if file.stem in lacking:
+            raise InputError(
+                f"{file}: a mask in {file.suffix or 'this form'} is not read; save it"
+                " as a PNG that holds each pixel's class number"
+            )
 
 
 def _chosen(path: str, images: dict[str, pathlib.Path]) -> dict[str, pathlib.Path]:
@@ -163,6 +201,8 @@ def _picture(name: str, image: pathlib.Path, mask: pathlib.Path | None) -> Pictu
     shape = _shape(image)
     if mask is not None and mask.suffix != ".txt":  # so that it fails before training
         _check_shape(str(mask), _shape(mask), shape)
+        if _open(mask).format == "JPEG":  # whatever its name says
+            raise InputError(f"{mask}: {_LOSSY}")
     return Picture(name, pixels, classes if mask else None)
 
 
@@ -225,7 +265,10 @@ def _check_shape(where: str, shape: Sequence[int], image: Sequence[int]) -> None
 def _classes(where: str, mask: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     if mask.ndim == 3:
         if (mask != mask[..., :1]).any():
-            raise InputError(f"{where}: a mask must hold class numbers, not colours")
+            raise InputError(
+                f"{where}: a mask must hold class numbers, not colours; save it in"
+                " grey, or with a palette"
+            )
         mask = mask[..., 0]
     _check_shape(where, mask.shape, shape)
     if (

@@ -13,7 +13,7 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.core.inputs import Grid
 from hcjax._src.core.modules import Module
 from hcjax._src.core.types import NONE, Gold
-from hcjax._src.problem import modules
+from hcjax._src.problem import doubts, modules
 from hcjax._src.problem.data import Arrays, Use
 from hcjax._src.problem.metrics import error_figures, warn_of_unseen
 from hcjax._src.problem.parts import Parts
@@ -27,6 +27,7 @@ from hcjax._src.tasks.grid.task import grid_task
 
 _SAMPLE = 64  # images from which the features' mean and axes are taken
 _MOST_CLASSES = 256
+_BLURRED = "blurring, smooth resizing and JPEG make false classes at borders"
 _T = TypeVar("_T")
 _PIECE = 256  # images that are predicted for at a time
 
@@ -51,18 +52,16 @@ class Grids(Problem):
         return pictures.read(path, labelled)
 
     def fit(self, data: Pictures) -> None:
-        settings, shape = self.settings, self.settings.grid_shape
+        settings = self.settings
         found = _each(lambda picture: _counted(settings, picture)[0], data)
         classes = functools.reduce(np.union1d, found)
         if not 2 <= len(classes) <= _MOST_CLASSES:
+            few = f"if {settings.unknown} is a class, pass --unknown=-1"
             raise InputError(
                 f"{data.path}: the masks hold {len(classes)} classes, not 2 to"
-                f" {_MOST_CLASSES}; if {settings.unknown} is a class, pass --unknown=-1"
+                f" {_MOST_CLASSES}; {few if len(classes) < 2 else _BLURRED}"
             )
-        some = data.select(np.arange(len(data)) % -(-len(data) // _SAMPLE) == 0)
-        features = _each(
-            lambda picture: patches.describe(picture.image(), shape)[0], some
-        )
+        features = self._features(_sample(data, _SAMPLE))
         self.classes, self.means = classes, np.mean(features, axis=(0, 1, 2))
         self.axes = surroundings.principal_axes(features - self.means)
 
@@ -158,9 +157,50 @@ class Grids(Problem):
         for piece in _pieces(data):
             piece.write(predict(piece), output)
 
+    def describe(self, data: Pictures) -> str:
+        first, s = data.pictures[0], self.settings
+        (height, width), own = first.image().shape[:2], _counted(s, first)[0].tolist()
+        return doubts.summary(
+            data,
+            format=f"{'grey' if patches.is_grey(self.means) else 'coloured'} images in"
+            f" {s.grid} patches, and masks in which {s.unknown} is unknown",
+            first=f"{first.name}, {width}x{height} pixels, of the classes {own}",
+            labels=", ".join(self.label_names),
+        )
+
     def check(self, data: Pictures, use: Use) -> None:
         if use == "evaluate":
             self._truth(data)
+        if use == "train":
+            self._check_classes(_sample(data, _SAMPLE))
+        some, s = _sample(data, 4), self.settings
+        if any(
+            (np.less(p.image().shape[:2], s.grid_shape)).any() for p in some.pictures
+        ):
+            cause = f"some images have fewer pixels than the {s.grid} patches"
+            doubts.warn(data.path, cause, "train with a coarser --grid")
+        if use != "train" and len(some):
+            grey = patches.is_grey(np.mean(self._features(some), axis=(0, 1, 2)))
+            if grey != patches.is_grey(self.means):
+                ours, theirs = ("grey", "coloured")[:: 1 if grey else -1]
+                doubts.warn(
+                    data.path, f"images are {ours}, and training's were {theirs}"
+                )
+
+    def _check_classes(self, data: Pictures) -> None:
+        counted = _each(functools.partial(_counted, self.settings), data)
+        found = {k for classes, _ in counted for k in classes.tolist()}
+        small = found - {k for each in counted for k in _majority(*each).tolist()}
+        if 2 * len(small) > max(len(found), 4):
+            cause = "most classes of the masks never fill a patch"
+            doubts.warn(data.path, cause, f"{_BLURRED}; real ones need a finer --grid")
+        if 65535 in found:
+            remedy = "pass --unknown=65535"
+            doubts.missing_marks(data.path, ["65535"], ["65535"], remedy)
+
+    def _features(self, data: Pictures) -> list[np.ndarray]:
+        shape = self.settings.grid_shape
+        return _each(lambda picture: patches.describe(picture.image(), shape)[0], data)
 
     def _inputs(self, data: Pictures) -> Grid:
         def describe(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
@@ -177,6 +217,10 @@ class Grids(Problem):
         if (truth == NONE).all():
             raise InputError(f"{data.path}: every pixel of the masks is unknown")
         return truth
+
+
+def _sample(data: Pictures, most: int) -> Pictures:
+    return Pictures(data.path, data.pictures[:: -(-len(data) // most) or 1])
 
 
 def _pieces(data: Pictures) -> list[Pictures]:

@@ -1,48 +1,116 @@
-"""Two tokenised sentences and their `i-j` links on each line."""
+"""Rows of two tokenised sentences and their `i-j` links, parted by tabs or `|||`."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from hcjax._src.core.errors import LineError
-from hcjax._src.io.records import rows
+from hcjax._src.io.corpus import composed
 
-NOUN = "sentence pairs"
+NOUN, KNOWN_AS = "sentence pairs", ()
 MOST_ITEMS = 512  # on a side, since each pair of them has features
+
+_BARS = re.compile(r"(?:^| )\|\|\|(?= |$)")
+_LINK = re.compile(r"([0-9]{1,9})([-:?psPS])([0-9]{1,9})(?:[-/:]([psPS]))?")
+_HEADER = re.compile(
+    r"(?i)(source|src)\w*\t(target|tgt|trg)\w*(\t.*)?|.*\t.*\t(links|align\w*)"
+)
+
+Link = tuple[int, int]
 
 
 class Bitext(NamedTuple):
-    """A row. A link counts from 0, the first sentence first."""
+    """A row.
+
+    Attributes:
+        line: its index.
+        source, target: the words.
+        links: the sure ones, counted from 0, the first sentence first.
+        possible: those that are neither right nor wrong.
+        first: the number that the file gives a first word.
+    """
 
     line: int
     source: list[str]
     target: list[str]
-    links: set[tuple[int, int]]
+    links: set[Link]
+    possible: frozenset[Link] = frozenset()
+    first: int = 0
 
 
-def parse(lines: list[str], labelled: bool) -> list[Bitext]:
-    """A row to predict for may end after its sentences."""
-    pairs = []
-    for i, cells in rows(lines):
-        if any(cells[3:]) or len(cells) < 2 + labelled:
-            cause = f"{len(cells)} tab-separated columns, not two sentences and links"
-            raise LineError(i, cause)
+def parse(lines: list[str], labelled: bool, first: int = 0) -> list[Bitext]:
+    """A row to predict for may end after its sentences. A header is passed over."""
+    pairs: list[Bitext] = []
+    for i, line in enumerate(lines):
+        if not line.strip() or (not pairs and _HEADER.fullmatch(line.strip())):
+            continue
+        cells = [cell.strip(" ") for cell in _cells(composed(line))[0]]
+        if len(cells) == 2 and labelled:
+            raise LineError(i, "two sentences, but no third column with their links")
+        if any(cells[3:]) or len(cells) < 2:
+            cause = "not two sentences and their links, parted by tabs or by |||"
+            raise LineError(i, f"{len(cells)} columns, {cause}")
         source, target = ([*filter(None, cell.split(" "))] for cell in cells[:2])
         for size in map(len, (source, target)):
             if not 0 < size <= MOST_ITEMS:
                 raise LineError(i, f"a sentence of {size} words, not 1 to {MOST_ITEMS}")
-        links = set()
-        for link in cells[2].split() if labelled else []:
-            if not (found := re.fullmatch(r"([0-9]{1,9})-([0-9]{1,9})", link)):
-                raise LineError(i, f"{link!r} is not a link, such as 0-1")
-            if int(found[1]) >= len(source) or int(found[2]) >= len(target):
-                sizes = f"{len(source)} and {len(target)} words, counted from 0"
-                raise LineError(i, f"the link {link} is outside sentences of {sizes}")
-            links.add((int(found[1]), int(found[2])))
-        pairs.append(Bitext(i, source, target, links))
+        pair = Bitext(i, source, target, set(), first=first)
+        pairs.append(_linked(pair, cells[2]) if labelled else pair)
     return pairs
 
 
-def fill(lines: list[str], pair: Bitext, links: list[tuple[int, int]]) -> None:
+def fill(
+    lines: list[str], pairs: Sequence[Bitext], predictions: Sequence[list[Link]]
+) -> None:
     """The prediction takes the third column."""
-    spelled = " ".join(f"{i}-{j}" for i, j in links)
-    lines[pair.line] = "\t".join([*lines[pair.line].split("\t")[:2], spelled])
+    for pair, links in zip(pairs, predictions, strict=True):
+        (source, target, *_), (inner, outer) = _cells(lines[pair.line])
+        spelled = " ".join(f"{i + pair.first}-{j + pair.first}" for i, j in links)
+        lines[pair.line] = source + inner + target + outer + spelled
+
+
+def has_bars(line: str) -> bool:
+    """Whether a row is in the form of fast_align."""
+    return _cells(line)[1][0] != "\t"
+
+
+def _cells(line: str) -> tuple[list[str], tuple[str, str]]:
+    """The cells of a row, and what goes after each of its sentences."""
+    start, *rest = line.split("\t")
+    is_word = any(rest[1:]) or any(map(str.isalpha, _LINK.sub("", "".join(rest))))
+    if is_word or not _BARS.search(start):
+        return [start, *rest], ("\t", "\t")
+    cells = _BARS.split(start)
+    return cells + rest, (" |||", "\t" if rest and len(cells) == 2 else " ||| ")
+
+
+def _linked(pair: Bitext, text: str) -> Bitext:
+    """With the links of a cell. `0p1`, `0?1` and `0-1-P` are possible ones."""
+    sure: set[Link] = set()
+    possible: set[Link] = set()
+    for link in text.replace(",", " ").split():
+        if not (found := _LINK.fullmatch(link)):
+            remark = "; a cell must have no quotes" * ('"' in link)
+            raise LineError(pair.line, f"{link!r} is not a link, such as 0-1{remark}")
+        doubted = (found[4] or found[2]) in "pP?"
+        (possible if doubted else sure).add((int(found[1]), int(found[3])))
+
+    def outside(first: int, sizes: Sequence[int]) -> list[Link]:
+        rows, columns = (range(first, first + size) for size in sizes)
+        return sorted(
+            (i, j) for i, j in sure | possible if i not in rows or j not in columns
+        )
+
+    sizes, first = (len(pair.source), len(pair.target)), pair.first
+    for i, j in outside(first, sizes)[:1]:
+        cause = f"the link {i}-{j} is outside sentences of {sizes[0]} and {sizes[1]}"
+        cause += f" words, counted from {first}"
+        if not outside(1 - first, sizes):
+            cause += f"; if they count from {1 - first}, pass --links_from={1 - first}"
+        if not outside(first, sizes[::-1]):
+            cause += "; a link must name the word of the first sentence first"
+        raise LineError(pair.line, cause)
+    return pair._replace(
+        links={(i - first, j - first) for i, j in sure},
+        possible=frozenset((i - first, j - first) for i, j in possible - sure),
+    )

@@ -2,8 +2,9 @@
 
 import dataclasses
 import functools
+import itertools
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -36,6 +37,15 @@ class Lexicon:
         keys, counts = zip(nothing, *map(_counted, pairs), strict=True)
         seen = np.array(sorted(map(_digest, pairs)), np.uint64)
         return cls(*_summed(np.concatenate(keys), np.concatenate(counts)), seen)
+
+    def known(self, words: Iterable[str], side: int) -> set[str]:
+        """Those of some words that were counted on a side, 0 or 1."""
+        names = sorted(set(words))
+        own = np.array([_hashes(word)[0] for word in names], np.uint64)
+        shift = np.uint64(32)
+        keys = _ANY << shift | own if side else own << shift | _ANY
+        met = _find(self.keys, self.counts, keys)[:, 0]
+        return set(itertools.compress(names, met))
 
     def __call__(self, pair: Bitext, training: bool = False) -> np.ndarray:
         """`[R, C, D]`. Training leaves out a pair's own counts: new data has none."""

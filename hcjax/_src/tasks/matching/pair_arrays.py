@@ -18,6 +18,7 @@ class Described(NamedTuple):
     line: int
     features: np.ndarray
     links: set[tuple[int, int]]
+    possible: frozenset[tuple[int, int]] = frozenset()
 
 
 @dataclasses.dataclass(frozen=True)

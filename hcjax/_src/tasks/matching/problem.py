@@ -9,13 +9,13 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import NONE
 from hcjax._src.io import files, padding
 from hcjax._src.io.records import Records
+from hcjax._src.problem import doubts
 from hcjax._src.problem.data import Arrays, Use
-from hcjax._src.problem.metrics import f1
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.matching import bitexts, named, pair_arrays
+from hcjax._src.tasks.matching import bitexts, checks, named, pair_arrays
 from hcjax._src.tasks.matching.lexicon import Lexicon
 from hcjax._src.tasks.matching.model import MatchingPolicy, MatchingRanker
 from hcjax._src.tasks.matching.pair_arrays import PairArrays
@@ -32,6 +32,7 @@ class Matching(TextProblem):
     """Attributes:
     lexicon: gives the features of sentence pairs. It is empty for arrays.
     centres, scales: `[D]`, which standardise the features.
+    first: the number that the training file's links gave a first word.
     """
 
     Settings = MatchingSettings
@@ -42,17 +43,24 @@ class Matching(TextProblem):
     lexicon: Lexicon
     centres: np.ndarray
     scales: np.ndarray
+    first: int = 0
 
     PIECE = 2**17
 
     def read(self, path: str, labelled: bool) -> Records[Any]:
         if not files.is_archive(path):
             return super().read(path, labelled)
+        if self.settings.links_from:
+            raise InputError(
+                f"{path}: --links_from is for text, and arrays count from 0"
+            )
         data = pair_arrays.read(path, labelled)
         return self._fitting(data, data.arrays["features"].shape[-1])
 
     def parse(self, path: str, lines: list[str], labelled: bool) -> Records[Any]:
-        return self._fitting(Records.of(path, lines, bitexts, labelled), 0)
+        given = self.settings.links_from
+        first = self.first if given is None else given
+        return self._fitting(Records.of(path, lines, bitexts, labelled, first), 0)
 
     def stream(
         self, path: str, labelled: bool, fn: Callable[[Any], _T]
@@ -101,6 +109,22 @@ class Matching(TextProblem):
             rows.std(axis=0),
         )
         self.scales = np.where(spreads > 0, 2 * spreads, 1)
+        if self.settings.links_from:
+            self.first = self.settings.links_from
+
+    def describe(self, data: Records[Any]) -> str:
+        if not isinstance(data, PairArrays):
+            return checks.describe(data)
+        rows, columns, size = (first := data.items[0]).features.shape
+        return doubts.summary(
+            data,
+            format=f"arrays, with {size} features for each pair",
+            first=f"{rows} rows, {columns} columns, links {sorted(first.links)}",
+        )
+
+    def check(self, data: Records[Any], use: Use) -> None:
+        if not isinstance(data, PairArrays):
+            checks.check(data, self.lexicon, use)
 
     def parts(self) -> Parts:
         s = self.settings
@@ -117,16 +141,19 @@ class Matching(TextProblem):
         sizes = np.array([each.shape[:2] for each in planes], int).reshape(-1, 2)
         groups = padding.group(sizes.max(axis=1), _LEAST_SAVING, power=2)
         inputs, golds = [], []
+        kind = np.int8 if any(item.possible for item in data) else bool
         for _, own in groups:
             shape = padding.padded(sizes[own].max(axis=0)).tolist()
             scaled = [self._scaled(planes[i]) for i in own]
             masks: Any = [np.arange(shape[k]) < sizes[own, k, None] for k in (0, 1)]
             features: Any = padding.stack(scaled, [*shape, len(self.scales)], 0, _HALF)
             inputs.append(Pairs(masks[0], masks[1], features))
-            golds.append(np.zeros((len(own), *shape), bool))
+            golds.append(np.zeros((len(own), *shape), kind))
             for row, i in enumerate(own if use != "predict" else []):
                 for link in data.items[i].links:
-                    golds[-1][row][link] = True
+                    golds[-1][row][link] = 1
+                for link in data.items[i].possible:
+                    golds[-1][row][link] = NONE
 
         def collect(outputs: list[np.ndarray]) -> list[list[tuple[int, int]]]:
             found = padding.ungroup(groups, outputs)
@@ -160,11 +187,18 @@ class Matching(TextProblem):
         return View(names, spell, lambda: spell(item.links for item in data), kind=None)
 
     def metrics(self, data: Records[Any], predictions: Any) -> dict[str, float]:
-        true, found = (
+        """Precision counts a possible link as right, and recall needs none."""
+        true, possible, found = (
             {(k, link) for k, links in enumerate(side) for link in links}
-            for side in ([item.links for item in data], predictions)
+            for side in (
+                [p.links for p in data],
+                [p.possible for p in data],
+                predictions,
+            )
         )
-        return {"link_f1": f1(true, found)}
+        precision = len(found & (true | possible)) / len(found) if found else 1
+        recall = len(found & true) / len(true) if true else 1
+        return {"link_f1": 200 * precision * recall / (precision + recall or 1)}
 
 
 def _features(lexicon: Lexicon, item: Any, training: bool) -> np.ndarray:

@@ -26,8 +26,9 @@ def matching_task() -> Task:
     """Gives each row a free column, or none. The output is `[R]`, and -1 for none.
 
     The input is `Pairs`. The gold output is `[R, C]` booleans, the true links, which
-    need not be one-to-one. Action 0 leaves a row unmatched, and `1 + j` gives it column
-    j. A decision's features are the row and the output so far.
+    need not be one-to-one; or integers, with -1 for a link that is neither right nor
+    wrong. Action 0 leaves a row unmatched, and `1 + j` gives it column j. A decision's
+    features are the row and the output so far.
 
     The reference takes any true link that is free. That is optimal if rows that share
     a true column share them all, as in links of one to one, one to many or phrase to
@@ -41,8 +42,9 @@ def matching_task() -> Task:
         free = x.columns & (y[:, None] != jnp.arange(len(x.columns))).all(axis=0)
 
         def reference(links: Array) -> Array:
-            wanted = links[row] & free
-            return jnp.append(~wanted.any(), wanted)
+            wanted = (links[row] == 1) & free
+            harmless = (links[row] == NONE) & free & (links != 1).all(axis=0)
+            return jnp.append(~wanted.any(), jnp.where(wanted.any(), wanted, harmless))
 
         action = predict(state, reference, x.rows[row] & jnp.append(True, free))
         return row + 1, y.at[row].set(jnp.maximum(action - 1, NONE))
@@ -60,4 +62,4 @@ def matching_task() -> Task:
 def link_errors(x: Input, y: Array, links: Array) -> Array:
     """The wrong links, and the true ones that are missed."""
     given = y[:, None] == jnp.arange(links.shape[1])
-    return (given != links).sum().astype(jnp.float32)
+    return ((given != links) & (links != NONE)).sum().astype(jnp.float32)

@@ -7,13 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from hcjax._src.core.errors import LineError, located
+from hcjax._src.io.corpus import finite
 from hcjax._src.io.tables import BITS, Column, Table, finder
 
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(\S.*)", re.I)
+_VALUES = re.compile(rf"\{{((?:{_QUOTED}|[^}}])*+)\}}")
 _CELL = re.compile(rf"""((?:{_QUOTED}|[^,'"])*),""")
-_KINDS = {"numeric": "number", "real": "number", "integer": "number"}
-_KINDS |= {"string": "text", "date": "text"}
+_WORD = re.compile(rf"{_QUOTED}|[^\s,]+")
+# A `%` starts a comment, but for one in quotes, or in a name or a value such as `10%`.
+_PERCENT = r"(?<=\w)%(?=[,}]|$|\S*\s+(?i:numeric|real|integer|\{))"
+_CODE = re.compile(rf"(?:{_QUOTED}|[^%]|{_PERCENT})*")
+_WEIGHT = re.compile(r"(?<=[^\s,])[\s,]*\{\s*([^\s{}]+)\s*\}$")
+_KINDS = dict.fromkeys(("numeric", "real", "integer"), "number")
+_KINDS |= {"string": "string", "date": "date"}
 
 
 class _Attribute(NamedTuple):
@@ -24,12 +31,26 @@ class _Attribute(NamedTuple):
     @property
     def zero(self) -> str:
         """The value that a sparse row leaves out."""
-        return self.values[0] if self.values else "0"
+        return self.values[0] if self.values else "" if self.kind == "string" else "0"
 
     def spell(self, bits: Sequence[str]) -> list[str]:
         """0s and 1s, as this attribute's own values."""
         own = {BITS.get(value.lower(), value): value for value in self.values}
         return [own.get(bit, bit) for bit in bits]
+
+
+class _Row(NamedTuple):
+    """Attributes:
+    cells: those that it spells out, by their column.
+    weight: as how many examples it counts.
+    mark: what parts its cells, or None if it is sparse.
+    tail: its weight and its comment, as typed.
+    """
+
+    cells: dict[int, str]
+    weight: float
+    mark: str | None
+    tail: str
 
 
 def is_arff(lines: list[str]) -> bool:
@@ -39,7 +60,7 @@ def is_arff(lines: list[str]) -> bool:
 
 def relation(lines: list[str]) -> str:
     """The line that names the data, where MEKA says which columns are labels."""
-    return next(filter(None, map(_bare, lines)))
+    return next(line for line in lines if _bare(line))
 
 
 def rows_in(lines: list[str]) -> tuple[int, int]:
@@ -50,43 +71,43 @@ def rows_in(lines: list[str]) -> tuple[int, int]:
     return next(starts, len(lines)), len(lines)
 
 
-def read_arff(path: str, lines: list[str]) -> Table:
-    """Reads a file. Attributes of type `string` or `date` are not among its columns."""
+def read_arff(path: str, lines: list[str]) -> tuple[Table, np.ndarray]:
+    """A file's columns, but for those of type `date`, and the weights of its rows."""
     with located(path):
         attributes, data = _header(lines)
-        rows = [i for i in range(data + 1, len(lines)) if _bare(lines[i])]
-        records = [_record(i, _bare(lines[i]), len(attributes)) for i in rows]
-        columns = _columns(attributes, records, rows)
+        places = [i for i in range(data + 1, len(lines)) if _bare(lines[i])]
+        rows = [_row(i, lines[i], len(attributes)) for i in places]
+        columns = _columns(attributes, rows, places)
 
     def filled(changes: dict[str, Sequence[str]]) -> str:
         out, place = list(lines), finder([attribute.name for attribute in attributes])
         new = [name for name in changes if place(name) is None]
         every = [*attributes, *(_Attribute(name, "number") for name in new)]
         place = finder([attribute.name for attribute in every])
-        places = {place(name) or 0: bits for name, bits in changes.items()}
-        spelled = {j: every[j].spell(bits) for j, bits in places.items()}
-        for row, (i, record) in enumerate(zip(rows, records, strict=True)):
-            cells = sorted(
-                {**record, **{j: c[row] for j, c in spelled.items()}}.items()
-            )
-            if _bare(lines[i]).startswith("{"):
+        changed = {place(name) or 0: bits for name, bits in changes.items()}
+        spelled = {j: every[j].spell(bits) for j, bits in changed.items()}
+        for n, (i, row) in enumerate(zip(places, rows, strict=True)):
+            cells = sorted((row.cells | {j: c[n] for j, c in spelled.items()}).items())
+            if row.mark is None:
                 kept = (
                     f"{j} {c}"
                     for j, c in cells
                     if j not in spelled or c != every[j].zero
                 )
-                out[i] = "{" + ",".join(kept) + "}"
+                out[i] = "{" + ",".join(kept) + "}" + row.tail
             else:
-                out[i] = ",".join(cell for _, cell in cells)
+                out[i] = row.mark.join(cell for _, cell in cells) + row.tail
         out[data:data] = [f"@attribute {name!r} {{0,1}}" for name in new]
         return "".join(line + "\n" for line in out)
 
-    return Table(path, columns, rows, filled)
+    weights = np.array([row.weight for row in rows], np.float32)
+    return Table(path, columns, places, filled), weights
 
 
 def _bare(line: str) -> str:
-    line = line.strip()
-    return "" if line.startswith("%") else line
+    """Less any comment."""
+    code = _CODE.match(line) if "%" in line else None
+    return (code[0] if code else line).strip()
 
 
 def _unquoted(text: str) -> str:
@@ -94,6 +115,7 @@ def _unquoted(text: str) -> str:
 
 
 def _cells(index: int, text: str) -> list[str]:
+    """What commas part. Unlike in Weka, a cell may be empty, or hold a bare space."""
     if "'" not in text and '"' not in text:
         return [cell.strip() for cell in text.split(",")]
     cells, start = [], 0
@@ -118,9 +140,10 @@ def _header(lines: list[str]) -> tuple[list[_Attribute], int]:
         name, kind = _unquoted(match[1]), match[2]
         if name in attributes:
             raise LineError(i, f"two attributes are named {name!r}")
-        if kind.startswith("{") and "}" in kind:
-            values = tuple(map(_unquoted, _cells(i, kind[1 : kind.rindex("}")])))
-            attributes[name] = _Attribute(name, "category", values)
+        if listed := _VALUES.match(kind):
+            values = _cells(i, listed[1])
+            values = values if len(values) > 1 else _WORD.findall(listed[1])
+            attributes[name] = _Attribute(name, "category", (*map(_unquoted, values),))
         elif (word := kind.split()[0].lower()) in _KINDS:
             attributes[name] = _Attribute(name, _KINDS[word])
         else:
@@ -128,46 +151,62 @@ def _header(lines: list[str]) -> tuple[list[_Attribute], int]:
     raise LineError(len(lines) - 1, "the file ends before @data")
 
 
-def _record(index: int, line: str, width: int) -> dict[int, str]:
-    """The cells that a row spells out, by their column."""
-    if not line.startswith("{"):
-        cells = _cells(index, line)
-        if len(cells) != width:
-            raise LineError(index, f"{len(cells)} values, but {width} attributes")
-        return dict(enumerate(cells))
-    if not line.endswith("}"):
+def _row(index: int, line: str, width: int) -> _Row:
+    """Commas, tabs or spaces part the values, and a weight such as `{5}` may follow."""
+    text, weight = _bare(line), 1.0
+    if text[-1] == "}" and (stated := _WEIGHT.search(text)):
+        if (number := finite(stated[1])) is None or number < 0:
+            raise LineError(index, f"the weight {stated[1]!r} is not a number from 0")
+        text, weight = text[: stated.start()], number
+    tail = line.strip()[len(text) :]
+    if text[0] == "{":
+        return _Row(_sparse(index, text, width), weight, None, tail)
+    cells, mark = _cells(index, text), ","
+    if len(cells) != width:
+        mark = "," if len(cells) > 1 else "\t" if "\t" in text else " "
+        cells = _WORD.findall(text)
+    if len(cells) != width:
+        raise LineError(index, f"{len(cells)} values, but {width} attributes")
+    return _Row(dict(enumerate(cells)), weight, mark, tail)
+
+
+def _sparse(index: int, text: str, width: int) -> dict[int, str]:
+    if not text.endswith("}"):
         raise LineError(index, "a sparse row must end with }")
-    record = {}
-    for pair in (cell.split(None, 1) for cell in _cells(index, line[1:-1]) if cell):
+    pairs = [cell.split(None, 1) for cell in _cells(index, text[1:-1]) if cell]
+    words = _WORD.findall(text[1:-1])
+    if len(words) % 2 == 0 and all(map(str.isdecimal, words[::2])):
+        pairs = [words[i : i + 2] for i in range(0, len(words), 2)]
+    for pair in pairs:
         if len(pair) < 2 or not pair[0].isdecimal() or int(pair[0]) >= width:
             raise LineError(
                 index, f"{' '.join(pair)!r} is not an index below {width} and a value"
             )
-        record[int(pair[0])] = pair[1]
-    return record
+    return {int(j): cell for j, cell in pairs}
 
 
 def _columns(
-    attributes: list[_Attribute], records: list[dict[int, str]], lines: list[int]
+    attributes: list[_Attribute], rows: list[_Row], lines: list[int]
 ) -> list[Column]:
     given: list[dict[int, str]] = [{} for _ in attributes]
-    for row, record in enumerate(records):
-        for j, cell in record.items():
-            given[j][row] = cell
+    for n, row in enumerate(rows):
+        for j, cell in row.cells.items():
+            given[j][n] = cell
     columns = []
-    for (name, kind, values), cells in zip(attributes, given, strict=True):
-        if kind == "text":
+    for attribute, cells in zip(attributes, given, strict=True):
+        name, kind, values = attribute
+        if kind == "date":
             continue
-        cells = {row: _unquoted(cell) for row, cell in cells.items()}
-        for row, cell in cells.items() if values else ():
+        if kind == "string":  # an escaped break still parts two words
+            cells = {n: re.sub(r"(\\\\)|\\[nrt]", r"\1 ", c) for n, c in cells.items()}
+        cells = {n: _unquoted(cell) for n, cell in cells.items()}
+        for n, cell in cells.items() if values else ():
             if cell != "?" and cell not in values:
-                raise LineError(lines[row], f"{cell!r} is not a value of {name!r}")
-        if values and values[0] != "0":  # a value that is left out is the first
-            cells = {row: cells.get(row, values[0]) for row in range(len(records))}
-        if set(values) <= {"0", "1"}:
+                raise LineError(lines[n], f"{cell!r} is not a value of {name!r}")
+        if values and set(values) <= {"0", "1"}:
             kind = "number"
-        elif len(cells) < len(records):
-            cells = {row: cells.get(row, "0") for row in range(len(records))}
+        if kind != "number" or attribute.zero != "0":
+            cells = {n: cells.get(n, attribute.zero) for n in range(len(rows))}
         columns.append(
             Column(name, list(cells.values()), np.array([*cells], int), kind)
         )

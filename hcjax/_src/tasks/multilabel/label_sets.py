@@ -1,7 +1,6 @@
 """Multi-label files: an ARFF or CSV table in which some columns are labels."""
 
 import dataclasses
-import fnmatch
 import pathlib
 import re
 from collections.abc import Sequence
@@ -11,25 +10,46 @@ from xml.etree import ElementTree
 import numpy as np
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.io import files, matrices, tables
+from hcjax._src.io import files, foreign, matrices, tables
 from hcjax._src.io.matrices import Matrix, Scaler
+from hcjax._src.io.roles import Roles, matching
 from hcjax._src.io.tables import Column, Table
-from hcjax._src.tasks.multilabel import arff
+from hcjax._src.tasks.multilabel import arff, listings
+
+_USUAL = Roles()
 
 
 @dataclasses.dataclass(frozen=True)
 class LabelSets:
     """Attributes:
     table: the file.
-    names: of the L labels.
+    names: of the L labels: a model's own, and then any others that the file lists.
     labels: `[rows, L]`: 0, 1, or -1 where that is not known.
     features: the other columns, but for one named `id`.
+    weights: as how many examples each row counts in training, if not 1.
+    roles: of the columns.
+    style: if one column lists the labels, as in `listings`.
+    format: the file's, for a message.
     """
 
     table: Table
     names: list[str]
     labels: np.ndarray
     features: Matrix
+    weights: np.ndarray | None = None
+    roles: Roles = _USUAL
+    style: str | None = None
+    format: str = "a table"
+
+    @property
+    def columns(self) -> list[str]:
+        """Those that hold the labels."""
+        return [str(self.roles.label)] if self.style else self.names
+
+    @property
+    def used(self) -> list[Column | None]:
+        """The columns that say something else than a feature."""
+        return [self.table.find(name) for name in ("id", *self.columns)]
 
     @property
     def path(self) -> str:
@@ -42,13 +62,17 @@ class LabelSets:
         return f"{len(self)} examples with {len(self.names)} labels"
 
     def select(self, chosen: np.ndarray) -> "LabelSets":
-        features = self.features.select(np.flatnonzero(chosen))
-        return LabelSets(self.table, self.names, self.labels[chosen], features)
+        return dataclasses.replace(
+            self,
+            labels=self.labels[chosen],
+            features=self.features.select(np.flatnonzero(chosen)),
+            weights=None if self.weights is None else self.weights[chosen],
+        )
 
     def check_labelled(self) -> None:
         if not len(self):
             raise InputError(f"{self.path}: the file holds no examples")
-        for name in self.names:
+        for name in self.columns:
             if self.table.find(name) is None:
                 raise InputError(
                     f"{self.path}: there is no column for the label {name!r}"
@@ -58,6 +82,10 @@ class LabelSets:
 
     def filled(self, sets: np.ndarray) -> str:
         """The text, with the labels' columns filled in."""
+        if style := self.style:
+            chosen = ([self.names[j] for j in np.flatnonzero(row)] for row in sets)
+            cells = [listings.join(names, style) for names in chosen]
+            return self.table.filled({self.columns[0]: cells})
         columns = sets.T.astype(str).tolist()
         return self.table.filled(dict(zip(self.names, columns, strict=True)))
 
@@ -73,6 +101,8 @@ def parse(
     labels: str | Sequence[str] | None,
     scaler: Scaler | None = None,
     labelled: bool = True,
+    roles: Roles = _USUAL,
+    style: str | None = None,
 ) -> LabelSets:
     """Finds the labels and the features in a file's lines.
 
@@ -82,30 +112,90 @@ def parse(
         labels: the value of `--labels`, or a model's own labels.
         scaler: a model's, whose columns are the ones to read.
         labelled: whether the labels are read at all.
+        roles: of the columns.
+        style: a model's, if one column lists its labels.
     """
-    is_arff = arff.is_arff(lines)
-    table = arff.read_arff(path, lines) if is_arff else tables.read_csv(path, lines)
-    if labels is None and table.lines:
-        meka = is_arff and re.search(r"[\s:]-C\s+(-?\d+)", arff.relation(lines))
-        labels = meka[1] if meka else _xml_beside(path)
-    names = _names(table, labels) if isinstance(labels, str) else list(labels or ())
-    known = np.full((len(table.lines), len(names)), -1, np.int8)
-    for j, name in enumerate(names if labelled else ()):
-        if column := table.find(name):
-            known[:, j] = _bits(table, column)
-    used = [table.find(name) for name in ("id", *names)]
-    return LabelSets(table, names, known, matrices.from_table(table, used, scaler))
+    with foreign.explained(path, lines, ["ARFF"]):
+        table, weights, format = _table(path, lines)
+        if scaler is None and table.lines:
+            roles.check(table)
+            if column := roles.labels(table):
+                labels, style = _labels_of(table, column, labels, roles)
+            elif labels is None:
+                labels = _stated(path, lines)
+        names = _names(table, labels) if isinstance(labels, str) else list(labels or ())
+        if column := roles.labels(table):
+            roles = roles.changed(column.name, None, None)
+        known = np.full((len(table.lines), len(names)), -1, np.int8)
+        if labelled and style and column:
+            names, known = _listed(column, names, style, roles)
+        for j, name in enumerate(names if labelled and not style else ()):
+            if own := table.find(name):
+                known[:, j] = _bits(table, own, roles)
+        used = [table.find(name) for name in ("id", *([] if style else names))]
+        used += [column, *roles.left_out(table)]
+        features = matrices.from_table(table, used, scaler)
+    return LabelSets(table, names, known, features, weights, roles, style, format)
 
 
-def _bits(table: Table, column: Column) -> np.ndarray:
-    cells = [tables.BITS.get(cell.lower(), cell) for cell in column.cells]
-    values = table.parse(column._replace(cells=cells))
+def _table(path: str, lines: list[str]) -> tuple[Table, np.ndarray | None, str]:
+    if not arff.is_arff(lines):
+        table = tables.read_csv(path, lines)
+        if not table.lines and foreign.format_of(lines):  # all of it on one line
+            raise InputError(f"{path}: not a table")
+        return table, None, "a table"
+    table, weights = arff.read_arff(path, lines)
+    return table, weights if (weights != 1).any() else None, "ARFF"
+
+
+def _labels_of(
+    table: Table, column: Column, labels: object, roles: Roles
+) -> tuple[list[str], str | None]:
+    """`--label_column` is one label if it holds 0 and 1, and otherwise lists them."""
+    if labels is not None:
+        raise InputError("--labels cannot go with --label_column")
+    if np.isin(np.nan_to_num(_numbers(table, column, roles)), (0, 1)).all():
+        return [column.name], None
+    return [], listings.style_of(column.cells)
+
+
+def _listed(
+    column: Column, first: list[str], style: str, roles: Roles
+) -> tuple[list[str], np.ndarray]:
+    """The names, and each row's labels. An empty cell is an empty set."""
+    none = ("?", roles.unlabelled)
+    sets = [None if c in none else listings.split(c, style) for c in column.cells]
+    names = first + sorted({name for own in sets for name in own or ()} - set(first))
+    places = {name: j for j, name in enumerate(names)}
+    known = np.zeros((len(sets), len(names)), np.int8)
+    for row, own in zip(known, sets, strict=True):
+        row -= own is None
+        row[[places[name] for name in own or ()]] = 1
+    return names, known
+
+
+def _numbers(table: Table, column: Column, roles: Roles) -> np.ndarray:
+    marks = {cell: tables.BITS.get(cell.lower(), cell) for cell in set(column.cells)}
+    marks[roles.unlabelled or "?"] = "?"
+    cells = [marks[cell] for cell in column.cells]
+    return matrices.numbers(table, column._replace(cells=cells))
+
+
+def _bits(table: Table, column: Column, roles: Roles) -> np.ndarray:
+    values = _numbers(table, column, roles)
     bad = ~(np.isin(values, (0, 1)) | np.isnan(values))
-    table.refuse(column, bad, "is not 0 or 1, as a label must be")
+    cause = "is not 0 or 1, as a label must be; --unlabelled names a mark for unknown,"
+    table.refuse(column, bad, f"{cause} and --label_column a column that lists labels")
     bits = np.zeros(len(table.lines), np.int8)
     rows = slice(None) if column.rows is None else column.rows
     bits[rows] = np.nan_to_num(values, nan=-1)
     return bits
+
+
+def _stated(path: str, lines: list[str]) -> str:
+    """The choice of labels that MEKA's relation makes, or Mulan's file."""
+    meka = arff.is_arff(lines) and re.search(r"[\s:]-C\s+(-?\d+)", arff.relation(lines))
+    return meka[1] if meka else _xml_beside(path)
 
 
 def _xml_beside(path: str) -> str:
@@ -117,13 +207,14 @@ def _xml_beside(path: str) -> str:
             return str(xml)
     raise InputError(
         f"{path}: say which columns are the labels with --labels: their names, a"
-        " pattern such as 'tag_*', N for the first N, -N for the last, or an XML file"
+        " pattern such as 'tag_*', N for the first N, -N for the last, or an XML file;"
+        " or with --label_column, if one column lists them"
     )
 
 
 def _names(table: Table, choice: str) -> list[str]:
     """The labels that a choice names, in the order of their columns."""
-    names = [column.name for column in table.columns]
+    names = [column.name for column in table.columns if column.kind != "string"]
     if re.fullmatch(r"-?\d+", choice):
         if not 0 < abs(count := int(choice)) <= len(names):
             raise InputError(
@@ -132,8 +223,8 @@ def _names(table: Table, choice: str) -> list[str]:
         return names[:count] if count > 0 else names[count:]
     is_xml, chosen = choice.lower().endswith(".xml"), set()
     for word in _read_xml(choice) if is_xml else map(str.strip, choice.split(",")):
-        exact = table.find(word)
-        found = [exact.name] if exact else [] if is_xml else fnmatch.filter(names, word)
+        columns = [table.find(word)] if is_xml else matching(table, word)
+        found = [column.name for column in columns if column and column.name in names]
         if not found:
             source = choice if is_xml else "--labels"
             raise InputError(

@@ -13,21 +13,22 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.core.modules import bind
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.task import Task, decode
-from hcjax._src.core.types import Array, Gold, Loss
+from hcjax._src.core.types import Array, Gold, Loss, importance_of
 from hcjax._src.io import tables
 from hcjax._src.io.matrices import Scaler
+from hcjax._src.io.roles import Roles
 from hcjax._src.learning.folds import split_examples
 from hcjax._src.learning.policy import learn_policy
 from hcjax._src.learning.recipe import Recipe
-from hcjax._src.problem import modules
+from hcjax._src.problem import columns, doubts, modules
 from hcjax._src.problem.data import Arrays, Use
-from hcjax._src.problem.metrics import error_figures
+from hcjax._src.problem.metrics import error_figures, warn_of_unseen
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import replace
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.multilabel import arff, label_sets, named
+from hcjax._src.tasks.multilabel import arff, label_sets, listings, named
 from hcjax._src.tasks.multilabel.label_sets import LabelSets
 from hcjax._src.tasks.multilabel.model import MultilabelPolicy, MultilabelRanker
 from hcjax._src.tasks.multilabel.settings import SetSettings
@@ -56,6 +57,7 @@ class Sets(TextProblem):
     nonempty: whether every training example had a label.
     largest: the size of the largest training set.
     threshold: the policy's.
+    roles, style: the training file's, as in `LabelSets`.
     """
 
     Settings = SetSettings
@@ -68,15 +70,19 @@ class Sets(TextProblem):
     nonempty: bool
     largest: int
     threshold: float
+    roles: Roles = Roles()
+    style: str | None = None
 
     PIECE = 2**21
 
     def parse(self, path: str, lines: list[str], labelled: bool) -> LabelSets:
+        roles = self.roles.changed(*self.settings.column_flags)
         if not self.fitted:
-            return label_sets.parse(path, lines, self.settings.labels)
+            return label_sets.parse(path, lines, self.settings.labels, roles=roles)
         if self.settings.labels:
             raise InputError("a trained model keeps its --labels")
-        return label_sets.parse(path, lines, self.labels, self.scaler, labelled)
+        own = (self.labels, self.scaler, labelled, roles, self.style)
+        return label_sets.parse(path, lines, *own)
 
     def examples_in(self, lines: list[str]) -> tuple[int, int]:
         return (arff if arff.is_arff(lines) else tables).rows_in(lines)
@@ -97,7 +103,37 @@ class Sets(TextProblem):
             0.0,
         )
         self.usual = self.usual | {"steps": max(self.largest, self.usual["steps"])}
-        self.settings = settings.changed(labels=None)
+        self.roles, self.style = data.roles, data.style
+        self.settings = settings.changed(labels=None, label_column=None)
+
+    def describe(self, data: LabelSets) -> str:
+        sets = [[data.names[j] for j in np.flatnonzero(y == 1)] for y in data.labels]
+        own = columns.describe(data.table, data.features.kinds, data.used)
+        listed = (
+            f" listed as in {listings.join('ab', data.style)!r}," if data.style else ""
+        )
+        return doubts.summary(
+            data,
+            format=data.format + ", with weights" * (data.weights is not None),
+            columns=f"labels{listed} in {doubts.some(data.columns, 4)}; {own}",
+            first=f"{{{', '.join(sets[0])}}}, with {columns.first_row(data.features)}",
+            labels=doubts.tally(name for names in sets for name in names),
+        )
+
+    def check(self, data: LabelSets, use: Use) -> None:
+        if use == "train":
+            if data.weights is not None and not data.weights.any():
+                raise InputError(f"{data.path}: every weight is 0")
+            columns.check_training(data.table, data.features.kinds)
+        if use == "train" and data.style:
+            names = [data.names[j] for j in np.nonzero(data.labels == 1)[1]]
+            remedy = "check that --label_column names the labels"
+            if not doubts.all_different(data.path, "label", names, remedy):
+                doubts.missing_marks(data.path, names, ["-", "none"])
+                doubts.twins(data.path, "the labels", names)
+        used = [*data.used, *data.roles.left_out(data.table)]
+        columns.check_alike(data.table, self.scaler, used)
+        columns.check_numbers(data.path, data.features, self.scaler)
 
     def parts(self) -> Parts:
         s, sizes = self.settings, (len(self.labels), self.scaler.num_features)
@@ -132,10 +168,16 @@ class Sets(TextProblem):
         owners = [np.indices((len(data), len(self.labels)))[0]]
         if use == "predict":
             return Arrays([x], owners, collect)
-        known = data.labels >= 0
+        labels, unseen = np.hsplit(data.labels, [len(self.labels)])
+        warn_of_unseen((unseen == 1).sum(), "labels", data.names[len(self.labels) :])
+        known = labels >= 0
         by_label = use == "evaluate" and self.settings.loss == "hamming"
         units = known.sum() if by_label else known.any(axis=1).sum()
-        gold: Any = (data.labels, known.astype(np.float32))
+        gold: Any = (
+            labels,
+            known.astype("f"),
+            data.weights if use == "train" else None,
+        )
         return Arrays([x], owners, collect, [Gold(*gold)], int(units))
 
     def view(self, data: LabelSets) -> View:
@@ -145,7 +187,7 @@ class Sets(TextProblem):
         return View(
             [self.labels] * len(data),
             spell,
-            lambda: spell(data.labels),
+            lambda: spell(data.labels[:, : len(self.labels)]),
             ["0", "1"],
             lambda name, label: name * int(label),
         )
@@ -155,7 +197,8 @@ class Sets(TextProblem):
         return self.labels
 
     def metrics(self, data: LabelSets, predictions: np.ndarray) -> dict[str, float]:
-        known = data.labels >= 0
+        known, unseen = data.labels >= 0, len(data.names) - len(self.labels)
+        predictions = np.pad(predictions, ((0, 0), (0, unseen)))
         guess, truth = ((y == 1) & known for y in (predictions, data.labels))
         right, either = (
             (y.sum(axis=1))[known.any(axis=1)] for y in (guess & truth, guess | truth)
@@ -200,7 +243,7 @@ def _losses(task: Task, policy: Scorer, example: Any) -> Array:
 
     def loss(threshold: Array) -> Array:
         shifted = Scorer(policy.score, lambda _: (scores - threshold, favourite))
-        return task.loss(x, decode(task, shifted, x), gold)
+        return importance_of(gold) * task.loss(x, decode(task, shifted, x), gold)
 
     return jax.vmap(loss)(jnp.asarray(_THRESHOLDS))
 

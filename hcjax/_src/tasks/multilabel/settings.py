@@ -5,11 +5,12 @@ from typing import Any
 from hcjax._src.problem.families import (
     Labelling,
     Ordered,
+    Tabular,
 )
 from hcjax._src.problem.options import option
 
 
-class SetSettings(Labelling, Ordered):
+class SetSettings(Labelling, Ordered, Tabular):
     task = "multilabel"
     hidden = 256
     space = "flipbit"

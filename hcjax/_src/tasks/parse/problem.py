@@ -14,7 +14,7 @@ from hcjax._src.io.corpus import Corpus
 from hcjax._src.io.features import Featurizer, templates
 from hcjax._src.io.records import Records
 from hcjax._src.nn.conjunctions import table_bits
-from hcjax._src.problem import modules
+from hcjax._src.problem import doubts, modules
 from hcjax._src.problem.data import Arrays, Use
 from hcjax._src.problem.metrics import warn_of_unseen
 from hcjax._src.problem.parts import Parts
@@ -76,6 +76,40 @@ class Parsing(TextProblem):
             table_bits(len(names)),
         )
 
+    def describe(self, data: Records[Parsed]) -> str:
+        s = data.items[0]
+        words = zip(s.words, s.tags, s.heads, s.labels, strict=True)
+        return doubts.summary(
+            data,
+            format="CoNLL-U",
+            columns="the word 2 (FORM), its tag 4 (UPOS), 7 (HEAD) and 8 (DEPREL)",
+            first=" ".join(
+                f"{w}/{t}/{'_' if h < 0 else h}:{y}" for w, t, h, y in words
+            ),
+            labels=doubts.tally(_all(data.items, "labels")),
+        )
+
+    def check(self, data: Records[Parsed], use: Use) -> None:
+        words, tags, labels = (_all(data.items, f) for f in ("words", "tags", "labels"))
+        path, remedy = data.path, "CoNLL-U has the word in column 2"
+        if 2 * words.count("_") > len(words):
+            doubts.warn(path, "most words are _, so the text was left out", remedy)
+        doubts.numbers_or_ids(path, "the words", words, remedy)
+        if use == "train":
+            doubts.all_different(path, "tag", tags, "CoNLL-U has it in column 4")
+            doubts.all_different(path, "relation", labels, "CoNLL-U has it in column 8")
+            doubts.missing_marks(path, labels, ["-"], "write _ in its place")
+            if not self.tags:
+                doubts.warn(
+                    path, "no word has a tag in column 4 (UPOS), so none is read"
+                )
+        if self.tags and any(set(sentence.tags) == {"_"} for sentence in data):
+            cause = "some sentences have no UPOS tags, and are parsed from their words"
+            doubts.warn(path, cause)
+        doubts.unseen(
+            path, "the UPOS tags", tags, {"_", *self.tags}, "they are not read"
+        )
+
     def parts(self) -> Parts:
         s, size = self.settings, len(self.labels)
         policy: Any = ParserPolicy(size, self.bits - 1, s.sees_labels)
@@ -100,14 +134,6 @@ class Parsing(TextProblem):
         slow = use == "train" or self.settings.searches
         saving = padding.SLOW_COMPILING if slow else _GREEDY_SAVING
         buckets = padding.bucket(lengths, saving)
-        if self.tags and (bare := sum(set(s.tags) == {"_"} for s in sentences)):
-            _log.warning(
-                "%s: %d sentences have no UPOS tags, and are parsed from their words",
-                *(data.path, bare),
-            )
-        if new := sorted(set(_all(sentences, "tags")) - {"_", *self.tags}):
-            text = "%s: training never saw these UPOS tags, so they are not read: %s"
-            _log.warning(text, data.path, ", ".join(new[:10]))
 
         def collect(outputs: list[Any]) -> list[list[tuple[int, str]]]:
             heads, labels = (

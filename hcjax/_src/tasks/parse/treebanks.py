@@ -1,12 +1,13 @@
 """Dependency trees in CoNLL-U."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from hcjax._src.core.errors import LineError
 from hcjax._src.io import conllu
 from hcjax._src.io.corpus import composed
 
-NOUN = "sentences"
+NOUN, KNOWN_AS = "sentences", ("CoNLL-U",)
 MOST_WORDS = 1000  # the time of a sentence grows with the square of its length
 _FORM, _UPOS, _HEAD, _DEPREL = 1, 3, 6, 7
 
@@ -66,12 +67,17 @@ def parse(lines: list[str], labelled: bool) -> list[Parsed]:
     return sentences
 
 
-def fill(lines: list[str], sentence: Parsed, arcs: list[tuple[int, str]]) -> None:
+def fill(
+    lines: list[str],
+    sentences: Sequence[Parsed],
+    trees: Sequence[list[tuple[int, str]]],
+) -> None:
     """HEAD and DEPREL take the prediction."""
-    for i, (head, label) in zip(sentence.lines, arcs, strict=True):
-        row = lines[i].split("\t")
-        row[_HEAD], row[_DEPREL] = str(head), label
-        lines[i] = "\t".join(row)
+    for sentence, arcs in zip(sentences, trees, strict=True):
+        for i, (head, label) in zip(sentence.lines, arcs, strict=True):
+            row = lines[i].split("\t")
+            row[_HEAD], row[_DEPREL] = str(head), label
+            lines[i] = "\t".join(row)
 
 
 def _heads(lines: list[int], cells: list[str]) -> list[int]:

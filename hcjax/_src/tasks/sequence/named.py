@@ -21,7 +21,8 @@ def _read_handwriting(train_on_first: bool, folder: Folder) -> list[Splits]:
 
 
 def _handwriting(train_on_first: bool) -> DataSet:
-    files = at("http://ai.stanford.edu/~btaskar/ocr", {"letter.data.gz": None})
+    sha256 = "535363d0b7bc34246b1f8731719540f526b6807b12dda5d430d011d160bc7882"
+    files = at("http://ai.stanford.edu/~btaskar/ocr", {"letter.data.gz": sha256})
     read = functools.partial(_read_handwriting, train_on_first)
     return DataSet(
         "ocr-letters", files, read, ("hw_large" if train_on_first else "hw_small",)
@@ -74,7 +75,7 @@ DATA_SETS = {
         "https://archive.ics.uci.edu/ml/machine-learning-databases/molecular-biology/protein-secondary-structure",
         {
             "protein-secondary-structure.train": None,
-            "protein-secondary-structure.test": None,
+            "protein-secondary-structure.test": "b794c73169bc50c88826b72332653db79415d8cca234ceb7a05232cffb5f2f9d",
         },
         "protein",
     ),

@@ -1,5 +1,6 @@
 """`--task=transduce`."""
 
+import collections
 import dataclasses
 import logging
 from typing import Any, ClassVar, Self
@@ -10,7 +11,7 @@ from hcjax._src.core.types import NONE
 from hcjax._src.io import padding
 from hcjax._src.io.records import Records
 from hcjax._src.nn.conjunctions import table_bits
-from hcjax._src.problem import modules
+from hcjax._src.problem import doubts, modules
 from hcjax._src.problem.data import Arrays, Use
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import replace
@@ -50,9 +51,12 @@ class Alphabet:
             unit, sorted({s for text in texts for s in strings.split(text, unit)})
         )
 
+    def split(self, text: str) -> list[str]:
+        return strings.split(text, self.unit)
+
     def number(self, texts: list[str]) -> list[np.ndarray]:
         index = {symbol: i for i, symbol in enumerate(self.symbols)}
-        split = (strings.split(text, self.unit) for text in texts)
+        split = map(self.split, texts)
         return [
             np.array([index.get(s, len(index)) for s in each], int) for each in split
         ]
@@ -67,6 +71,7 @@ class Transduction(TextProblem):
     source, target: the two alphabets.
     growth: the task's, so that every training target can be written.
     bits: of the hashed tables.
+    spaced: whether spaces parted the training file's rows.
     """
 
     Settings = TransductionSettings
@@ -78,12 +83,28 @@ class Transduction(TextProblem):
     target: Alphabet
     growth: float
     bits: int
+    spaced: bool = False
 
     def parse(self, path: str, lines: list[str], labelled: bool) -> Records[Pair]:
-        return Records.of(path, lines, strings, labelled)
+        return Records.of(path, lines, strings, labelled, self._is_target(labelled))
+
+    def _is_target(self, labelled: bool) -> strings.IsTarget | None:
+        """Whether what follows a first word is a target, in a row that has no tab."""
+        source = (
+            self.source
+            if self.fitted
+            else Alphabet(self.settings.source_unit or "", [])
+        )
+        if source.unit == "word" or " " in source.symbols:
+            return lambda _: False
+        if labelled or not self.fitted:
+            return None
+        if self.target.unit == "word":
+            return strings.made_of(set(self.target.symbols))
+        return lambda _: self.spaced
 
     def fit(self, data: Records[Pair]) -> None:
-        _, sources, targets = map(list, zip(*data, strict=True))
+        sources, targets = [p.source for p in data], [p.target for p in data]
         source = Alphabet.fit(sources, self.settings.source_unit)
         target = Alphabet.fit(targets, self.settings.target_unit)
         if not target.symbols:
@@ -96,6 +117,8 @@ class Transduction(TextProblem):
             _log.warning("%s", data.error(int(growths.argmax()), cause))
         self.source, self.target = source, target
         self.growth, self.bits = float(growths.max()), table_bits(n.sum())
+        if any(pair.spaced for pair in data):
+            self.spaced = True
 
     def parts(self) -> Parts:
         s, size = self.settings, len(self.target.symbols)
@@ -171,23 +194,50 @@ class Transduction(TextProblem):
         ]
         return {"word_error": 100 * float(np.mean(wrong))}
 
+    def describe(self, data: Records[Pair]) -> str:
+        _, source, target, spaced = data.items[0]
+        symbols = (s for pair in data for s in self.target.split(pair.target))
+        mark = "spaces" if spaced else "a tab"
+        return doubts.summary(
+            data,
+            format=f"{self.source.unit}s, then {mark}, then {self.target.unit}s",
+            first=f"{self.source.split(source)} to {self.target.split(target)}",
+            symbols=doubts.tally(map(repr, symbols)),
+        )
+
     def check(self, data: Records[Pair], use: Use) -> None:
-        if use == "evaluate":
-            _numbered(data, "source", self.source, warn=False)
-            _numbered(data, "target", self.target, warn=False)
+        sides = {"source": self.source, "target": self.target}
+        for side, alphabet in [*sides.items()][: 1 if use == "predict" else 2]:
+            _numbered(data, side, alphabet)
+            texts = [getattr(pair, side) for pair in data]
+            symbols = [symbol for text in texts for symbol in alphabet.split(text)]
+            doubts.quoted(data.path, f"the {side}s", texts)
+            doubts.unseen(
+                data.path, f"the {side}s' symbols", symbols, {*alphabet.symbols}
+            )
+            if use == "train" and alphabet.unit == "word":
+                remedy = f"to read characters, pass --{side}_unit=character"
+                doubts.all_different(data.path, f"word of the {side}s", symbols, remedy)
+        if use == "train":
+            _check_training(data)
 
 
-def _numbered(
-    data: Records[Pair], side: str, alphabet: Alphabet, warn: bool = True
-) -> list[np.ndarray]:
+def _check_training(data: Records[Pair]) -> None:
+    remedy = "if that is not meant, keep only the columns of the source and the target"
+    doubts.numbers_or_ids(data.path, "the sources", [p.source for p in data], remedy)
+    starts = [pair.target.partition(" ")[0] for pair in data if pair.spaced]
+    doubts.numbers_or_ids(data.path, "the targets' first words", starts, remedy)
+    targets = collections.Counter(pair.target for pair in data)
+    repeated = [target for target, n in targets.items() if n > 1]
+    doubts.missing_marks(data.path, repeated, remedy="leave those rows out")
+
+
+def _numbered(data: Records[Pair], side: str, alphabet: Alphabet) -> list[np.ndarray]:
     numbers = alphabet.number([getattr(pair, side) for pair in data])
     for i, size in enumerate(map(len, numbers)):
         if size > _MOST_SYMBOLS:
             cause = f"a {side} of {size} symbols, and the most is {_MOST_SYMBOLS}"
             raise data.error(i, cause)
-    if warn and (unseen := sum(len(alphabet.symbols) in each for each in numbers)):
-        text = "%s: %d %ss hold a symbol that training never saw"
-        _log.warning(text, data.path, unseen, side)
     return numbers
 
 

@@ -1,45 +1,103 @@
-"""Pairs of strings: a source, a tab and a target on each line."""
+"""Pairs of strings: rows of a source and a target, parted by a tab or by spaces."""
 
+import collections
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import NamedTuple
 
 from hcjax._src.core.errors import LineError
+from hcjax._src.io import foreign
 from hcjax._src.io.records import rows
 
-NOUN = "pairs of strings"
+NOUN, KNOWN_AS = "pairs of strings", ()
 _HEADER = re.compile(
-    r"(source|src|input|word|grapheme)s?\t(target|tgt|output|pronunciation|phoneme)s?",
-    re.IGNORECASE,
+    r"(?i)(source|src|input|word|grapheme|spelling)s?\s+"
+    r"(target|tgt|trg|output|pronunciation|phone|phoneme|ipa|transcription)s?"
 )
+# As in the CMU dictionary: a word, the number of a variant, its target, and a remark.
+_ENTRY = re.compile(r"(\s*([^ ]+?)(?:\(\d+\))? +)(.+?)((?<=[A-Z0-2]) +# [a-z].*)? *")
+_OTHER_MARK = re.compile(r"[,;]|\|+(?=.*\w)|(?<= )(?:[-=]+>|[=:])(?= )")
+
+IsTarget = Callable[[str], bool]
 
 
 class Pair(NamedTuple):
-    """A row. Its target is empty if it was not read."""
+    """A row. Its target is empty if it was not read, and `spaced` if after no tab."""
 
     line: int
     source: str
     target: str
+    spaced: bool = False
 
 
-def parse(lines: list[str], labelled: bool) -> list[Pair]:
-    """A row to predict for may end after its source."""
-    pairs: list[Pair] = []
-    for i, cells in rows(lines):
+def parse(
+    lines: list[str], labelled: bool, is_target: IsTarget | None = None
+) -> list[Pair]:
+    """A row to predict for may end after its source. A header is passed over.
+
+    A row with no tab is parted after its first word, if the rest `is_target`. By
+    default a labelled file's other rows tell.
+    """
+    found = [row for row in rows(lines) if not re.match(r";;;[^\t]*$", lines[row[0]])]
+    found = found[bool(found and _HEADER.fullmatch(lines[found[0][0]].strip())) :]
+    if labelled and not any(any(cells[1:]) for _, cells in found):
+        _check_spaced(lines, [i for i, _ in found])
+    is_target = is_target or _as_in([cells for _, cells in found if labelled])
+    pairs = []
+    for i, cells in found:
+        bare = not any(cells[1:]) if labelled else len(cells) == 1
+        entry = _ENTRY.fullmatch(cells[0]) if bare else None
+        if spaced := bool(entry and is_target(entry[3])):
+            assert entry
+            cells = [entry[2], entry[3]]
         if any(cells[2:]) or (labelled and len(cells) < 2):
             cause = f"{len(cells)} tab-separated columns, not a source and a target"
             raise LineError(i, cause)
         if not cells[0].strip():
             raise LineError(i, "the source is empty")
-        if not pairs and _HEADER.fullmatch("\t".join(cells[:2])):
-            raise LineError(i, "this is a header, and the file must have none")
-        pairs.append(Pair(i, cells[0], cells[1] if labelled else ""))
+        pairs.append(Pair(i, cells[0], cells[1] if labelled else "", spaced))
     return pairs
 
 
-def fill(lines: list[str], pair: Pair, target: str) -> None:
+def fill(lines: list[str], pairs: Sequence[Pair], targets: Sequence[str]) -> None:
     """The prediction takes the second column."""
-    lines[pair.line] = lines[pair.line].partition("\t")[0] + "\t" + target
+    for pair, target in zip(pairs, targets, strict=True):
+        start = lines[pair.line].partition("\t")[0]
+        if entry := pair.spaced and _ENTRY.fullmatch(start):
+            lines[pair.line] = entry[1] + target + (entry[4] or "")
+        else:
+            lines[pair.line] = f"{start}\t{target}"
+
+
+def made_of(symbols: Container[str]) -> IsTarget:
+    """Tells a target by its words, most of which must be among these."""
+
+    def is_target(text: str) -> bool:
+        words = split(text, "word")
+        return 2 * sum(word in symbols for word in words) > len(words)
+
+    return is_target
+
+
+def _as_in(cells: list[list[str]]) -> IsTarget:
+    """Anything is a target if no row has a tab, and else only what is like theirs."""
+    tabbed = [row[:2] for row in cells if any(row[1:])]
+    if not tabbed:
+        return lambda _: bool(cells)
+    sources, targets = zip(*tabbed, strict=True)
+    clear = unit_of(targets) == "word" and not any(" " in each for each in sources)
+    return made_of({word for each in targets if clear for word in split(each, "word")})
+
+
+def _check_spaced(lines: list[str], places: list[int]) -> None:
+    """Raises if a file with no tabs is plainly no dictionary."""
+    if foreign.format_of(lines):
+        raise LineError(0, "not pairs of strings")
+    marks = (mark for i in places for mark in set(_OTHER_MARK.findall(lines[i])))
+    for mark, count in collections.Counter(marks).most_common(1):
+        if count >= 0.9 * len(places):
+            cause = f"the rows are parted by {mark!r}, where a tab is needed"
+            raise LineError(places[0], cause)
 
 
 def unit_of(strings: Sequence[str]) -> str:

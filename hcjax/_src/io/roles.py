@@ -1,0 +1,59 @@
+"""What the flags say of a table's columns. A model keeps it, to read others alike."""
+
+import dataclasses
+import fnmatch
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.io.tables import Column, Table
+
+
+@dataclasses.dataclass(frozen=True)
+class Roles:
+    """Attributes:
+    label: the column of labels, if it is not the usual one.
+    unlabelled: a label that stands for none.
+    ignored: names or patterns of columns that are no features, parted by commas.
+    """
+
+    label: str | None = None
+    unlabelled: str | None = None
+    ignored: str | None = None
+
+    def changed(self, *flags: str | None) -> "Roles":
+        """With any of the three that are given."""
+        pairs = zip(flags, dataclasses.astuple(self), strict=True)
+        return Roles(*(flag or own for flag, own in pairs))
+
+    def labels(self, table: Table) -> Column | None:
+        """The column that `label` names, or counts from 1, if the table has it."""
+        if not self.label:
+            return None
+        counted = (c for j, c in enumerate(table.columns, 1) if str(j) == self.label)
+        return table.find(self.label) or next(counted, None)
+
+    def left_out(self, table: Table) -> list[Column]:
+        """The columns that are `ignored`."""
+        words = self.ignored.split(",") if self.ignored else []
+        return [column for word in words for column in matching(table, word)]
+
+    def check(self, *tables: Table) -> None:
+        """Raises unless training has each column that is named: the labels' first."""
+        if self.label and not self.labels(tables[0]):
+            raise lacking(tables[0], f"--label_column={self.label}")
+        for word in self.ignored.split(",") if self.ignored else []:
+            if not any(matching(table, word) for table in tables):
+                raise lacking(tables[0], f"--ignore_columns={word}")
+
+
+def matching(table: Table, word: str) -> list[Column]:
+    """The column of a name, or else those that fit it as a pattern."""
+    if exact := table.find(word := word.strip()):
+        return [exact]
+    return [column for column in table.columns if fnmatch.fnmatch(column.name, word)]
+
+
+def lacking(table: Table, wanted: str) -> InputError:
+    """The error for a column that is not there, which shows those that are."""
+    names = [repr(column.name[:40]) for column in table.columns]
+    shown = ", ".join(names[:8] + ["..."] * (len(names) > 8))
+    return InputError(f"{table.path}: there is no column for {wanted}, among {shown}")

@@ -1,0 +1,116 @@
+"""What a table's columns were taken for, and whether that makes sense."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from hcjax._src.io import matrices
+from hcjax._src.io.corpus import composed
+from hcjax._src.io.matrices import Matrix, Scaler
+from hcjax._src.io.tables import MISSING, Column, Table
+from hcjax._src.problem import doubts
+
+_TITLES = {"number": "numbers", "category": "categories", "text": "words of"}
+_FAR = 40  # ten times the usual norm of a whole row
+
+
+def describe(table: Table, kinds: dict[str, str], used: Sequence[Column | None]) -> str:
+    """The features by their kind, and the columns that are not `used` otherwise."""
+    groups = {
+        title: [name for name in kinds if kinds[name] == kind]
+        for kind, title in _TITLES.items()
+    }
+    groups["left out"] = [column.name for column in _spare(table, kinds, used)]
+    parts = [
+        f"{title} {doubts.some(names, 4)}" + f" ({len(names):,})" * (len(names) > 4)
+        for title, names in groups.items()
+        if names
+    ]
+    return "; ".join(parts) or "no features"
+
+
+def first_row(matrix: Matrix) -> str:
+    """Some of the features of the first row, but for those that are 0."""
+    row = matrix.values[:1].sorted_indices()
+    shown = [
+        matrix.names[j][:40] + f"={value:g}" * (matrix.names[j] in matrix.kinds)
+        for j, value in zip(row.indices[:5], row.data, strict=False)
+    ]
+    return " ".join(shown + ["..."] * (row.nnz > 5)) or "no features"
+
+
+def check_training(table: Table, kinds: dict[str, str]) -> None:
+    """Warns of columns from which nothing can be learned."""
+    for name, kind in kinds.items():
+        if (column := table.find(name)) is None:
+            continue
+        what, remedy = (
+            f"column {name!r}",
+            f"leave it out with --ignore_columns={name!r}",
+        )
+        if kind == "category":
+            cells = _present(column)
+            if not doubts.all_different(
+                table.path, f"category of {what}", cells, remedy
+            ):
+                doubts.twins(table.path, f"the categories of {what}", cells)
+        elif kind == "number" and _counts_rows(column):
+            doubts.warn(
+                table.path, f"{what} is a feature, but numbers the rows", remedy
+            )
+
+
+def check_alike(table: Table, scaler: Scaler, used: Sequence[Column | None]) -> None:
+    """Warns of columns and of values that a model's training file did not have."""
+    spare = [c.name for c in _spare(table, scaler.kinds, used) if c.kind != "string"]
+    if spare and table.lines:
+        cause = f"the model doesn't read the columns {doubts.some(spare)}"
+        doubts.warn(table.path, cause, "--ignore_columns says that this is meant")
+    for name, kind in scaler.kinds.items():
+        if kind == "number" or (column := table.find(name)) is None:
+            continue
+        start = f"{name}="
+        known = {n.removeprefix(start) for n in scaler.names if n.startswith(start)}
+        if kind == "text":
+            words = [word for cell in column.cells for word in matrices.words(cell)]
+            doubts.unseen(table.path, f"the words of {name!r}", words, known, share=0.8)
+            continue
+        new = sorted(set(_present(column)) - known)
+        spelled = {doubts.plain(value): value for value in sorted(known)}
+        near = [spelled[key] for key in map(doubts.plain, new) if key in spelled]
+        remedy = "they count as missing"
+        remedy += f", though it saw {doubts.some(near)}" * bool(near)
+        doubts.unseen(table.path, f"the categories of {name!r}", new, known, remedy)
+
+
+def check_numbers(path: str, matrix: Matrix, scaler: Scaler) -> None:
+    """Warns of numeric columns that are quite unlike those of training."""
+    values = matrix.aligned(scaler.names).tocoo()
+    (rows, size), scales = values.shape, scaler.scales[values.col]
+
+    def warn(bad: np.ndarray, least: float, cause: str) -> None:
+        found = np.flatnonzero(np.bincount(values.col[bad], minlength=size) >= least)
+        if names := [scaler.names[j] for j in found if scaler.names[j] in scaler.kinds]:
+            doubts.warn(path, f"the numbers of {doubts.some(names)} {cause}")
+
+    far = abs(values.data - scaler.centres[values.col]) > _FAR * scales
+    warn(far, (rows + 1) / 2, "are far outside those of training; check their unit")
+    warn(np.isnan(values.data) & (scales < np.inf), max(rows, 3), "are all missing")
+
+
+def _spare(
+    table: Table, kinds: dict[str, str], used: Sequence[Column | None]
+) -> list[Column]:
+    taken = {"", *(c.name for c in [*used, *map(table.find, kinds)] if c)}
+    return [column for column in table.columns if column.name not in taken]
+
+
+def _present(column: Column) -> list[str]:
+    return [composed(cell) for cell in column.cells if cell not in MISSING]
+
+
+def _counts_rows(column: Column) -> bool:
+    cells = column.cells[:100]
+    if len(cells) < 10 or not all(cell.isdecimal() for cell in cells):
+        return False
+    return bool((np.diff([*map(float, cells)]) == 1).all())
