@@ -48,6 +48,8 @@ def test_transitions_allow_exactly_one_spelling_of_each_set_of_spans(scheme):
         ("B E S B M E", "bmes"),
         ("I-X E-X O E-X", "ioe2"),
         ("I-X E-X I-X O", "ioe1"),
+        ("I E O E", "ioe2"),
+        ("I E E", None),
         ("M-sg W-pl", None),
         ("NOUN INTJ O", None),
         ("B-X VERB", None),

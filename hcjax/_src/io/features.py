@@ -116,6 +116,16 @@ class Featurizer:
             return ids, None
         return ids, np.pad(np.hstack([v[types] for _, v, types in blocks]), more)
 
+    def seen(self, field: str, names: Sequence[str]) -> set[str]:
+        """Those of some words or features that training saw in a field."""
+        if not (kinds := [*dict.fromkeys(names)]):
+            return set()
+        corpus = Corpus(np.array([len(kinds)]), kinds, {field: kinds})
+        hashes, values, _ = next(
+            _blocks(corpus, [Template(field, "form", (0,))], self.bits)
+        )
+        return set(itertools.compress(kinds, self._rows(hashes, values)[:, 0]))
+
     @functools.cached_property
     def _table(self) -> np.ndarray:
         # Only the pages that are written to take memory.

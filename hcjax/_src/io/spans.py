@@ -52,15 +52,15 @@ def find(labels: Sequence[str]) -> list[Span]:
 def detect(sequences: Iterable[Sequence[str | None]]) -> str | None:
     """The scheme of some labelled sequences, or None if their labels are not spans."""
     marked = [labels for labels in sequences if set(labels) - {"O", None}]
-    names = {label for labels in marked for label in labels if label} - {"O"}
-    if not all(map(_LABEL.fullmatch, names)):
+    every = {label for labels in marked for label in labels if label}
+    if not all(map(_LABEL.fullmatch, names := every - {"O"})):
         return None
     letters = {name[0] for name in names}
     typed = any(len(name) > 1 for name in names)
     if letters & {*"MW"}:  # other labels than spans' often start so
         plausible = letters >= {*"BE"}
     else:
-        plausible = typed or letters >= {*"BI"} or letters == {*"IE"}
+        plausible = typed or letters >= {*"BI"} or every == {*"IOE"}
     schemes = [s for s in _LETTERS if letters <= {*_LETTERS[s], _BETWEEN.get(s)}]
     if not (plausible and schemes):
         return None

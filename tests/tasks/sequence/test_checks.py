@@ -40,9 +40,10 @@ def test_what_was_understood_is_shown(caplog):
     problem, data = fitted("n;Word;POS;Tag\n1;Ann;N;B-PER\n1;ran;V;O\n2;it;N;\n")
     assert problem.describe(data).split("\n") == [
         "training on 2 sequences and 3 tokens, read as sheet",
-        "  columns: the token in 2 (word); features in 3 (pos); the label in 4 (tag)",
+        "  columns: the token in 2 (word); features in 3 (pos); the label in 4 (tag);"
+        " no features in 1 (n)",
         "  first: Ann/B-PER ran/O",
-        "  labels: B-PER (1), O (1); they mark spans, in IOB2; 1 tokens have none",
+        "  labels: B-PER (1), O (1); they mark spans, in IOB2; tokens with none: 1",
     ]
     assert not caplog.messages
 
@@ -69,6 +70,8 @@ DOUBTFUL = {
     "one sequence.*--sentence_column": "word,tag\n" + "a,X\nb,Y\n" * 101,
     "looks like sentences of word/TAG": "a/DT dog/NN\nit/PRP ran/VBD\n",
     "f:25: a token is only white space": NER + " \tO\n",
+    "in quotes": re.sub(r"(\S+)", r'"\1"', NER),
+    "'B-PER', 'B-Per' are told apart": NER + "Bo\tB-Per\n",
     "--weight_column": "word,tag,weight\na,X,1\nb,Y,2\n",
 }
 
@@ -103,6 +106,7 @@ def test_an_ordinary_one_gets_none(text, flags, caplog):
         (SPACED, "Da Nang\nthu do\n", [["Da Nang", "thu do"]], None),
         (SPACED, "la V\nHue N\n", [["la", "Hue"]], None),
         (NER, "# a note\nAnn\nleft\n", [["Ann", "left"]], None),
+        (NER, "Ann B-NEW\nLee I-NEW\n", [["Ann", "Lee"]], None),
         (NER, "Ann ?\nleft O|B-LOC\n", [["Ann", "left"]], None),
         (NER, "Ann\nleft\nSan Remo\n", [["Ann", "left", "San Remo"]], "--format=words"),
         (

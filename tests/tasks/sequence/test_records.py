@@ -88,6 +88,8 @@ def test_flags_name_the_fields():
         ("lines of JSON", '{"tokens": ["a"], "ner_tags": [0.5]}', "or integers"),
         ("lines of JSON", '{"tokens": [null], "ner_tags": [1]}', "null"),
         ("lines of JSON", '{"tokens": ["a"], "ner_t', "not JSON"),
+        ("lines of JSON", '{"words": ["a"]}', "'tokens' must hold the tokens"),
+        ("Python's lists", "2,x['a'],[1]", "'tokens' must hold the tokens"),
         ("lines of JSON", "3", "must be an object"),
         ("Python's lists", "2,['a' ... 'z'],[1 2 3]", "cut short"),
         ("Python's lists", "2,\"['a', 'b\",[1 2]", "cut short"),
@@ -103,6 +105,12 @@ def test_spans_by_their_offsets_are_refused_as_such():
     document = parse('{"text": "Ann ran", "label": [[0, 3, "PER"]]}\n')
     with pytest.raises(hcjax.InputError, match=r"f:1: no labels.*offsets are not read"):
         document.check_labelled()
+
+
+@pytest.mark.parametrize("text", ['// mine\n{"tokens": ["a"]}\n', '[[["a", "X"]]]\n'])
+def test_other_json_is_refused_as_json(text):
+    with pytest.raises(hcjax.InputError, match=r"f:1: (not JSON|a record must be)"):
+        parse(text)
 
 
 def test_a_sheet_of_tokens_may_hold_lists():

@@ -1,16 +1,12 @@
 """Whether a file of sequences makes sense, the way that it was read."""
 
-import dataclasses
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-import numpy as np
-
 from hcjax._src.core.errors import InputError
 from hcjax._src.io import foreign, spaced, spans
 from hcjax._src.io.corpus import Cell, Corpus
-from hcjax._src.io.features import Template
 from hcjax._src.problem import doubts
 from hcjax._src.tasks.sequence import documents
 from hcjax._src.tasks.sequence.description import column
@@ -65,6 +61,8 @@ def training(data: Document, scheme: str | None) -> None:
         doubts.numbers_or_ids(data.path, where, words, remedy)
     if not (off or doubts.all_different(data.path, "label", labels, _LABELS)):
         doubts.missing_marks(data.path, labels)
+        doubts.quoted(data.path, "the labels", labels[:_SAMPLE])
+        doubts.twins(data.path, "the labels", (y for y in set(labels) if len(y) > 2))
     if "weight" in data.layout.names and data.layout.weight is None:
         cause = "the column weight gives no weights"
         doubts.warn(data.path, cause, "unless --weight_column names it")
@@ -99,7 +97,7 @@ def like_training(data: Document, model: Trained, asked: str | None) -> None:
         if field not in vocabulary.columns[0]:
             continue
         values = _names(data.corpus.fields[field][:_SAMPLE])
-        known, share = _known(vocabulary, field, values), _MOSTLY_NEW
+        known, share = vocabulary.featurizer.seen(field, values), _MOSTLY_NEW
         what, remedy = "its tokens", "check --token_column, --format and --encoding"
         if data.format in ("vw", "crfsuite"):
             what, remedy = "its features", "make them as for the training file"
@@ -196,22 +194,13 @@ def _without_spans(data: Document) -> _Doubt | None:
 def _lacks_labels(data: Document, vocabulary: Vocabulary) -> bool:
     """Whether the labels' column holds something else than labels or placeholders."""
     given = [label for label in data.corpus.labels[:_SAMPLE] if label]
-    if len(set(given)) == 1 and len(given) > 2:
+    if (len(set(given)) == 1 < len(given) - 1) or spans.resemble(given):
         return False
     firsts = [re.split("[|,]", label)[0] for label in given]  # of alternatives
     new = vocabulary.number(given) == len(vocabulary.labels)
     new &= vocabulary.number(firsts) == len(vocabulary.labels)
-    return _mostly(n and y not in "?_-" for n, y in zip(new, given, strict=True))
-
-
-def _known(vocabulary: Vocabulary, field: str, values: list[str]) -> set[str]:
-    """Those that have a weight of their own."""
-    if not (kinds := [*dict.fromkeys(values)]):
-        return set()
-    forms = (Template(field, "form", (0,)),)
-    featurizer = dataclasses.replace(vocabulary.featurizer, templates=forms)
-    rows, _ = featurizer(Corpus(np.array([len(kinds)]), kinds, {field: kinds}))
-    return set() if rows is None else set(itertools.compress(kinds, rows[:, 0]))
+    odd = sum(n and y not in "?_-" for n, y in zip(new, given, strict=True))
+    return odd > _MOSTLY_NEW * len(given)
 
 
 def _are_heads(corpus: Corpus, cells: Sequence[Cell]) -> bool:

@@ -1,5 +1,7 @@
 """What was understood of a file of sequences, for its owner to read."""
 
+from collections.abc import Sequence
+
 from hcjax._src.io import corpus as corpora
 from hcjax._src.io import spans
 from hcjax._src.problem import doubts
@@ -20,7 +22,7 @@ def describe(data: Document, scheme: str | None) -> str:
     elif data.layout.integers:
         labels += "; being numbers, they mark no spans"
     if unknown := len(corpus.labels) - len(known):
-        labels += f"; {unknown:,} tokens have none"
+        labels += f"; tokens with none: {unknown:,}"
     if data.format == "conllu" and not spans.resemble(known):
         found = conllu.key_of_spans(data.lines) is not None
         labels += "; for the spans in MISC, pass --label_column=10" * found
@@ -42,10 +44,11 @@ def column(data: Document, j: int | None) -> str:
 
 def _columns(data: Document) -> str:
     layout = data.layout
+    if data.format == "vw":
+        return f"the label, and the namespaces {doubts.some(data.corpus.fields, 8)}"
     if data.format not in _TABLES or not data.lines:
-        named = [name or "features" for name in data.corpus.fields]
-        return corpora.describe(named[:8], data.corpus.columns[1])
-    parts = {
+        return f"the label, and {corpora.describe(*data.corpus.columns)}"
+    parts: dict[str, Sequence[int | None]] = {
         "the token": [layout.token],
         "features": layout.features or (),
         "numbers": layout.dense,
@@ -53,6 +56,8 @@ def _columns(data: Document) -> str:
         "the sentence": [layout.sentence],
         "the label": [layout.label],
     }
+    used = {j for columns in parts.values() for j in columns}
+    parts["no features"] = [j for j in range(len(layout.names)) if j not in used]
     shown = {
         part: [column(data, j) for j in columns if j is not None]
         for part, columns in parts.items()

@@ -14,10 +14,10 @@ from hcjax._src.io import delimited, json_objects
 from hcjax._src.io.corpus import Corpus, finite
 from hcjax._src.io.delimited import Header, plain
 from hcjax._src.io.records import last_start
-from hcjax._src.tasks.sequence.formats import cells, headers
+from hcjax._src.tasks.sequence.formats import cells, columns, headers
 from hcjax._src.tasks.sequence.formats.columns import Layout
 
-_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"\n]*"\s*:')
+_JSON = re.compile(r'^\s*((\[\s*)?\{\s*"[^"\n]*"\s*:|(\[\s*){2,}"[^"\n]*",)', re.M)
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
 _TOKEN = ("(token|word|form)s", "token|word|form", "(text|sentence|sent|sequence)s?")
 _LABEL = (headers.LABEL[0], "ner.*", headers.LABEL[1], "u?pos.*")
@@ -52,17 +52,21 @@ def read(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
     """Reads the tokens and their labels. No other field gives features."""
     names, records = _records(lines)
     if not records:
-        return Corpus(
-            np.zeros(0, int), [], {"word": []}, lines=np.zeros(0, int)
-        ), layout
+        return columns.read_columns([], Layout())[0], layout
     layout = _layout(names, records[:_SAMPLE], layout)
     assert layout.token is not None and layout.label is not None
     tokens: list[Any] = []
     labels: list[Any] = []
     weights: list[float] = []
-    lengths = []
+    lengths, name = [], names[layout.token]
+    listed = _holds_lists(name, records[:_SAMPLE])
     for record in records:
-        tokens += (own := _items(record, names[layout.token]))
+        value = record[1].get(name)
+        if value is None or (listed and value and not cells.is_list(value)):
+            raise LineError(
+                record[0], f"{name!r} must hold the tokens, as for the rest"
+            )
+        tokens += (own := _items(record, name))
         lengths.append(len(own))
         given = _items(record, names[layout.label]) if names[layout.label :] else []
         labels += _aligned(record, given or [None] * len(own), len(own), "labels")
@@ -121,8 +125,9 @@ def examples_in(lines: list[str], layout: Layout) -> tuple[int, int]:
 
 
 def _is_json(lines: list[str]) -> bool:
+    """A line or two above it, such as a comment, then get a message as no JSON."""
     start = itertools.islice(filter(str.strip, lines), 3)
-    return bool(_JSON.match("\n".join(line[:999] for line in start)))
+    return bool(_JSON.search("\n".join(line[:999] for line in start)))
 
 
 def _header(lines: list[str]) -> Header | None:
@@ -139,7 +144,9 @@ def _records(
     if _is_json(lines):
         records = list(itertools.islice(json_objects.read(lines), most))
         for line, _ in (each for each in records if type(each[1]) is not dict):
-            raise LineError(line, "a record must be an object")
+            raise LineError(
+                line, 'a record must be an object, with "tokens" and "labels"'
+            )
         return [*dict.fromkeys(n for _, fields in records for n in fields)], records
     if (header := _header(lines)) is None:
         return [], []
@@ -191,7 +198,8 @@ def _holds_lists(name: str, records: list[_Record]) -> bool:
 def _parallel(names: list[str], records: list[_Record], token: int) -> list[int]:
     """The other fields that mostly hold an item for each token."""
     counts = np.array([[cells.count(r.get(n)) for n in names] for _, r in records])
-    same = 2 * (counts == counts[:, [token]]).sum(axis=0) > len(records)
+    given = counts != 0  # some records may have no labels
+    same = 2 * (given & (counts == counts[:, [token]])).sum(axis=0) > given.sum(axis=0)
     return [
         j
         for j, name in enumerate(names)
