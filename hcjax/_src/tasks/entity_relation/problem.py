@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hcjax._src.core.types import NONE, Gold
-from hcjax._src.io import padding, records
+from hcjax._src.io import json_objects, padding, records
 from hcjax._src.io.corpus import Cell, Corpus
 from hcjax._src.io.features import Featurizer, Template
 from hcjax._src.io.records import Records
@@ -54,7 +54,7 @@ class Extraction(TextProblem):
         return Records.of(path, lines, _format(lines), labelled)
 
     def examples_in(self, lines: list[str]) -> tuple[int, int]:
-        if relations.is_array(lines):
+        if json_objects.is_array(lines):
             return 0, 0
         return 0, records.last_start(lines, _format(lines).begins)
 

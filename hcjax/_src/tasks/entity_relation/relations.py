@@ -1,15 +1,16 @@
 """Sentences with entities and relations, as JSON objects: in a row, or in an array."""
 
 import json
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from hcjax._src.core.errors import LineError
+from hcjax._src.io import json_objects
 from hcjax._src.io.corpus import composed
 
 NOUN, KNOWN_AS = "sentences", ("JSON",)
 MOST_ENTITIES = 64  # each pair has features, and is a step
+begins = json_objects.begins
 
 
 class Annotated(NamedTuple):
@@ -40,44 +41,13 @@ Prediction = tuple[list[str], list[tuple[int, int, str]]]  # types and relations
 def parse(lines: list[str], labelled: bool) -> list[Annotated]:
     """The sentences, however they are spread over the lines."""
     sentences: list[Annotated] = []
-    for line, _, record in _objects("\n".join(lines)):
+    for line, record in json_objects.read(lines):
         try:
             sentences.append(_sentence(line, record, labelled))
         except ValueError as error:
-            which = f"sentence {len(sentences) + 1}: " * is_array(lines)
+            which = f"sentence {len(sentences) + 1}: " * json_objects.is_array(lines)
             raise LineError(line, f"{which}{error}") from None
     return checked(sentences, labelled)
-
-
-def is_array(lines: list[str]) -> bool:
-    """Whether the file is one value, and so can't be read in pieces."""
-    return next(filter(str.strip, lines), "").lstrip().startswith("[")
-
-
-def begins(before: str, line: str) -> bool:
-    """Whether a line starts a sentence, in a file that is no array."""
-    return line.startswith("{") and not before.rstrip().endswith((",", "[", ":"))
-
-
-def _objects(text: str) -> Iterator[tuple[int, slice, Any]]:
-    """The first line, the place and the value of each record."""
-    decode, start, stop, line = json.JSONDecoder().raw_decode, 0, 0, 0
-    in_array = is_array([text])
-    record = re.compile(r"[^\s,\[\]]" if in_array else r"\S")
-    try:
-        if in_array:
-            json.loads(text)  # for its brackets and commas
-        while found := record.search(text, stop):
-            line, start = line + text.count("\n", start, found.start()), found.start()
-            value, stop = decode(text, start)
-            yield line, slice(start, stop), value
-    except json.JSONDecodeError as error:
-        # A line that is cut short shows only at the start of the next.
-        line = error.lineno - 1 if in_array or error.colno > 1 else line
-        where = f", at column {error.colno}" * (line == error.lineno - 1)
-        raise LineError(line, f"not JSON: {error.msg}{where}") from None
-    except (ValueError, RecursionError) as error:
-        raise LineError(line, str(error)) from None
 
 
 def checked(sentences: list[Annotated], labelled: bool) -> list[Annotated]:
@@ -96,26 +66,15 @@ def fill(
     lines: list[str], sentences: Sequence[Annotated], predictions: Sequence[Prediction]
 ) -> None:
     """Each entity's `type`, and `relations`, take the prediction. The rest is kept."""
-    text, pieces, done = "\n".join(lines), [], 0
-    for (_, place, record), (types, found) in zip(
-        _objects(text), predictions, strict=True
-    ):
+
+    def change(record: Any, prediction: Prediction) -> None:
+        types, found = prediction
         for entity, name in zip(record["entities"], types, strict=True):
             entity["type"] = name
         record["relations"] = [{"head": h, "tail": t, "type": r} for h, t, r in found]
-        pieces += [text[done : place.start], _spelled(record, text[place])]
-        done = place.stop
-    if pieces:
-        lines[:] = ["".join(pieces) + text[done:]]
 
-
-def _spelled(record: Any, before: str) -> str:
-    """A record, indented as it was."""
-    margins = re.findall(r"\n([ \t]*)", before)
-    if not margins:
-        return json.dumps(record, ensure_ascii=False)
-    text = json.dumps(record, ensure_ascii=False, indent=margins[0][len(margins[-1]) :])
-    return text.replace("\n", "\n" + margins[-1])
+    if sentences:
+        lines[:] = [json_objects.rewritten(lines, change, predictions)]
 
 
 def _sentence(line: int, record: Any, labelled: bool) -> Annotated:
