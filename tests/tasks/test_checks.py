@@ -116,6 +116,10 @@ def test_a_clean_file_is_described_and_draws_no_warning(task, read, caplog):
             {"ignore_columns": "x"},
         ),
         ("multilabel", sets().replace("red", "RED", 1), "'RED', 'red' are told", {}),
+        ("graph", nodes() + "Total,19,\n", "nodes:22: the row 'Total' is read", {}),
+        ("multilabel", sets().replace(",0\n", ",\n"), "no label is ever 0", {}),
+        ("transduce", "A title\t\n" + WORDS, "nodes:1: a row with no target", {}),
+        ("transduce", WORDS + "aa\tA\xa0A\n", "nodes:13: a no-break space", {}),
         ("parse", trees(word="17"), "the words are numbers or ids", {}),
         ("parse", trees(word="_"), "most words are _", {}),
         ("parse", trees(tag="_"), "no word has a tag in column 4", {}),
@@ -202,6 +206,14 @@ def test_a_listed_label_that_training_never_saw_counts_as_missed(read, caplog):
     assert problem.arrays(data, "evaluate").golds[0].labels.tolist() == [[1, 0]]
     assert "never saw their label: new" in caplog.text
     assert problem.metrics(data, np.array([[1, 0]]))["intersection_over_union"] == 50
+
+
+def test_a_label_that_its_space_cuts_in_two_is_told_of(read, caplog):
+    text = "x,tags\n1,science fiction\n2,drama{}\n"
+    assert len(read("multilabel", text.format(";"), label_column="tags")[0].labels) == 2
+    assert not caplog.messages
+    read("multilabel", text.format(""), label_column="tags")
+    assert "'fiction', 'science' only come together" in caplog.text
 
 
 def test_the_weight_of_a_row_counts_only_in_training(read):

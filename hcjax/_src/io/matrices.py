@@ -69,10 +69,14 @@ def from_table(
     names: list[str] = []
     kinds, entries = {}, [(np.zeros(0, "f"), np.zeros(0, int), np.zeros(0, int))]
     for column in columns:
-        if (kind := _kind(table, column)) is None:
+        symbolic = column.kind in ("category", "text")
+        parsed = np.zeros(0) if symbolic else numbers(table, column)
+        if (kind := _kind(column, parsed)) is None:
             continue
         own, values, cells, places = (
-            _numeric(table, column) if kind == "number" else _symbolic(column, kind)
+            _numeric(table, column, parsed)
+            if kind == "number"
+            else _symbolic(column, kind)
         )
         rows, kept = cells if column.rows is None else column.rows[cells], values != 0
         entries.append((values[kept], rows[kept], len(names) + places[kept]))
@@ -105,8 +109,7 @@ class _Features(NamedTuple):
     places: np.ndarray
 
 
-def _numeric(table: Table, column: Column) -> _Features:
-    values = numbers(table, column)
+def _numeric(table: Table, column: Column, values: np.ndarray) -> _Features:
     cause = "is not a finite number; a missing one is empty, ? or NA"
     table.refuse(column, np.isinf(values), cause)
     cells = np.arange(len(values))
@@ -125,21 +128,22 @@ def _symbolic(column: Column, kind: str) -> _Features:
     )
 
 
-def _kind(table: Table, column: Column) -> str | None:
+def _kind(column: Column, values: np.ndarray) -> str | None:
     """A column of mostly numbers is numeric, so that a slip in it gets a message.
 
     One that its file calls a "string" is a name, and no feature, unless it is text.
     """
     if column.kind not in (None, "string"):
         return column.kind
-    values = numbers(table, column)
-    cells = [cell for cell in column.cells if cell not in MISSING]
     others = (column.cells[i] for i in np.flatnonzero(np.isinf(values)).tolist())
-    count, size = sum(not _MEANT_AS_NUMBER.fullmatch(c) for c in others), len(cells)
+    count = sum(not _MEANT_AS_NUMBER.fullmatch(cell) for cell in others)
     present = (~np.isnan(values)).sum()
-    if not column.kind and 2 * count <= present and (present or not size):
+    if not column.kind and present and 2 * count <= present:
         return "number"
-    length = sum(len(_PIECE.findall(cell)) for cell in cells) / max(size, 1)
+    cells = [cell for cell in column.cells if cell not in MISSING]
+    if not (size := len(cells)):
+        return None if column.kind else "number"
+    length = sum(len(_PIECE.findall(cell)) for cell in cells) / size
     varied = len(set(cells)) > max(size / 2, 3)
     if length >= (1.5 if varied else 3):
         return "text"

@@ -1,5 +1,7 @@
 """What a table's columns were taken for, and whether that makes sense."""
 
+import bisect
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +13,7 @@ from hcjax._src.io.tables import MISSING, Column, Table
 from hcjax._src.problem import doubts
 
 _TITLES = {"number": "numbers", "category": "categories", "text": "words of"}
+_TOTAL = re.compile("(?i)(grand )?totals?:?|sum:?")
 _FAR = 40  # ten times the usual norm of a whole row
 
 
@@ -40,7 +43,13 @@ def first_row(matrix: Matrix) -> str:
 
 
 def check_training(table: Table, kinds: dict[str, str]) -> None:
-    """Warns of columns from which nothing can be learned."""
+    """Warns of columns from which nothing can be learned, and of a row of totals."""
+    for cell in (cell for column in table.columns[:1] for cell in column.cells[-1:]):
+        if _TOTAL.fullmatch(cell):
+            cause = f"the row {cell!r} is read as an example"
+            doubts.warn(
+                f"{table.path}:{table.lines[-1] + 1}", cause, "leave any totals out"
+            )
     for name, kind in kinds.items():
         if (column := table.find(name)) is None:
             continue
@@ -66,11 +75,12 @@ def check_alike(table: Table, scaler: Scaler, used: Sequence[Column | None]) -> 
     if spare and table.lines:
         cause = f"the model doesn't read the columns {doubts.some(spare)}"
         doubts.warn(table.path, cause, "--ignore_columns says that this is meant")
+    names = sorted(scaler.names)
     for name, kind in scaler.kinds.items():
         if kind == "number" or (column := table.find(name)) is None:
             continue
-        start = f"{name}="
-        known = {n.removeprefix(start) for n in scaler.names if n.startswith(start)}
+        start, stop = (bisect.bisect_left(names, name + mark) for mark in "=>")
+        known = {feature[len(name) + 1 :] for feature in names[start:stop]}
         if kind == "text":
             words = [word for cell in column.cells for word in matrices.words(cell)]
             doubts.unseen(table.path, f"the words of {name!r}", words, known, share=0.8)

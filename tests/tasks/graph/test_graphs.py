@@ -3,7 +3,7 @@ import pytest
 import hcjax
 from hcjax._src.io import files
 from hcjax._src.io.roles import Roles
-from hcjax._src.tasks.graph import graphs
+from hcjax._src.tasks.graph import graphs, paths
 
 CONTENT = "p 1 0 A\nq 0 1 ?\n\nr 1 1 B\n"
 
@@ -39,7 +39,7 @@ def test_many_graphs_may_share_ids_and_edges_may_have_features(tmp_path):
     found = read(
         tmp_path,
         nodes_csv="graph,id,label\ng,1,A\nh,1,B\ng,2,B\nh,2,A\n",
-        edges_csv="graph,source,target,w\nh,2,1,0.5\ng,1,2,2\n",
+        edges_csv="graph,source,target,w\nh,2.0,1,0.5\ng,1,2,2\n",
     )
     assert (found.graph.tolist(), found.edges.tolist()) == (
         [0, 1, 0, 1],
@@ -52,7 +52,7 @@ def test_many_graphs_may_share_ids_and_edges_may_have_features(tmp_path):
 def test_a_title_is_passed_over_where_most_labels_are_empty(tmp_path):
     found = read(tmp_path, nodes_csv="Nodes\nid,label\np,A\nq,\nr,\ns,\n", edges_csv="")
     assert found.labels == ["A", None, None, None]
-    assert graphs.sources(found.path, None) == [found.path, f"{tmp_path}/edges.csv"]
+    assert paths.sources(found.path, None) == [found.path, f"{tmp_path}/edges.csv"]
 
 
 def test_a_folder_is_a_graph_for_each_file(tmp_path):

@@ -76,7 +76,7 @@ def test_a_fault_is_named(folder, name, pixels, message):
 @pytest.mark.parametrize(
     ("old", "new", "format", "message"),
     [
-        ("masks/a.png", "masks/a.jpg", "jpeg", r"a\.jpg: JPEG's compression"),
+        ("masks/a.png", "masks/a_m.JPG", "jpeg", r"a_m\.JPG: JPEG's compression"),
         ("masks/a.png", "masks/a.png", "jpeg", r"a\.png: JPEG's compression"),
         ("masks/a.png", "masks/a.json", "png", r"a\.json: a mask in \.json is not"),
         ("images/a.png", "images/a.heic", "png", r"a\.heic: images of this format"),

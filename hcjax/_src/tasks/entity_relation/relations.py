@@ -126,6 +126,8 @@ def _get(record: Any, key: str, kind: type) -> Any:
     ):
         keys = [*record][:8] if type(record) is dict and key not in record else []
         has = f"; this has {', '.join(map(json.dumps, keys))}" * bool(keys)
+        if type(record) is dict and key in record:
+            has = f", not {json.dumps(record[key]):.40}"
         raise ValueError(f'an object needs "{key}", which is {_KINDS[kind]}{has}')
     return composed(record[key]) if kind is str else record[key]
 

@@ -3,7 +3,6 @@
 import dataclasses
 import logging
 import pathlib
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -15,13 +14,14 @@ from hcjax._src.io.corpus import composed
 from hcjax._src.io.matrices import Matrix, Scaler
 from hcjax._src.io.roles import Roles, lacking
 from hcjax._src.io.tables import MISSING, Column, Table
-from hcjax._src.tasks.graph import linqs
+from hcjax._src.tasks.graph import linqs, paths
 
 _ID, _LABEL = ("id", "node", "node_id"), ("label", "class")
 _GRAPH = ("graph", "graph_id")
 _SOURCE, _TARGET = ("source", "src", "from"), ("target", "dst", "to")
-_NODES = re.compile("nodes?", re.IGNORECASE)
 _USUAL = Roles()
+
+_Name = tuple[str, str]  # of a graph, and of a node in it
 
 
 class Scalers(NamedTuple):
@@ -117,26 +117,12 @@ def read(
     """Reads a file of nodes with its edges, or a folder of such files."""
     if not pathlib.Path(path).is_dir():
         return _read_one(path, edges, encoding, like, roles)
-    if not (found := node_files(path)) or edges:
+    if not (found := paths.node_files(path)) or edges:
         raise InputError(
             f"{path}: a folder must hold .content files, each with its .cites, or one"
             " table of nodes and its table of edges, as nodes.csv and edges.csv"
         )
     return join(path, [_read_one(file, None, encoding, like, roles) for file in found])
-
-
-def node_files(folder: str) -> list[str]:
-    """The `.content` files of a folder, or else its only table of nodes."""
-    paths = sorted(str(path) for path in pathlib.Path(folder).iterdir())
-    paired = [path for path in paths if edges_beside(path)]
-    return [*filter(linqs.CONTENT.search, paths)] or paired * (len(paired) == 1)
-
-
-def sources(path: str, edges: str | None) -> list[str]:
-    """The files that `read` opens."""
-    if not pathlib.Path(path).is_dir():
-        return [path, *filter(None, [edges or edges_beside(path)])]
-    return [source for each in node_files(path) for source in sources(each, None)]
 
 
 def join(path: str, parts: Sequence[Graphs]) -> Graphs:
@@ -198,8 +184,11 @@ def _read_one(
         index = _index(nodes, in_graphs)
     edges, pairs = Table(path, [], [], nodes.filled), np.zeros((0, 2), int)
     if nodes.lines:
-        edges, ends = _read_edges(edge_path or _needed_edges(path), encoding, in_graphs)
-        pairs = np.array([[index.get(name, -1) for name in end] for end in ends], int).T
+        if (edge_path := edge_path or paths.edges_beside(path)) is None:
+            cause = "there is no file of edges beside it; name it with --edges"
+            raise InputError(f"{path}: {cause}")
+        edges, ends = _read_edges(edge_path, encoding, in_graphs)
+        pairs = _pairs(index, ends)
     if like.nodes is None and nodes.lines:
         roles.check(nodes, edges)
 
@@ -226,31 +215,36 @@ def _read_one(
     )
 
 
-def _index(nodes: Table, in_graphs: bool) -> dict[tuple[str, str], int]:
+def _index(nodes: Table, in_graphs: bool) -> dict[_Name, int]:
     """The row of each node, by its graph and its id."""
     if not nodes.find(*_ID) and nodes.find(*_SOURCE) and nodes.find(*_TARGET):
         raise InputError(
             f"{nodes.path}: these are edges; name a table of nodes, and these with"
             " --edges"
         )
-    index: dict[tuple[str, str], int] = {}
+    index: dict[_Name, int] = {}
     for i, name in enumerate(_names(nodes, _ID, in_graphs)):
         if index.setdefault(name, i) != i or not name[1]:
             raise nodes.error(i, f"the node {name[1]!r} needs an id of its own")
     return index
 
 
-def _needed_edges(path: str) -> str:
-    if (found := edges_beside(path)) is None:
-        raise InputError(
-            f"{path}: there is no file of edges beside it; name it with --edges"
-        )
-    return found
+def _pairs(index: dict[_Name, int], ends: list[list[_Name]]) -> np.ndarray:
+    """`[E, 2]` rows of nodes, or -1. A data frame may have saved the id 7 as `7.0`."""
+
+    def whole(name: _Name) -> _Name:
+        return name[0], name[1].removesuffix(".0")
+
+    rows = {whole(name): i for name, i in index.items()} | index
+    found = [
+        [rows.get(name, rows.get(whole(name), -1)) for name in end] for end in ends
+    ]
+    return np.array(found, int).T
 
 
 def _read_edges(
     path: str, encoding: str, in_graphs: bool
-) -> tuple[Table, list[list[tuple[str, str]]]]:
+) -> tuple[Table, list[list[_Name]]]:
     """The table, and the names of its sources and of its targets."""
     lines = files.read_lines(path, encoding)
     with foreign.explained(path, lines):
@@ -259,9 +253,7 @@ def _read_edges(
         return edges, [_names(edges, end, in_graphs) for end in (_SOURCE, _TARGET)]
 
 
-def _names(
-    table: Table, choices: Sequence[str], in_graphs: bool
-) -> list[tuple[str, str]]:
+def _names(table: Table, choices: Sequence[str], in_graphs: bool) -> list[_Name]:
     """The graph and the node that each row names."""
 
     def cells(choices: Sequence[str]) -> list[str]:
@@ -287,20 +279,3 @@ def _usable(table: Table, pairs: np.ndarray, links: Matrix) -> np.ndarray:
     if not links.names:
         rows = np.unique(pairs, axis=0, return_index=True)[1]
     return np.setdiff1d(rows, missing)
-
-
-def edges_beside(path: str) -> str | None:
-    """`NAME.cites` for `NAME.content`, or else the file with `edges` for `nodes`."""
-    file = pathlib.Path(path)
-    name = file.name.removesuffix(".gz")
-    others = [name.replace("nodes", "edges"), _NODES.sub(_as_edges, name)]
-    if linqs.CONTENT.search(name):
-        others = [linqs.CONTENT.sub(".cites", name)]
-    found = (
-        file.parent / f"{n}{gz}" for n in others if n != name for gz in ("", ".gz")
-    )
-    return next((str(beside) for beside in found if beside.is_file()), None)
-
-
-def _as_edges(nodes: re.Match[str]) -> str:
-    return nodes[0].translate(str.maketrans("nodNOD", "edgEDG"))

@@ -24,7 +24,7 @@ from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.graph import checks, graphs, named
+from hcjax._src.tasks.graph import checks, graphs, named, paths
 from hcjax._src.tasks.graph.graphs import Graphs, Scalers
 from hcjax._src.tasks.graph.model import GraphPolicy, GraphRanker
 from hcjax._src.tasks.graph.settings import GraphSettings
@@ -61,7 +61,7 @@ class Nodes(Problem):
         return data.filled(predictions)
 
     def sources(self, path: str) -> list[str]:
-        return graphs.sources(path, self._edges_of(path))
+        return paths.sources(path, self._edges_of(path))
 
     def fit(self, data: Graphs) -> None:
         used = data.graph >= 0
@@ -179,7 +179,7 @@ class Nodes(Problem):
 
     def _edges_of(self, path: str) -> str | None:
         """Other data shares the training's `--edges`, if it has none beside it."""
-        shared = None if graphs.edges_beside(path) else self._training_edges
+        shared = None if paths.edges_beside(path) else self._training_edges
         return self.settings.edges or shared
 
     def _number(self, data: Graphs) -> np.ndarray:

@@ -18,7 +18,7 @@ from hcjax._src.problem import doubts
 _LOSSLESS = (".png", ".bmp", ".gif", ".pgm", ".tif", ".tiff")
 _IMAGES = (*_LOSSLESS, ".jpg", ".jpeg", ".ppm", ".webp")
 _MASKS = (*_LOSSLESS, ".regions.txt")
-_NOT_IMAGES = (".heic", ".heif", ".avif", ".jp2", ".dcm", ".nii", ".nii.gz", ".npy")
+_NOT_IMAGES = (".heic", ".avif", ".jfif", ".jp2", ".dcm", ".nii", ".nii.gz", ".npy")
 _LOSSY = "JPEG's compression changes class numbers, so save the masks as PNG"
 _HUES = [colorsys.hsv_to_rgb(0.58 + 0.382 * i, 0.8, 1 - i % 3 / 5) for i in range(256)]
 _PALETTE = (255 * np.array(_HUES)).astype(np.uint8)
@@ -130,7 +130,7 @@ def read(path: str, labelled: bool = True) -> Pictures:
         for name in sorted(set(masks) - set(images))[:1]:
             raise InputError(f"{masks[name]}: this mask has no image of the same name")
     if folders and labelled:
-        _check_masks(folders[0], set(images) - set(masks))
+        _check_masks(folders[0], tuple(set(images) - set(masks)))
     return Pictures(path, [_picture(n, f, masks.get(n)) for n, f in images.items()])
 
 
@@ -167,10 +167,10 @@ def _check_rest(folder: pathlib.Path, images: Collection[str]) -> None:
             )
 
 
-def _check_masks(folder: pathlib.Path, lacking: Collection[str]) -> None:
+def _check_masks(folder: pathlib.Path, lacking: tuple[str, ...]) -> None:
     """Raises if the mask that an image lacks is there, in a form that is not read."""
     for file in sorted(folder.iterdir()):
-        if file.stem in lacking and file.suffix.lower() in (".jpg", ".jpeg"):
+        if file.suffix.lower() in (".jpg", ".jpeg") and file.stem.startswith(lacking):
             raise InputError(f"{file}: {_LOSSY}")
         if file.stem in lacking:
             raise InputError(

@@ -123,7 +123,9 @@ def parse(
                 labels, style = _labels_of(table, column, labels, roles)
             elif labels is None:
                 labels = _stated(path, lines)
-        names = _names(table, labels) if isinstance(labels, str) else list(labels or ())
+        if isinstance(labels, str):
+            labels = _names(table, labels) if table.columns else []
+        names = list(labels or ())
         if column := roles.labels(table):
             roles = roles.changed(column.name, None, None)
         known = np.full((len(table.lines), len(names)), -1, np.int8)

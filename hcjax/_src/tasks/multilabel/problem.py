@@ -20,7 +20,7 @@ from hcjax._src.io.roles import Roles
 from hcjax._src.learning.folds import split_examples
 from hcjax._src.learning.policy import learn_policy
 from hcjax._src.learning.recipe import Recipe
-from hcjax._src.problem import columns, doubts, modules
+from hcjax._src.problem import columns, modules
 from hcjax._src.problem.data import Arrays, Use
 from hcjax._src.problem.metrics import error_figures, warn_of_unseen
 from hcjax._src.problem.parts import Parts
@@ -28,7 +28,7 @@ from hcjax._src.problem.problem import replace
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.multilabel import arff, label_sets, listings, named
+from hcjax._src.tasks.multilabel import arff, checks, label_sets, named
 from hcjax._src.tasks.multilabel.label_sets import LabelSets
 from hcjax._src.tasks.multilabel.model import MultilabelPolicy, MultilabelRanker
 from hcjax._src.tasks.multilabel.settings import SetSettings
@@ -107,30 +107,11 @@ class Sets(TextProblem):
         self.settings = settings.changed(labels=None, label_column=None)
 
     def describe(self, data: LabelSets) -> str:
-        sets = [[data.names[j] for j in np.flatnonzero(y == 1)] for y in data.labels]
-        own = columns.describe(data.table, data.features.kinds, data.used)
-        listed = (
-            f" listed as in {listings.join('ab', data.style)!r}," if data.style else ""
-        )
-        return doubts.summary(
-            data,
-            format=data.format + ", with weights" * (data.weights is not None),
-            columns=f"labels{listed} in {doubts.some(data.columns, 4)}; {own}",
-            first=f"{{{', '.join(sets[0])}}}, with {columns.first_row(data.features)}",
-            labels=doubts.tally(name for names in sets for name in names),
-        )
+        return checks.describe(data)
 
     def check(self, data: LabelSets, use: Use) -> None:
         if use == "train":
-            if data.weights is not None and not data.weights.any():
-                raise InputError(f"{data.path}: every weight is 0")
-            columns.check_training(data.table, data.features.kinds)
-        if use == "train" and data.style:
-            names = [data.names[j] for j in np.nonzero(data.labels == 1)[1]]
-            remedy = "check that --label_column names the labels"
-            if not doubts.all_different(data.path, "label", names, remedy):
-                doubts.missing_marks(data.path, names, ["-", "none"])
-                doubts.twins(data.path, "the labels", names)
+            checks.check_training(data)
         used = [*data.used, *data.roles.left_out(data.table)]
         columns.check_alike(data.table, self.scaler, used)
         columns.check_numbers(data.path, data.features, self.scaler)

@@ -227,6 +227,14 @@ def _check_training(data: Records[Pair]) -> None:
     doubts.numbers_or_ids(data.path, "the sources", [p.source for p in data], remedy)
     starts = [pair.target.partition(" ")[0] for pair in data if pair.spaced]
     doubts.numbers_or_ids(data.path, "the targets' first words", starts, remedy)
+    for pair in [pair for pair in data if not pair.target][:1]:
+        cause = "a row with no target is learned as writing nothing"
+        doubts.warn(
+            f"{data.path}:{pair.line + 1}", cause, "leave out any such title or gap"
+        )
+    for pair in [pair for pair in data if "\xa0" in pair.source + pair.target][:1]:
+        cause = "a no-break space is read as a symbol, and parts no words"
+        doubts.warn(f"{data.path}:{pair.line + 1}", cause)
     targets = collections.Counter(pair.target for pair in data)
     repeated = [target for target, n in targets.items() if n > 1]
     doubts.missing_marks(data.path, repeated, remedy="leave those rows out")
