@@ -27,6 +27,7 @@ from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.settings import Settings
 from hcjax._src.problem.view import View
+from hcjax._src.run.estimator import Estimator
 from hcjax._src.run.tagger import Tagger
 from hcjax._src.search.n_best import n_best
 from hcjax._src.search.search import search
@@ -49,6 +50,7 @@ from hcjax._src.training.rank_losses import (
 __all__ = [
     "Arrays",
     "Checkpoints",
+    "Estimator",
     "Examples",
     "Factor",
     "Fold",
@@ -108,3 +110,6 @@ __all__ = [
     "tasks",
     "with_prior",
 ]
+
+# A pickle then names no private module.
+Estimator.__module__ = Tagger.__module__ = "hcjax"

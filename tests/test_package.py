@@ -10,6 +10,7 @@ import pytest
 
 import hcjax
 from hcjax._src.cli import options
+from hcjax._src.run import problems
 
 ROOT = pathlib.Path(__file__).parents[1]
 LAYERS = [
@@ -45,6 +46,19 @@ def test_a_layer_imports_only_those_below_it():
     assert own
     for here, folder in own:
         assert folder == here or LEVEL[folder] < LEVEL[here], f"{here} imports {folder}"
+
+
+def test_no_task_imports_another_and_no_other_layer_imports_one():
+    source = ROOT / "hcjax" / "_src"
+    for path in source.rglob("*.py"):
+        place = path.relative_to(source).parts
+        used = set(
+            re.findall(r"from hcjax\._src\.tasks\.(\w+)", path.read_text("utf-8"))
+        )
+        if place != ("cli", "demo.py"):
+            assert used <= ({place[1]} if place[0] == "tasks" else set()), path
+    folders = {path.parent.name for path in source.glob("tasks/*/problem.py")}
+    assert folders == set(problems.BUILT_IN)
 
 
 def test_import_and_help_do_not_load_jax():
@@ -85,6 +99,9 @@ def test_the_manual_s_commands_parse_and_its_links_lead_somewhere(page):
     text = page.read_text("utf-8")
     for line in re.findall(r"(?:^    |`)hcjax ([a-z]+ +--[^`#\n]*)", text, re.M):
         words = shlex.split(re.sub(r"[][]|\.\.\.| --help", "", line))
+        words = [
+            w.replace("=routing.py", f"={ROOT}/examples/routing.py") for w in words
+        ]
         assert options.parse(words).command == words[0]
     for module in re.findall(r"python -m (experiments[\w.]*)", text):
         assert importlib.util.find_spec(module)

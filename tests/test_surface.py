@@ -17,7 +17,7 @@ from hcjax._src.learning import recipe
 from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.diagnosis import Diagnosis
 from hcjax._src.problem.options import kind
-from hcjax._src.run import answers, tagger
+from hcjax._src.run import answers, estimator
 from hcjax._src.search import n_best, search
 from hcjax._src.spaces import prefixes
 
@@ -26,13 +26,14 @@ FLAGS = pathlib.Path(__file__).parents[1] / "docs" / "flags.md"
 INTRODUCTION = """# Flags
 
 `hcjax COMMAND --help` prints the same. Write a flag as `--name=value`, or in a
-`--flagfile`. Those that `demo` takes set the model. For sequences they are also the
-arguments of `Tagger`, but for `task`, `split`, `roles` and `json`.
+`--flagfile`. Those that `demo` takes set the model. They, and those that say how
+files are read, are also the arguments of `Estimator`, but for `split`, `roles` and
+`json`.
 
 """
 RETURNED = [
     *(Algorithm, Diagnosis, recipe.Anytime, search.Result, search.Step, n_best.Ranking),
-    *(analysis.Analysis, analysis.Score, answers.Listed, tagger.Confidence),
+    *(analysis.Analysis, analysis.Score, answers.Listed, estimator.Confidence),
     prefixes.Decoded,
 ]
 
@@ -51,6 +52,12 @@ def arguments(name, function):
             yield f"{name}({p.name}) {place}, {default}"
 
 
+def own_names(cls):
+    """Also those that it has from a class of ours."""
+    ours = (base for base in cls.__mro__ if base.__module__.startswith("hcjax"))
+    return {name for base in ours for name in vars(base) if not name.startswith("_")}
+
+
 def facts():
     public = {
         f"{module.__name__}.{name}": getattr(module, name)
@@ -67,7 +74,7 @@ def facts():
         else:
             yield from arguments(name, value)
         if inspect.isclass(value) and not issubclass(value, nn.Module):
-            for method in [each for each in vars(value) if not each.startswith("_")]:
+            for method in own_names(value):
                 own = getattr(value, method)
                 fields = (
                     dataclasses.fields(value) if dataclasses.is_dataclass(value) else ()

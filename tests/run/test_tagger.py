@@ -28,7 +28,7 @@ def test_it_predicts_as_before_when_it_is_loaded_or_unpickled(tagger, tmp_path):
         assert each.predict(X) == Y and each.classes_ == [*"DNV"]
     assert tagger.predict([]) == [] and tagger.predict([[]]) == [[]]
     assert tagger.score(X[:1], [["D", None, "N"]]) == 0.5
-    assert repr(tagger) == "Tagger(algorithm='recurrent', epochs=8, window=0)"
+    assert repr(tagger) == "Tagger(algorithm='recurrent', window=0, epochs=8)"
 
 
 def test_a_grid_search_finds_the_setting_that_learns():

@@ -8,12 +8,12 @@ from hcjax._src.run import training, warm_start
 from hcjax._src.run.assembly import assemble
 from hcjax._src.run.predictor import Predictor
 from hcjax._src.run.problems import settings_of
-from hcjax._src.tasks.sequence import items
+from hcjax._src.tasks.sequence import values
 from tests import toys
 from tests.tasks.sequence.test_formats import parse
 
-OLD = items.read_labelled([["a", "b", "c", "a"]], [["Y", "Z", "Z", "Y"]])[0]
-NEW = items.read_labelled([["d", "a"]], [["X", "Z"]])[0]
+OLD = values.read(hcjax.Examples([["a", "b", "c", "a"]], [["Y", "Z", "Z", "Y"]]))
+NEW = values.read(hcjax.Examples([["d", "a"]], [["X", "Z"]]))
 
 
 def first(problem):

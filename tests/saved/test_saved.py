@@ -16,7 +16,9 @@ from hcjax._src.core import chunks
 from hcjax._src.core.space import take
 from hcjax._src.core.task import observe
 from hcjax._src.io import model_file
-from hcjax._src.run import predictor, problems
+from hcjax._src.problem.options import names
+from hcjax._src.run import predictor, problems, versions
+from hcjax._src.tasks.sequence.settings import SequenceSettings
 from tests import toys
 from tests.saved.make import ASKED
 
@@ -44,6 +46,23 @@ def test_a_saved_model_gives_its_outputs_costs_and_confidence(folder, tmp_path):
         for path in (tmp_path / "out", folder / "expected.jsonl")
     )
     assert found == pytest.approx(wanted, abs=0.01)
+
+
+@pytest.mark.parametrize("folder", SAVED, ids=lambda p: f"{p.parent.name}-{p.name}")
+def test_a_saved_model_takes_nothing_from_the_present_defaults(folder):
+    saved = versions.upgraded(model_file.read(folder / "model.hcjax"))
+    settings = problems.settings_of(saved["settings"]["task"])
+    assert {*saved["settings"]} == {*names(settings, "train", "model", "any")}
+    assert saved["usual"].keys() >= settings.usual().keys()
+
+
+def test_later_defaults_do_not_reach_a_saved_model(monkeypatch):
+    usual = SequenceSettings().usual() | {"steps": 1, "beam_width": 9, "shortlist": 2}
+    monkeypatch.setattr(SequenceSettings, "usual", lambda _: dict(usual))
+    model = predictor.load(HERE / "1" / "whole")
+    again = predictor.Predictor.from_dict("again", model.to_dict())
+    for each in (model, again):
+        assert each.recipe.strategy == hcjax.beam(5, 4, shortlist=8)
 
 
 def test_the_parameters_of_a_user_s_recipe_give_their_outputs_and_costs():

@@ -49,7 +49,7 @@ def _saved(files: Files, changes: dict[str, Any]) -> tuple[Predictor, Data]:
     splits = (
         sources.own_split(files, problem)
         if files.dataset
-        else sources.made(problem, "--dev")
+        else training.made(problem, "--dev")
     )
     if splits.dev is not None:
         return model, splits.dev

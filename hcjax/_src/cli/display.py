@@ -55,7 +55,7 @@ def training(log: Callable[[dict[str, Any]], None] | None = None) -> Iterator[Re
 
 def titled(metrics: dict[str, float], own: Mapping[str, str]) -> dict[str, str]:
     """The title of each row: a problem's `own` metrics or else all, and the losses."""
-    keys = [key.partition("policy_") for key in metrics]
+    keys = [key.partition("policy_") for key in metrics if not key.endswith("_std")]
     every = {key: key for start, found, key in keys if found and start in ("", "dev_")}
     both = {
         prefix + key: whose + title
@@ -78,7 +78,7 @@ def results(
         if prefix + "loss" in metrics
     }
     rows = [
-        [title, *(_cell(metrics.get(prefix + key)) for prefix in parts.values())]
+        [title, *(_spread(metrics, prefix + key) for prefix in parts.values())]
         for key, title in titled(metrics, titles).items()
         if any(prefix + key in metrics for prefix in parts.values())
     ]
@@ -91,6 +91,11 @@ def results(
         print("The losses are in the task's own units, for 100 of what it labels.")
     if "train_seconds" in metrics:
         print(f"Trained in {metrics['train_seconds']:.1f} s.")
+
+
+def _spread(metrics: dict[str, float], key: str) -> str:
+    both = (_cell(metrics.get(each)) for each in (key, f"{key}_std"))
+    return " ± ".join(filter(None, both))
 
 
 def _cell(figure: float | None) -> str:

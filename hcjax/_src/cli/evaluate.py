@@ -12,6 +12,7 @@ from hcjax._src.cli.options import Files
 from hcjax._src.cli.report import sections
 from hcjax._src.core.errors import InputError
 from hcjax._src.io.files import check_spared, write_text
+from hcjax._src.run import training
 
 
 def evaluate(files: Files, changes: dict[str, Any]) -> None:
@@ -29,7 +30,7 @@ def evaluate(files: Files, changes: dict[str, Any]) -> None:
         number, (_, _, test) = next(iter(sources.rounds(files, problem).items()))
         if cause := sources.leak(files, model, number):
             logging.getLogger("hcjax").warning("%s", cause)
-    elif (test := sources.made(problem, "--test").test) is None:
+    elif (test := training.made(problem, "--test").test) is None:
         need(files, "test")
     inputs = [str(model.path), *problem.sources(files.test or test.path)]
     check_spared(files.report, inputs, "--report")

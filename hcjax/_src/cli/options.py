@@ -33,6 +33,12 @@ class Files(Options):
     )
     overwrite: bool = option(False, "Take a --workdir that holds another run.")
     checkpoint_seconds: float = option(30.0, "The time between checkpoints.", least=0)
+    seeds: str | None = option(
+        None,
+        "In place of --seed, several, as in 0,1,2. Each trains a model, and the"
+        " figures are their mean and standard deviation.",
+    )
+    tensorboard: bool = option(False, "Also log to WORKDIR/tensorboard.")
     model: str | None = option(None, "A model file, or the work folder that holds one.")
     input: str | None = option(
         None, "The file to predict for, or - for standard input."
@@ -110,7 +116,12 @@ _ASKING = ["n_best", "confidence", "dev", "keep_labels", "forbid", "pattern"]
 _HOSTS = ["coordinator", "hosts", "host"]
 _TRAINING = [*_NAMED, "train", "dev", "test", "json"]
 _USING = [*_HOSTS, "model", "task"]
-_RUNNING = ["overwrite", "checkpoint_seconds", *_HOSTS]  # these change no result
+_RUNNING = [
+    "overwrite",
+    "checkpoint_seconds",
+    "tensorboard",
+    *_HOSTS,
+]  # these change no result
 
 COMMANDS = {
     "demo": Command(("[demo]",), ["json"], ("train", "model", "any")),
@@ -119,7 +130,7 @@ COMMANDS = {
             "train --dataset=NAME [--data_dir=DIR] --workdir=DIR",
             "train --task=TASK --train=FILE [--dev=FILE] [--test=FILE] --workdir=DIR",
         ),
-        [*_TRAINING, *_RUNNING, "workdir", "warm_start", "confidence"],
+        [*_TRAINING, *_RUNNING, "workdir", "warm_start", "confidence", "seeds"],
         typing.get_args(When),
     ),
     "evaluate": Command(

@@ -8,7 +8,7 @@ from hcjax._src.problem.named import Splits
 from hcjax._src.problem.options import given, names
 from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.settings import Settings, warn_of_idle
-from hcjax._src.run import problems, warm_start
+from hcjax._src.run import problems, training, warm_start
 from hcjax._src.run.predictor import Predictor
 
 
@@ -50,7 +50,7 @@ def rounds(files: Files, problem: Problem) -> dict[int | None, Splits]:
     if files.train:
         return {None: Splits(problem.read(files.train, True), None, None)}
     if not files.dataset:
-        return {None: made(problem, "--train or --dataset")}
+        return {None: training.made(problem, "--train or --dataset")}
     settings = problem.settings
     splits = problems.load(files.dataset, files.data_dir, settings.task)
     if (settings.split or 1) > len(splits):
@@ -63,18 +63,6 @@ def rounds(files: Files, problem: Problem) -> dict[int | None, Splits]:
 def own_split(files: Files, problem: Problem) -> Splits:
     """The first round, or of a named set the one that a model was trained on."""
     return next(iter(rounds(files, problem).values()))
-
-
-def made(problem: Problem, instead: str) -> Splits:
-    """What a problem makes, if it does; or else the flags are needed `instead`."""
-    if (parts := problem.make()) is None:
-        raise InputError(f"{instead} is needed; see hcjax --help")
-    if not isinstance(parts, tuple | list) or len(parts) != 3:
-        raise InputError(
-            f"{type(problem).__name__}.make must give training, development and test"
-            " data, of which the last two may be None"
-        )
-    return Splits(*parts)
 
 
 def leak(files: Files, model: Predictor, split: int | None) -> str | None:

@@ -5,6 +5,7 @@ import logging
 import pathlib
 import statistics
 import time
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -34,28 +35,52 @@ def train(files: Files, changes: dict[str, Any]) -> None:
     if files.confidence:
         answers.check_lists(settings)
     need(files, "workdir")
-    reader = training.reader(settings, model=old)
-    rounds = sources.rounds(files, reader)
+    readers = [
+        training.reader(settings.changed(seed=seed), model=old)
+        for seed in _seeds(files, settings.seed)
+    ]
+    rounds = sources.rounds(files, readers[0])
     for number in rounds:
         if cause := old and sources.leak(files, old, number):
             raise InputError(cause)
     with taken(files, settings) as workdir:
-        trained = [
-            _train(
-                files,
-                replace(reader, settings=settings.changed(split=number)),
-                splits,
-                workdir,
-                old,
-            )
-            for number, splits in rounds.items()
-        ]
-        models, results = zip(*trained, strict=True)
-        metrics = {n: statistics.mean(r[n] for r in results) for n in results[0]}
-        metrics["train_seconds"] *= len(results)
+        models, runs = [], []
+        for reader in readers:
+            results = []
+            for number, splits in rounds.items():
+                own = replace(reader, settings=reader.settings.changed(split=number))
+                model, figures = _train(files, own, splits, workdir, old)
+                models.append(model)
+                results.append(figures)
+            runs.append(_each(statistics.mean, results))
+        metrics = _each(statistics.mean, runs)
+        if len(runs) > 1:
+            metrics |= {f"{n}_std": v for n, v in _each(statistics.stdev, runs).items()}
+            del metrics["train_seconds_std"]
+        metrics["train_seconds"] *= len(models)
         workdir.finish(models, metrics)
     _log.info("saved %s", workdir.path / "model.hcjax")
-    display.results(metrics, reader.titles, files.json)
+    display.results(metrics, readers[0].titles, files.json)
+
+
+def _seeds(files: Files, seed: int) -> list[int]:
+    if files.seeds is None:
+        return [seed]
+    if seed and not files.warm_start:
+        raise InputError("--seed cannot go with --seeds")
+    words = [word.strip() for word in files.seeds.split(",")]
+    seeds = [int(word) for word in words if word.isdecimal()]
+    if len(set(seeds)) != len(words) or len(words) < 2:
+        raise InputError(
+            f"--seeds must be different numbers, as in 0,1,2, not {files.seeds}"
+        )
+    return seeds
+
+
+def _each(
+    summary: Callable[[list[float]], float], results: list[dict[str, float]]
+) -> dict[str, float]:
+    return {name: summary([each[name] for each in results]) for name in results[0]}
 
 
 def _train(
@@ -87,15 +112,17 @@ def _train(
 
     start = time.perf_counter()
     prepared = training.Prepared.of(problem, data, dev, old)
-    path = workdir.begin(prepared.digest) / "model.hcjax"
+    seed = settings.seed if files.seeds else None
+    path = workdir.begin(prepared.digest, seed) / "model.hcjax"
     checkpoints = Checkpoints(path.parent, files.checkpoint_seconds)
     finished = path.is_file()
     hosts.meet()
     if finished:
         model = predictor.load(path, settings.task)
     else:
-        split = {"split": settings.split} if settings.split else {}
-        with display.training(lambda line: workdir.log(split | line)) as report:
+        pairs = [("seed", seed), ("split", settings.split)]
+        run = {name: value for name, value in pairs if value is not None}
+        with display.training(lambda line: workdir.log(run | line)) as report:
             model = prepared.train(report, checkpoints)
         if files.confidence and dev is not None:
             model = answers.calibrated(model, dev)

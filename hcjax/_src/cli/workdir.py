@@ -18,6 +18,7 @@ import numpy as np
 
 from hcjax._src.cli import options
 from hcjax._src.cli.options import Files
+from hcjax._src.cli.tensorboard import Board
 from hcjax._src.core.errors import InputError
 from hcjax._src.io import model_file
 from hcjax._src.io.files import append_text, folder, write_bytes, write_text
@@ -43,13 +44,19 @@ def taken(files: Files, settings: Settings) -> Iterator["Workdir"]:
                 raise InputError(f"another command is training in {path}") from None
             except OSError:  # some network file systems have no locks
                 pass
-        yield Workdir(path, files, settings)
+        board = Board(path / "tensorboard") if files.tensorboard else None
+        if board:
+            stack.callback(board.close)
+        yield Workdir(path, files, settings, board)
 
 
 class Workdir:
     """The folder of a run. One that holds another run is refused."""
 
-    def __init__(self, path: pathlib.Path, files: Files, settings: Settings) -> None:
+    def __init__(
+        self, path: pathlib.Path, files: Files, settings: Settings, board: Board | None
+    ) -> None:
+        self._board = board
         self.path, self.unfinished = path, path / "hcjax-checkpoints"
         self._flags, self._settings = options.flag_file(files, settings), settings
         self._overwrite, self._logged = files.overwrite, set[str]()
@@ -60,13 +67,14 @@ class Workdir:
         taken = (path / "model.hcjax").exists()
         self._log = (self.unfinished if taken else path) / "log.jsonl"
 
-    def begin(self, digest: str) -> pathlib.Path:
-        """The folder for one model's checkpoints, by the digest of its data.
+    def begin(self, digest: str, seed: int | None = None) -> pathlib.Path:
+        """The folder for one model's checkpoints, by its data and any of `--seeds`.
 
         Until now nothing was written, so a mistake in a file leaves no run behind.
         """
         own = np.frombuffer(digest.encode(), np.uint8)  # features may round otherwise
         path = self.unfinished / hosts.from_each(own)[0].tobytes().decode()
+        path = path if seed is None else path.with_suffix(f".{seed}")
         if not self._opened:
             if not self._overwrite:
                 self._check_data(path)
@@ -82,6 +90,8 @@ class Workdir:
         line = json.dumps(metrics, sort_keys=True) + "\n"
         if self._writes and line not in self._logged:
             append_text(self._log, line)
+            if self._board:
+                self._board.add(metrics)
 
     def finish(self, models: Sequence[pathlib.Path], metrics: dict[str, float]) -> None:
         """Moves the finished files into place, which needs no room on the disk."""
@@ -125,7 +135,7 @@ class Workdir:
         )
         if model.is_file() and not changed:
             digest = model_file.read(model).get("training", {}).get("digest")
-            if not (changed := digest not in (None, checkpoints.name)):
+            if not (changed := digest not in (None, checkpoints.stem)):
                 _log.warning("this trains %s again, and replaces it", model)
         if changed:
             raise InputError(

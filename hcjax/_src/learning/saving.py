@@ -8,6 +8,7 @@ import numpy as np
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import Input, Params
 from hcjax._src.io import files, model_file
+from hcjax._src.learning.model import Model
 from hcjax._src.learning.recipe import Recipe
 
 
@@ -18,11 +19,17 @@ def save(path: files.Path, params: Params) -> None:
 
 def load(path: files.Path, recipe: Recipe, x: Input) -> Params:
     """Loads parameters, and checks that they fit a recipe and a sample input."""
-    check_shapes(path, params := model_file.read(path)["params"], recipe, x)
+    params = model_file.read(path)["params"]
+    check_shapes(path, params, shapes_of(recipe, x))
     return jax.device_put(params)
 
 
-def check_shapes(path: files.Path, params: Params, recipe: Recipe, x: Input) -> None:
+def shapes_of(model: Model, x: Input) -> Params:
+    """Those of the parameters, by role."""
+    return jax.eval_shape(lambda x: model.init(jax.random.key(0), x), x)
+
+
+def check_shapes(path: files.Path, params: Params, needed: Params) -> None:
     """Raises unless a file's parameters have the shapes that a recipe needs."""
 
     def shapes(tree: Params) -> dict[str, Any]:
@@ -30,11 +37,11 @@ def check_shapes(path: files.Path, params: Params, recipe: Recipe, x: Input) -> 
         return {jax.tree_util.keystr(path): np.shape(array) for path, array in leaves}
 
     found = shapes(params)
-    wanted = shapes(jax.eval_shape(lambda x: recipe.init(jax.random.key(0), x), x))
+    wanted = shapes(needed)
     for name in sorted(found | wanted):
         if found.get(name) != wanted.get(name):
-            own, needed = (side.get(name, "missing") for side in (found, wanted))
+            own, other = (side.get(name, "missing") for side in (found, wanted))
             raise InputError(
                 f"{path}: the model is for another recipe: {name} is {own} in the file,"
-                f" and {needed} in the recipe"
+                f" and {other} in the recipe"
             )

@@ -6,6 +6,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core.errors import InputError
 from hcjax._src.core.task import Task, observe
 from hcjax._src.core.types import Array, Input
 from hcjax._src.nn.layers import drop
@@ -29,6 +30,12 @@ class Flat(nn.Module):
     @nn.compact
     def __call__(self, x: Input, y: Any) -> Array:
         units = jnp.concatenate([*map(_features, jax.tree.leaves((x, y)))])
+        first = self.variables.get("params", {}).get("Dense_0")
+        if first and len(first["kernel"]) != len(units):
+            raise InputError(
+                "the default modules need inputs of one shape; pad them in the"
+                " problem's `encode`, or give `Parts` modules of your own"
+            )
         for _ in range(2):
             units = drop(self, self.dropout, nn.relu(nn.Dense(self.hidden)(units)))
         if self.task is None:

@@ -49,13 +49,8 @@ class Examples:
     outputs: Sequence[Any] | None = None
     path: str = "the data"
 
-    def __post_init__(self) -> None:
-        if self.outputs is not None and len(self.outputs) != len(self.inputs):
-            sizes = f"{len(self.inputs)} inputs, but {len(self.outputs)} outputs"
-            raise InputError(f"{self.path}: {sizes}")
-
     def __len__(self) -> int:
-        return len(self.inputs)
+        return _size(self.inputs)
 
     def __str__(self) -> str:
         return f"{len(self)} examples"
@@ -72,6 +67,8 @@ class Examples:
         """Raises unless there are examples, with their outputs."""
         if not len(self) or self.outputs is None:
             raise InputError(f"{self.path}: there are no examples with outputs")
+        if (size := _size(self.outputs)) != len(self):
+            raise InputError(f"{self.path}: {len(self)} inputs, but {size} outputs")
 
 
 class Arrays(NamedTuple):
@@ -113,6 +110,11 @@ def stacked(path: str, examples: list[Any]) -> list[tuple[np.ndarray, Any]]:
         logging.getLogger("hcjax").warning(text, path, len(groups))
     pairs = (zip(*group, strict=True) for group in groups.values())
     return [(np.array(own), jax.tree.map(_stack, *rows)) for own, rows in pairs]
+
+
+def _size(values: Any) -> int:
+    """A sparse matrix has no `len`."""
+    return values.shape[0] if hasattr(values, "shape") else len(values)
 
 
 def _stack(*rows: np.ndarray) -> np.ndarray:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from hcjax._src.problem.view import View
+
 
 def warn_of_unseen(count: int, units: str, names: Iterable[Any]) -> None:
     """Says that some gold labels can't be predicted, if there are such."""
@@ -26,3 +28,19 @@ def error_figures(wrong: np.ndarray) -> dict[str, float]:
     """The error and the accuracy, from whether each scored label is wrong."""
     error = 100 * float(np.mean(wrong))
     return {"error": error, "accuracy": 100 - error}
+
+
+def accuracy_tally(view: View, predictions: Any) -> list[np.ndarray]:
+    """For each position: whether its label is right, and whether it has one."""
+    examples = zip(view.truth(), view.spell(predictions), strict=True)
+    return [
+        np.array([(a == b, a is not None) for a, b in zip(*pair, strict=True)]).reshape(
+            -1, 2
+        )
+        for pair in examples
+    ]
+
+
+def f1_tally(true: set[Any], found: set[Any]) -> np.ndarray:
+    """One example's part of the F1 of all."""
+    return np.array([[2 * len(true & found), len(true) + len(found)]])

@@ -11,7 +11,7 @@ import numpy as np
 from hcjax._src.core.errors import InputError, LineError
 from hcjax._src.core.space import take
 from hcjax._src.core.types import Array, Input, Output
-from hcjax._src.io import files, padding
+from hcjax._src.io import files, lists, padding
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.problem import settings as common
 from hcjax._src.problem.data import Arrays, Data, Examples, Use, stacked
@@ -33,6 +33,8 @@ class Problem:
         Settings: the class of its settings, and so of its flags.
         titles: of the metrics that tables show, by their keys; by default all.
         data_sets: those that `--dataset` may name.
+        skips_empty: whether `convert` leaves out inputs of length 0, which get `[]`.
+        integers: whether its `label_names` stand for integers.
         settings: an instance of `Settings`.
         usual: what stands in for the settings that are left open.
         fitted: whether `fit` has run. Any other attribute that it sets is saved with
@@ -42,6 +44,8 @@ class Problem:
     Settings: ClassVar[type[common.Settings]] = common.Settings
     titles: ClassVar[Mapping[str, str]] = {}
     data_sets: ClassVar[Mapping[str, DataSet]] = {}
+    skips_empty: ClassVar[bool] = False
+    integers = False
 
     def __init__(self, settings: common.Settings | None = None) -> None:
         self.settings: Any = settings or self.Settings()
@@ -147,6 +151,24 @@ class Problem:
         names = [[f"example {i + 1}"] for i in range(len(data))]
         return View(names, spell, lambda: spell(data.outputs), kind=None)
 
+    def convert(self, examples: Examples, labelled: bool) -> Data:
+        """The data of an `Estimator`'s `X` and `y`."""
+        return examples
+
+    def values(self, data: Any, predictions: Any) -> Any:
+        """An `Estimator`'s prediction for each example, in the form of `y`."""
+        return predictions
+
+    def tally(self, data: Any, predictions: Any) -> Sequence[np.ndarray] | None:
+        """For each example, rows of a part and a whole. Their ratio is the `score`."""
+        return None
+
+    def weighted(self, data: Any, weights: Sequence[Any]) -> Data:
+        """The data to train on, with a number or a list of them for each example."""
+        raise InputError(
+            f"sample_weight does not apply to training --task={self.settings.task}"
+        )
+
     def stream(
         self, path: str, labelled: bool, fn: Callable[[Any], _T]
     ) -> Iterator[_T]:
@@ -203,6 +225,19 @@ def replace(problem: _P, **attributes: Any) -> _P:
     """A copy of a problem, with some attributes changed."""
     vars(other := copy.copy(problem)).update(attributes)
     return other
+
+
+def note_labels(problem: Problem, labels: Sequence[Any]) -> None:
+    """Notes whether Python's labels are integers. A fitted problem's must stay so."""
+    integers = lists.are_integers(labels)
+    if integers and not problem.fitted:
+        problem.integers = True
+    elif integers != problem.integers and not (integers and _numerals(problem)):
+        raise InputError("y must have the model's kind of label: strings or integers")
+
+
+def _numerals(problem: Problem) -> bool:
+    return all(name.lstrip("-").isdecimal() for name in problem.label_names)
 
 
 def _array(value: Any) -> Any:

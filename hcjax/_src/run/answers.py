@@ -14,7 +14,7 @@ from hcjax._src.core.types import NONE, Params
 from hcjax._src.problem import view as views
 from hcjax._src.problem.data import Arrays, Data
 from hcjax._src.problem.settings import BASELINES, Settings, check_searches
-from hcjax._src.problem.view import View
+from hcjax._src.problem.view import Labels, View
 from hcjax._src.run.calibration import Calibration
 from hcjax._src.run.constraints import Constraints, fault
 from hcjax._src.run.predictor import Predictor, everywhere
@@ -25,7 +25,7 @@ TRIED = 100  # outputs that a predicate is asked about
 class Listed(NamedTuple):
     """One output of an example."""
 
-    labels: list[str]
+    labels: Any
     cost: float
 
 
@@ -49,8 +49,12 @@ def answer(
     constraints: Constraints = Constraints(),  # noqa: B008
     size: int = 0,
     margins: bool = False,
+    values: Callable[[Any], Any] | None = None,
 ) -> Answers:
-    """Predicts under constraints, with lists of `size` outputs and margins if asked."""
+    """Predicts under constraints, with lists of `size` outputs and margins if asked.
+
+    `values` maps predictions to the outputs that are listed, if not to their labels.
+    """
     accept = constraints.accept
     if margins and accept:
         raise InputError("confidence cannot go with a pattern or a predicate")
@@ -75,7 +79,7 @@ def answer(
             raise fault(data, view, example, "no output meets the constraints")
     if not size:
         return Answers(view, arrays.collect(best))
-    predictions, lists = _lists(view, arrays, found, size, accept or (lambda _: True))
+    predictions, lists = _lists(view, arrays, found, size, accept, values)
     if not margins:
         return Answers(view, predictions, lists)
     least = [*map(_by_position, arrays.owners, (each.margins for each in found))]
@@ -121,7 +125,8 @@ def _lists(
     arrays: Arrays,
     found: list[Any],
     size: int,
-    accept: Callable[[list[str]], object],
+    accept: Callable[[Any], object] | None,
+    values: Callable[[Any], Any] | None,
 ) -> tuple[Any, list[list[Listed]]]:
     """Goes through the outputs of all the examples at once, by rising cost.
 
@@ -145,6 +150,7 @@ def _lists(
     least = np.bincount(1 + owners, costs[:, 0], 1 + count)[1:]
 
     lists: list[list[Listed]] = [[] for _ in range(count)]
+    met: list[Labels] = [[] for _ in range(count)]
     chosen, waiting = np.zeros(len(costs), int), list(range(count))
     for turn in range(max(map(len, queues), default=0)):
         waiting = [i for i in waiting if len(lists[i]) < size and turn < len(queues[i])]
@@ -153,10 +159,12 @@ def _lists(
         ranks = np.zeros(len(costs), int)
         for _, row, rank in (queues[i][turn] for i in waiting):
             ranks[row] += rank
-        spelled = view.spell(predictions(ranks))
+        spelled = view.spell(predicted := predictions(ranks))
+        outputs = spelled if values is None else values(predicted)
         for i in waiting:
             (extra, row, rank), labels = queues[i][turn], spelled[i]
-            if all(labels != old.labels for old in lists[i]) and accept(labels):
+            if labels not in met[i] and (accept is None or accept(outputs[i])):
+                met[i].append(labels)
                 chosen[row] += 0 if lists[i] else rank
-                lists[i].append(Listed(labels, float(least[i] + extra)))
+                lists[i].append(Listed(outputs[i], float(least[i] + extra)))
     return predictions(chosen), lists

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Constraints(NamedTuple):
 
     allowed: Allowed | None = None
     forbidden: Sequence[Transition] = ()
-    accept: Callable[[list[str]], object] | None = None
+    accept: Callable[[Any], object] | None = None
 
     @property
     def narrow(self) -> bool:

@@ -17,6 +17,7 @@ from hcjax._src.io import files, model_file
 from hcjax._src.learning import saving
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.problem import state
+from hcjax._src.problem import view as views
 from hcjax._src.problem.data import Arrays, Data, Use
 from hcjax._src.problem.options import names
 from hcjax._src.problem.problem import Problem, Transition, replace
@@ -73,8 +74,9 @@ class Predictor:
         """The problem's arrays. The first check the shapes of a file's parameters."""
         arrays = self.problem.arrays(data, use)
         if self.path and not self._checked and batches.count(arrays.inputs):
-            x = batches.first(arrays.inputs)
-            saving.check_shapes(self.path, self.params, self.recipe, x)
+            needed = saving.shapes_of(self.recipe, batches.first(arrays.inputs))
+            used = {role: self.params.get(role) for role in needed}
+            saving.check_shapes(self.path, used, needed)
             self._checked.append(True)
         return arrays
 
@@ -119,6 +121,15 @@ class Predictor:
             "selection_loss": selection,
             "loss": total,
         }, predictions[0]
+
+    def losses(self, data: Data) -> np.ndarray:
+        """The task's loss on each example."""
+        arrays = self.arrays(data, "evaluate")
+        run = closure(type(self.recipe).diagnose, self.recipe, self.params)
+        losses = np.concatenate(
+            [each.loss for each in everywhere(run, arrays.examples)]
+        )
+        return np.bincount(1 + views.of_rows(arrays.owners), losses)[1:]
 
     def to_dict(self) -> dict[str, Any]:
         """The content of the model file."""

@@ -11,6 +11,7 @@ from hcjax._src.core.types import Params
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.problem import state
 from hcjax._src.problem.data import Data
+from hcjax._src.problem.named import Splits
 from hcjax._src.problem.problem import Problem, replace
 from hcjax._src.problem.settings import Settings
 from hcjax._src.run import problems, warm_start
@@ -44,6 +45,18 @@ def part(data: Data, size: int, seed: int) -> tuple[Any, Any]:
     for each in parts:
         each.check_labelled()
     return parts
+
+
+def made(problem: Problem, instead: str) -> Splits:
+    """What a problem makes, if it does; or else other data is needed `instead`."""
+    if (parts := problem.make()) is None:
+        raise InputError(f"{instead} is needed, since this task makes no data")
+    if not isinstance(parts, tuple | list) or len(parts) != 3:
+        raise InputError(
+            f"{type(problem).__name__}.make must give training, development and test"
+            " data, of which the last two may be None"
+        )
+    return Splits(*parts)
 
 
 def reader(

@@ -36,6 +36,8 @@ def _from_1(saved: dict[str, Any]) -> dict[str, Any]:
         usual["loss"] = "span_errors" if spans else "hamming"
     if task == "multilabel":
         usual["steps"] = max(usual["steps"], saved["problem"]["largest"])
+    if saved.get("integers"):
+        saved = saved | {"problem": saved["problem"] | {"integers": True}}
     # Each task had one set that was cross-validated, if any.
     name = {"graph": "webkb", "entity_relation": "conll04"}.get(task)
     return saved | {

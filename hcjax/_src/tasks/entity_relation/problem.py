@@ -13,13 +13,13 @@ from hcjax._src.io.corpus import Cell, Corpus
 from hcjax._src.io.features import Featurizer, Template
 from hcjax._src.io.records import Records
 from hcjax._src.problem import doubts
-from hcjax._src.problem.data import Arrays, Use
-from hcjax._src.problem.metrics import f1, warn_of_unseen
+from hcjax._src.problem.data import Arrays, Examples, Use
+from hcjax._src.problem.metrics import f1, f1_tally, warn_of_unseen
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.entity_relation import corp, named, relations
+from hcjax._src.tasks.entity_relation import corp, named, relations, values
 from hcjax._src.tasks.entity_relation.mentions import AROUND, NO_WORDS, TAGS, Text
 from hcjax._src.tasks.entity_relation.model import (
     EntityRelationPolicy,
@@ -212,6 +212,28 @@ class Extraction(TextProblem):
             "entity_accuracy": 100 * float(np.mean([a == b for a, b in types])),
             **({"relation_f1": f1(true, found)} if related else {}),
         }
+
+    def convert(self, examples: Examples, labelled: bool) -> Records[Annotated]:
+        return values.read(examples, labelled)
+
+    def values(self, data: Records[Annotated], predictions: Any) -> list[Any]:
+        return [*map(values.output, data, predictions)]
+
+    def tally(self, data: Records[Annotated], predictions: Any) -> list[np.ndarray]:
+        """The F1 of the relations or, where none is known, of the types."""
+        related, found = any(s.relations is not None for s in data), []
+        for s, (types, links) in zip(data, predictions, strict=True):
+            sides: Any = [
+                {*own} if s.relations is not None else set()
+                for own in (s.relations or [], links)
+            ]
+            if not related:
+                sides = [
+                    {(i, y) for i, y in enumerate(own) if s.types[i]}
+                    for own in (s.types, types)
+                ]
+            found.append(f1_tally(*sides))
+        return found
 
     def _inputs(self, texts: list[Text], size: int) -> Mentions:
         ids = self.featurizer(_corpus(texts))[0]

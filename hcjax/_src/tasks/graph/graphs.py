@@ -181,14 +181,20 @@ def _read_one(
         else:
             nodes = linqs.nodes(path, lines, like.nodes)
         in_graphs = nodes.find(*_GRAPH) is not None
-        index = _index(nodes, in_graphs)
-    edges, pairs = Table(path, [], [], nodes.filled), np.zeros((0, 2), int)
+        _index(nodes, in_graphs)
+    edges = Table(path, [], [], nodes.filled)
     if nodes.lines:
         if (edge_path := edge_path or paths.edges_beside(path)) is None:
             cause = "there is no file of edges beside it; name it with --edges"
             raise InputError(f"{path}: {cause}")
-        edges, ends = _read_edges(edge_path, encoding, in_graphs)
-        pairs = _pairs(index, ends)
+        edges = _read_edges(edge_path, encoding, in_graphs)
+    return of_tables(nodes, edges, like, roles)
+
+
+def of_tables(nodes: Table, edges: Table, like: Scalers, roles: Roles) -> Graphs:
+    """Joins a table of nodes and one of edges, by the nodes' ids."""
+    index = _index(nodes, in_graphs := nodes.find(*_GRAPH) is not None)
+    pairs = _pairs(index, [_names(edges, end, in_graphs) for end in (_SOURCE, _TARGET)])
     if like.nodes is None and nodes.lines:
         roles.check(nodes, edges)
 
@@ -202,7 +208,7 @@ def _read_one(
     links = matrices.from_table(edges, used, like.edges)
     kept = _usable(edges, pairs, links)
     return Graphs(
-        path,
+        nodes.path,
         [nodes],
         [name for _, name in index],
         np.array([numbers[graph] for graph, _ in index], int),
@@ -242,15 +248,15 @@ def _pairs(index: dict[_Name, int], ends: list[list[_Name]]) -> np.ndarray:
     return np.array(found, int).T
 
 
-def _read_edges(
-    path: str, encoding: str, in_graphs: bool
-) -> tuple[Table, list[list[_Name]]]:
-    """The table, and the names of its sources and of its targets."""
+def _read_edges(path: str, encoding: str, in_graphs: bool) -> Table:
+    """The table, if it has sources and targets."""
     lines = files.read_lines(path, encoding)
     with foreign.explained(path, lines):
         read = linqs.edges if linqs.CITES.search(path) else tables.read_csv
         edges = read(path, lines)
-        return edges, [_names(edges, end, in_graphs) for end in (_SOURCE, _TARGET)]
+        for end in (_SOURCE, _TARGET):
+            _names(edges, end, in_graphs)
+        return edges
 
 
 def _names(table: Table, choices: Sequence[str], in_graphs: bool) -> list[_Name]:

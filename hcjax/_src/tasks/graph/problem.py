@@ -18,13 +18,17 @@ from hcjax._src.io.matrices import Scaler
 from hcjax._src.io.roles import Roles
 from hcjax._src.learning.folds import split_examples, split_variables
 from hcjax._src.problem import modules
-from hcjax._src.problem.data import Arrays, Use
-from hcjax._src.problem.metrics import error_figures, warn_of_unseen
+from hcjax._src.problem.data import Arrays, Examples, Use
+from hcjax._src.problem.metrics import (
+    accuracy_tally,
+    error_figures,
+    warn_of_unseen,
+)
 from hcjax._src.problem.parts import Parts
-from hcjax._src.problem.problem import Problem
+from hcjax._src.problem.problem import Problem, note_labels
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.graph import checks, graphs, named, paths
+from hcjax._src.tasks.graph import checks, graphs, named, paths, values
 from hcjax._src.tasks.graph.graphs import Graphs, Scalers
 from hcjax._src.tasks.graph.model import GraphPolicy, GraphRanker
 from hcjax._src.tasks.graph.settings import GraphSettings
@@ -53,9 +57,8 @@ class Nodes(Problem):
     _training_edges: str | None = None
 
     def read(self, path: str, labelled: bool) -> Graphs:
-        scalers = Scalers(self.nodes, self.edges) if self.fitted else Scalers()
-        s, roles = self.settings, self.roles.changed(*self.settings.column_flags)
-        return graphs.read(path, self._edges_of(path), s.encoding, scalers, roles)
+        encoding = self.settings.encoding
+        return graphs.read(path, self._edges_of(path), encoding, *self._like())
 
     def text(self, data: Graphs, predictions: list[str]) -> str:
         return data.filled(predictions)
@@ -166,6 +169,24 @@ class Nodes(Problem):
         return error_figures(
             np.array([predictions[i] != data.labels[i] for i in scored])
         )
+
+    def convert(self, examples: Examples, labelled: bool) -> Graphs:
+        data = values.read(examples, *self._like())
+        if examples.outputs is not None:
+            note_labels(self, values.labels(examples))
+        return data
+
+    def values(self, data: Graphs, predictions: list[str]) -> list[list[Any]]:
+        labels = [*map(int, predictions)] if self.integers else predictions
+        return [[labels[i] for i in own] for own in _grouped(data.graph, data.numbers)]
+
+    def tally(self, data: Graphs, predictions: Any) -> list[np.ndarray]:
+        return accuracy_tally(self.view(data), predictions)
+
+    def _like(self) -> tuple[Scalers, Roles]:
+        """How tables are read: as those of training were, unless flags say."""
+        scalers = Scalers(self.nodes, self.edges) if self.fitted else Scalers()
+        return scalers, self.roles.changed(*self.settings.column_flags)
 
     def describe(self, data: Graphs) -> str:
         return checks.describe(data)

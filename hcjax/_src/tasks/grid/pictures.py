@@ -76,7 +76,7 @@ class Pictures:
         masks, overlays = (files.folder(f"{path}/{n}") for n in ("masks", "overlays"))
         for picture, grid in zip(self.pictures, grids, strict=True):
             pixels = picture.image()
-            classes = _enlarged(grid, pixels)
+            classes = enlarged(grid, pixels)
             mask = Image.fromarray(classes.astype("u1" if grid.max() < 256 else "u2"))
             if mask.mode == "L":
                 mask.putpalette(_PALETTE.tobytes())
@@ -88,12 +88,13 @@ class Pictures:
 
 def overlay(pixels: np.ndarray, grid: np.ndarray) -> np.ndarray:
     """An image, tinted by the `[R, C]` classes of its patches, but for any below 0."""
-    classes = _enlarged(grid, pixels)
+    classes = enlarged(grid, pixels)
     tinted = pixels // 2 + _PALETTE[classes % 256] // 2
     return np.where(classes[..., None] < 0, pixels, tinted)
 
 
-def _enlarged(grid: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+def enlarged(grid: np.ndarray, pixels: np.ndarray) -> np.ndarray:
+    """The class of each pixel of an image, from those of its patches."""
     rows, columns = map(cells, pixels.shape[:2], grid.shape)
     return grid[rows[:, None], columns]
 
@@ -191,12 +192,12 @@ def _chosen(path: str, images: dict[str, pathlib.Path]) -> dict[str, pathlib.Pat
 
 def _picture(name: str, image: pathlib.Path, mask: pathlib.Path | None) -> Picture:
     def pixels() -> np.ndarray:
-        return _colours(str(image), _decode(image, palette=False))
+        return colours(str(image), _decode(image, palette=False))
 
     def classes() -> np.ndarray:
         assert mask is not None
         values = _read_matrix(mask) if mask.suffix == ".txt" else _decode(mask, True)
-        return _classes(str(mask), values, shape)
+        return classes_of(str(mask), values, shape)
 
     shape = _shape(image)
     if mask is not None and mask.suffix != ".txt":  # so that it fails before training
@@ -238,7 +239,7 @@ def _read_matrix(path: pathlib.Path) -> np.ndarray:
         raise InputError(f"{path}: not a matrix of integers: {error}") from None
 
 
-def _colours(where: str, pixels: np.ndarray) -> np.ndarray:
+def colours(where: str, pixels: np.ndarray) -> np.ndarray:
     """`[H, W, 3]` bytes, from grey, RGB or RGBA: bytes, 16 bits, or numbers to 1."""
     pixels = pixels[..., None] if pixels.ndim == 2 else pixels
     if pixels.ndim != 3 or pixels.shape[2] > 4 or not pixels.size:
@@ -262,7 +263,8 @@ def _check_shape(where: str, shape: Sequence[int], image: Sequence[int]) -> None
         )
 
 
-def _classes(where: str, mask: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+def classes_of(where: str, mask: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """`[H, W]` integers, if a mask holds such for an image of this shape."""
     if mask.ndim == 3:
         if (mask != mask[..., :1]).any():
             raise InputError(
@@ -293,15 +295,15 @@ def _read_arrays(path: str, labelled: bool) -> list[Picture]:
             f" {list(images.shape)}"
         )
     if images.dtype != np.uint8 and images.size:  # one range for all the images
-        flat = _colours(path, images.reshape(-1, *images.shape[2:]))
+        flat = colours(path, images.reshape(-1, *images.shape[2:]))
         images = flat.reshape(*images.shape[:3], 3)
     return [
         Picture(
             f"{i:0{len(str(len(images) - 1))}}",
-            functools.partial(_colours, path, image),
+            functools.partial(colours, path, image),
             None
             if masks is None
-            else functools.partial(_classes, path, masks[i], image.shape[:2]),
+            else functools.partial(classes_of, path, masks[i], image.shape[:2]),
         )
         for i, image in enumerate(images)
     ]

@@ -14,12 +14,16 @@ from hcjax._src.core.inputs import Grid
 from hcjax._src.core.modules import Module
 from hcjax._src.core.types import NONE, Gold
 from hcjax._src.problem import doubts, modules
-from hcjax._src.problem.data import Arrays, Use
-from hcjax._src.problem.metrics import error_figures, warn_of_unseen
+from hcjax._src.problem.data import Arrays, Examples, Use
+from hcjax._src.problem.metrics import (
+    accuracy_tally,
+    error_figures,
+    warn_of_unseen,
+)
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.grid import named, patches, pictures, surroundings
+from hcjax._src.tasks.grid import named, patches, pictures, surroundings, values
 from hcjax._src.tasks.grid.model import GridPolicy, GridRanker
 from hcjax._src.tasks.grid.pictures import Picture, Pictures
 from hcjax._src.tasks.grid.settings import GridSettings
@@ -42,6 +46,7 @@ class Grids(Problem):
     Settings = GridSettings
     titles: ClassVar = {"error": "error", "pixel_accuracy": "pixel accuracy"}
     data_sets = named.DATA_SETS
+    integers = True
 
     settings: GridSettings
     classes: np.ndarray
@@ -140,6 +145,16 @@ class Grids(Problem):
         pixels = sum(counts.sum() for _, counts in counted)
         found = error_figures((guess != truth)[truth != NONE])
         return {**found, "pixel_accuracy": 100 * float(right / pixels)}
+
+    def convert(self, examples: Examples, labelled: bool) -> Pictures:
+        return values.read(examples)
+
+    def values(self, data: Pictures, predictions: np.ndarray) -> list[np.ndarray]:
+        pairs = zip(predictions, data.pictures, strict=True)
+        return [pictures.enlarged(grid, picture.image()) for grid, picture in pairs]
+
+    def tally(self, data: Pictures, predictions: Any) -> list[np.ndarray]:
+        return accuracy_tally(self.view(data), predictions)
 
     def stream(
         self, path: str, labelled: bool, fn: Callable[[Any], _T]

@@ -10,12 +10,13 @@ from hcjax._src.core.types import NONE
 from hcjax._src.io import files, padding
 from hcjax._src.io.records import Records
 from hcjax._src.problem import doubts
-from hcjax._src.problem.data import Arrays, Use
+from hcjax._src.problem.data import Arrays, Examples, Use
+from hcjax._src.problem.metrics import f1_tally
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.matching import bitexts, checks, named, pair_arrays
+from hcjax._src.tasks.matching import bitexts, checks, named, pair_arrays, values
 from hcjax._src.tasks.matching.lexicon import Lexicon
 from hcjax._src.tasks.matching.model import MatchingPolicy, MatchingRanker
 from hcjax._src.tasks.matching.pair_arrays import PairArrays
@@ -199,6 +200,13 @@ class Matching(TextProblem):
         precision = len(found & (true | possible)) / len(found) if found else 1
         recall = len(found & true) / len(true) if true else 1
         return {"link_f1": 200 * precision * recall / (precision + recall or 1)}
+
+    def convert(self, examples: Examples, labelled: bool) -> Records[Any]:
+        return self._fitting(*values.read(examples, labelled))
+
+    def tally(self, data: Records[Any], predictions: Any) -> list[np.ndarray]:
+        pairs = zip(data, predictions, strict=True)
+        return [f1_tally(item.links, {*links} - item.possible) for item, links in pairs]
 
 
 def _features(lexicon: Lexicon, item: Any, training: bool) -> np.ndarray:

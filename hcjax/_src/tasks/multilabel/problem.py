@@ -1,6 +1,8 @@
 """`--task=multilabel`."""
 
+import dataclasses
 import logging
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import jax
@@ -14,21 +16,27 @@ from hcjax._src.core.modules import bind
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.task import Task, decode
 from hcjax._src.core.types import Array, Gold, Loss, importance_of
-from hcjax._src.io import tables
+from hcjax._src.io import lists, tables
 from hcjax._src.io.matrices import Scaler
 from hcjax._src.io.roles import Roles
 from hcjax._src.learning.folds import split_examples
 from hcjax._src.learning.policy import learn_policy
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.problem import columns, modules
-from hcjax._src.problem.data import Arrays, Use
+from hcjax._src.problem.data import Arrays, Examples, Use
 from hcjax._src.problem.metrics import error_figures, warn_of_unseen
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import replace
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.multilabel import arff, checks, label_sets, named
+from hcjax._src.tasks.multilabel import (
+    arff,
+    checks,
+    label_sets,
+    named,
+    values,
+)
 from hcjax._src.tasks.multilabel.label_sets import LabelSets
 from hcjax._src.tasks.multilabel.model import MultilabelPolicy, MultilabelRanker
 from hcjax._src.tasks.multilabel.settings import SetSettings
@@ -58,6 +66,7 @@ class Sets(TextProblem):
     largest: the size of the largest training set.
     threshold: the policy's.
     roles, style: the training file's, as in `LabelSets`.
+    sets: whether Python's outputs are sets, and no matrix.
     """
 
     Settings = SetSettings
@@ -72,6 +81,7 @@ class Sets(TextProblem):
     threshold: float
     roles: Roles = Roles()
     style: str | None = None
+    sets = False
 
     PIECE = 2**21
 
@@ -196,6 +206,38 @@ class Sets(TextProblem):
             "intersection_over_union": mean(right, either),
             "exact_match": mean(right == either, either > 0),
         }
+
+    def convert(self, examples: Examples, labelled: bool) -> LabelSets:
+        if self.fitted:
+            return values.read(examples, self.labels, self.scaler)
+        if examples.outputs is None:
+            raise InputError("y is needed, unless X names a file")
+        data = values.read(examples, [], None)
+        self.integers = values.are_integers(examples.outputs)
+        self.sets = values.are_sets(examples.outputs)
+        return data
+
+    def values(self, data: LabelSets, predictions: np.ndarray) -> Any:
+        if not self.sets and not self.style:
+            return predictions
+        labels = [*map(int if self.integers else str, self.labels)]
+        return [{labels[j] for j in np.flatnonzero(row)} for row in predictions]
+
+    def tally(self, data: LabelSets, predictions: np.ndarray) -> list[np.ndarray]:
+        known, unseen = data.labels >= 0, len(data.names) - len(self.labels)
+        guess, truth = (
+            np.pad(predictions, ((0, 0), (0, unseen))) * known,
+            data.labels == 1,
+        )
+        sizes = (guess + truth).sum(axis=1)
+        f1s = np.where(sizes, 2 * (guess * truth).sum(axis=1) / np.maximum(sizes, 1), 1)
+        rows = np.stack([f1s, np.ones(len(f1s))], axis=1) * known.any(1, keepdims=True)
+        return list(rows[:, None])
+
+    def weighted(self, data: LabelSets, weights: Sequence[Any]) -> LabelSets:
+        return dataclasses.replace(
+            data, weights=lists.weights(weights, [1] * len(data))
+        )
 
     def tuned(self, key: Array, recipe: Recipe, examples: list[Any]) -> Self:
         """Takes the threshold of least loss under cross-validation."""

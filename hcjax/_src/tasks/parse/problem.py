@@ -15,13 +15,13 @@ from hcjax._src.io.features import Featurizer, templates
 from hcjax._src.io.records import Records
 from hcjax._src.nn.conjunctions import table_bits
 from hcjax._src.problem import doubts, modules
-from hcjax._src.problem.data import Arrays, Use
+from hcjax._src.problem.data import Arrays, Examples, Use
 from hcjax._src.problem.metrics import warn_of_unseen
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.parse import named, treebanks
+from hcjax._src.tasks.parse import named, treebanks, values
 from hcjax._src.tasks.parse.model import BiLstmParserPolicy, ParserPolicy, TreeRanker
 from hcjax._src.tasks.parse.settings import ParseSettings
 from hcjax._src.tasks.parse.task import Sentence, Tree, parse_task
@@ -43,6 +43,7 @@ class Parsing(TextProblem):
     Settings = ParseSettings
     titles: ClassVar = {"uas": "UAS", "las": "LAS"}
     data_sets = named.DATA_SETS
+    skips_empty = True
 
     settings: ParseSettings
     labels: list[str]
@@ -179,19 +180,16 @@ class Parsing(TextProblem):
 
     def metrics(self, data: Records[Parsed], predictions: Any) -> dict[str, float]:
         """As the official scorer: every word counts, and no subtype of a relation."""
-        truth = zip(_all(data.items, "heads"), _all(data.items, "labels"), strict=True)
-        guesses = itertools.chain.from_iterable(predictions)
-        right = np.array(
-            [
-                (head == h, gold == "_" or gold.split(":")[0] == label.split(":")[0])
-                for (h, gold), (head, label) in zip(truth, guesses, strict=True)
-                if h != NONE
-            ]
-        )
-        return {
-            "uas": 100 * float(right[:, 0].mean()),
-            "las": 100 * float(right.all(axis=1).mean()),
-        }
+        heads, both, count = np.vstack([*map(_right, data, predictions)]).sum(axis=0)
+        return {"uas": 100 * float(heads / count), "las": 100 * float(both / count)}
+
+    def convert(self, examples: Examples, labelled: bool) -> Records[Parsed]:
+        return values.read(examples, labelled)
+
+    def tally(self, data: Records[Parsed], predictions: Any) -> list[np.ndarray]:
+        return [
+            _right(s, arcs)[:, 1:] for s, arcs in zip(data, predictions, strict=True)
+        ]
 
     def _inputs(self, sentences: list[Parsed], buckets: list[Any]) -> list[Sentence]:
         corpus = _corpus(sentences)
@@ -206,6 +204,17 @@ class Parsing(TextProblem):
             )
             for rows in buckets
         ]
+
+
+def _right(sentence: Parsed, arcs: list[tuple[int, str]]) -> np.ndarray:
+    """`[T, 3]`: whether a word's head is right, its relation too, and it has one."""
+    rows = []
+    for true, name, (head, label) in zip(
+        sentence.heads, sentence.labels, arcs, strict=True
+    ):
+        named = name == "_" or name.split(":")[0] == label.split(":")[0]
+        rows.append((head == true, head == true and named, true != NONE))
+    return np.array(rows)
 
 
 def _all(sentences: list[Parsed], field: str) -> list[Any]:

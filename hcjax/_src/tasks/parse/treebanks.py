@@ -52,19 +52,30 @@ def parse(lines: list[str], labelled: bool) -> list[Parsed]:
     sentences = []
     for sentence in conllu.words(lines):
         places, rows = map(list, zip(*sentence, strict=True))
-        if len(rows) > MOST_WORDS:
-            cause = f"{len(rows)} words, and the most is {MOST_WORDS}"
-            raise LineError(places[0], f"a sentence of {cause}; split it")
         words, tags, heads, labels = (
             [composed(row[j]) or "_" for row in rows]
             for j in (_FORM, _UPOS, _HEAD, _DEPREL)
         )
         if not labelled:
             heads = labels = ["_"] * len(rows)
-        sentences.append(Parsed(places, words, tags, _heads(places, heads), labels))
+        sentences.append(checked(places, words, tags, heads, labels))
     if labelled and sentences and all(max(s.heads) < 0 for s in sentences):
         raise LineError(sentences[0].line, "no word has a head")
     return sentences
+
+
+def checked(
+    lines: list[int],
+    words: list[str],
+    tags: list[str],
+    heads: list[str],
+    labels: list[str],
+) -> Parsed:
+    """A sentence from its cells, if it is short enough and its heads make a tree."""
+    if len(words) > MOST_WORDS:
+        cause = f"{len(words)} words, and the most is {MOST_WORDS}"
+        raise LineError(lines[0], f"a sentence of {cause}; split it")
+    return Parsed(lines, words, tags, _heads(lines, heads), labels)
 
 
 def fill(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import itertools
 import logging
 from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
@@ -13,19 +14,30 @@ from hcjax._src.core.errors import InputError, LineError, located
 from hcjax._src.core.modules import Module
 from hcjax._src.core.task import Task
 from hcjax._src.core.types import NONE, Loss
-from hcjax._src.io import padding, spans
+from hcjax._src.io import lists, padding, spans
 from hcjax._src.io.corpus import Corpus
 from hcjax._src.learning.chains import Chains
 from hcjax._src.nn.whole import WholeRanker
 from hcjax._src.problem import modules
-from hcjax._src.problem.data import Arrays, Use
-from hcjax._src.problem.metrics import error_figures, warn_of_unseen
+from hcjax._src.problem.data import Arrays, Examples, Use
+from hcjax._src.problem.metrics import (
+    accuracy_tally,
+    error_figures,
+    warn_of_unseen,
+)
 from hcjax._src.problem.parts import Parts
-from hcjax._src.problem.problem import Transition, replace
+from hcjax._src.problem.problem import Transition, note_labels, replace
 from hcjax._src.problem.settings import BASELINES
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.sequence import checks, description, documents, layouts, named
+from hcjax._src.tasks.sequence import (
+    checks,
+    description,
+    documents,
+    layouts,
+    named,
+    values,
+)
 from hcjax._src.tasks.sequence.documents import Document
 from hcjax._src.tasks.sequence.easy_first import easy_first_task
 from hcjax._src.tasks.sequence.formats import bitmaps
@@ -53,6 +65,7 @@ class Sequences(TextProblem):
     Settings = SequenceSettings
     titles: ClassVar = {"error": "error", "span_f1": "span F1"}
     data_sets = named.DATA_SETS
+    skips_empty = True
 
     settings: SequenceSettings
     vocabulary: Vocabulary
@@ -213,6 +226,38 @@ class Sequences(TextProblem):
             gold = [label or "O" for label in corpus.labels]
             found["span_f1"] = spans.f1(corpus.split(guess), corpus.split(gold))
         return found
+
+    def convert(self, examples: Examples, labelled: bool) -> Document:
+        fields = (
+            values.Fields(*self.vocabulary.columns, self.layout)
+            if self.fitted
+            else None
+        )
+        data = values.read(examples, fields)
+        if fields is not None:
+            values.check_like(data.corpus, self.vocabulary.columns)
+        if labelled:
+            note_labels(
+                self,
+                [
+                    *itertools.chain(
+                        *([] if examples.outputs is None else examples.outputs)
+                    )
+                ],
+            )
+        return data
+
+    def values(self, data: Document, predictions: list[str]) -> list[Any]:
+        labels = [*map(int, predictions)] if self.integers else predictions
+        return data.corpus.split(labels)
+
+    def tally(self, data: Document, predictions: Any) -> list[np.ndarray]:
+        return accuracy_tally(self.view(data), predictions)
+
+    def weighted(self, data: Document, weights: Sequence[Any]) -> Document:
+        each = lists.weights(weights, data.corpus.lengths.tolist())
+        corpus = dataclasses.replace(data.corpus, weights=each)
+        return dataclasses.replace(data, corpus=corpus)
 
     def _ranker(self, role: str, order: int, input_order: int) -> Module:
         s, size = self.settings, len(self.label_names)

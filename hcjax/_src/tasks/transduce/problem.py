@@ -12,12 +12,13 @@ from hcjax._src.io import padding
 from hcjax._src.io.records import Records
 from hcjax._src.nn.conjunctions import table_bits
 from hcjax._src.problem import doubts, modules
-from hcjax._src.problem.data import Arrays, Use
+from hcjax._src.problem.data import Arrays, Examples, Use
+from hcjax._src.problem.metrics import accuracy_tally
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import replace
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.transduce import aligner, named, strings
+from hcjax._src.tasks.transduce import aligner, named, strings, values
 from hcjax._src.tasks.transduce.model import (
     BiLstmTransducerPolicy,
     TransducerPolicy,
@@ -72,6 +73,7 @@ class Transduction(TextProblem):
     growth: the task's, so that every training target can be written.
     bits: of the hashed tables.
     spaced: whether spaces parted the training file's rows.
+    lists: whether Python's outputs are lists of symbols.
     """
 
     Settings = TransductionSettings
@@ -84,6 +86,7 @@ class Transduction(TextProblem):
     growth: float
     bits: int
     spaced: bool = False
+    lists = False
 
     def parse(self, path: str, lines: list[str], labelled: bool) -> Records[Pair]:
         return Records.of(path, lines, strings, labelled, self._is_target(labelled))
@@ -193,6 +196,27 @@ class Transduction(TextProblem):
             for guess, pair in zip(predictions, data, strict=True)
         ]
         return {"word_error": 100 * float(np.mean(wrong))}
+
+    def convert(self, examples: Examples, labelled: bool) -> Records[Pair]:
+        if self.fitted:
+            return values.read(examples, labelled, (self.source.unit, self.target.unit))
+        sides = {"source_unit": examples.inputs, "target_unit": examples.outputs}
+        listed = [name for name, side in sides.items() if values.are_lists(side)]
+        s = self.settings
+        s = self.settings = s.changed(
+            **{name: vars(s)[name] or "word" for name in listed}
+        )
+        self.lists = "target_unit" in listed
+        return values.read(examples, labelled, (str(s.source_unit), str(s.target_unit)))
+
+    def values(self, data: Records[Pair], predictions: list[str]) -> list[Any]:
+        unit = self.target.unit
+        return (
+            [strings.split(y, unit) for y in predictions] if self.lists else predictions
+        )
+
+    def tally(self, data: Records[Pair], predictions: Any) -> list[np.ndarray]:
+        return accuracy_tally(self.view(data), predictions)
 
     def describe(self, data: Records[Pair]) -> str:
         _, source, target, spaced = data.items[0]
