@@ -66,6 +66,8 @@ DOUBTFUL = {
     "seems to be a header": "word tag\na X\nb Y\n",
     "a line seems to be a sentence": "Ann left Oslo .\nBo ran home .\n",
     "whole sentence.*--format=records": "Ann left for Oslo\tB O O B\n",
+    "a token seems to be a whole": "Ann ran\tB-PER O\nit ran\tO O\n",
+    "column 1 seems to hold ids": "news/a Ann X\nnews/a ran Y\n",
     "sequence of its own": "a\tX\n\nb\tY\n\n" * 11,
     "one sequence.*--sentence_column": "word,tag\n" + "a,X\nb,Y\n" * 101,
     "looks like sentences of word/TAG": "a/DT dog/NN\nit/PRP ran/VBD\n",

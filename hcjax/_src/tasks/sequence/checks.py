@@ -125,7 +125,11 @@ def _misreadings(data: Document) -> Iterator[_Doubt]:
     ):
         cause = f"column {column(data, layout.token)} seems to hold labels, not tokens"
         yield cause, "pass --token_column and --label_column"
-    if _mostly(len(spaced.words(word)) > 3 for word in words):
+    sequences = [own for own in corpus.split(words) if len(own) > 1]
+    if layout.features and _mostly(len(set(own)) == 1 for own in sequences):
+        cause = f"column {column(data, layout.token)} seems to hold ids, not tokens"
+        yield cause, "pass --token_column"
+    if _mostly(map(_is_sentence, words, corpus.labels)):
         cause = "a token seems to be a whole sentence"
         yield cause, "with a label for each word, and a header, pass --format=records"
     if layout.features and _mostly(label[-1] in ".。" for label in labels):
@@ -201,6 +205,11 @@ def _lacks_labels(data: Document, vocabulary: Vocabulary) -> bool:
     new &= vocabulary.number(firsts) == len(vocabulary.labels)
     odd = sum(n and y not in "?_-" for n, y in zip(new, given, strict=True))
     return odd > _MOSTLY_NEW * len(given)
+
+
+def _is_sentence(token: str, label: str | None) -> bool:
+    size = len(spaced.words(token))
+    return size > 3 or 1 < size == len(spaced.words(label or ""))
 
 
 def _are_heads(corpus: Corpus, cells: Sequence[Cell]) -> bool:

@@ -117,6 +117,8 @@ class Document:
                 cause += "; no field has one for each token, and offsets are not read"
             if self.format in ("conllu", "sheet", "records"):
                 cause += "; --label_column says where they are"
+            if self.format == "conllu" and conllu.key_of_spans(self.lines) is not None:
+                cause += ", such as the spans in column 10"
             with foreign.explained(self.path, self.lines, OWN):
                 raise self._error(cause)
 

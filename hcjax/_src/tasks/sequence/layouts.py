@@ -59,7 +59,8 @@ def layout_of(
         elif (format, name) == ("conllu", "label") and column in conllu.keys(lines):
             given |= {"label": conllu.MISC, "key": column}
         else:
-            names = ", ".join(_names(lines, format)[:12])
+            keys = conllu.keys(lines) if format == "conllu" else ()
+            names = ", ".join([*_names(lines, format), *keys][:20])
             cause = "is no number from 1, and none of the names"
             raise InputError(f"--{name}_column={column} {cause} {names}")
     if format == "conllu" and given.get("label") == conllu.MISC != usual.label:

@@ -129,8 +129,9 @@ def _misfit(
         return LineError(found[0], f"{cause}; part the columns by tabs, or take it out")
     cause = f"{own} columns, where other rows have {width}"
     even = 4 * sum(len(row) == width for row in rows.values()) > 3 * len(rows)
-    if not (tabbed or even or len(rows) < 4):
-        cause += "; --format=lines reads a sentence a line, but only to predict for"
+    if not (tabbed or even) and len({*map(len, rows.values())}) > 2:
+        cause += "; to predict for it, --format=lines reads a line as a sentence,"
+        cause += " and --format=words as a token"
     elif not tabbed and own > width:
         cause += "; if a token or a label holds a space, "
         cause += "part the columns by tabs" if width > 1 else "pass --format=words"
