@@ -107,3 +107,13 @@ def test_memory_does_not_grow_with_the_input(tmp_path, monkeypatch):
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
     assert peaks[2] < 2 * peaks[1]
+
+
+def test_an_array_of_json_is_not_cut_into_pieces(tmp_path, monkeypatch):
+    path, kind = tmp_path / "in", problems.find("entity_relation")
+    path.write_text("[\n" + ",\n\n".join(made.news(20, 0).splitlines()) + "\n]\n")
+    problem = training.fitted(kind(), kind().read(str(path), True))
+    monkeypatch.setattr(kind, "PIECE", 999)
+    problem.fill(str(path), False, lambda data: answer(problem, data), f"{path}.out")
+    written = json.loads(files.read_bytes(f"{path}.out"))
+    assert [len(record["relations"]) for record in written] == [1] * 20

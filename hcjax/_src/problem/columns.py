@@ -44,29 +44,21 @@ def first_row(matrix: Matrix) -> str:
 
 def check_training(table: Table, kinds: dict[str, str]) -> None:
     """Warns of columns from which nothing can be learned, and of a row of totals."""
-    for cell in (cell for column in table.columns[:1] for cell in column.cells[-1:]):
-        if _TOTAL.fullmatch(cell):
-            cause = f"the row {cell!r} is read as an example"
-            doubts.warn(
-                f"{table.path}:{table.lines[-1] + 1}", cause, "leave any totals out"
-            )
+    path, last = table.path, [c for own in table.columns[:1] for c in own.cells[-1:]]
+    if last and _TOTAL.fullmatch(last[0]):
+        cause = f"the row {last[0]!r} is read as an example"
+        doubts.warn(f"{path}:{table.lines[-1] + 1}", cause, "leave any totals out")
     for name, kind in kinds.items():
         if (column := table.find(name)) is None:
             continue
-        what, remedy = (
-            f"column {name!r}",
-            f"leave it out with --ignore_columns={name!r}",
-        )
+        what = f"column {name!r}"
+        remedy = f"leave it out with --ignore_columns={name!r}"
         if kind == "category":
             cells = _present(column)
-            if not doubts.all_different(
-                table.path, f"category of {what}", cells, remedy
-            ):
-                doubts.twins(table.path, f"the categories of {what}", cells)
+            if not doubts.all_different(path, f"category of {what}", cells, remedy):
+                doubts.twins(path, f"the categories of {what}", cells)
         elif kind == "number" and _counts_rows(column):
-            doubts.warn(
-                table.path, f"{what} is a feature, but numbers the rows", remedy
-            )
+            doubts.warn(path, f"{what} is a feature, but numbers the rows", remedy)
 
 
 def check_alike(table: Table, scaler: Scaler, used: Sequence[Column | None]) -> None:

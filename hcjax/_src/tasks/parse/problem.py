@@ -1,5 +1,6 @@
 """`--task=parse`."""
 
+import dataclasses
 import functools
 import itertools
 import logging
@@ -11,7 +12,7 @@ import xxhash
 from hcjax._src.core.types import NONE, Gold
 from hcjax._src.io import padding, records
 from hcjax._src.io.corpus import Corpus
-from hcjax._src.io.features import Featurizer, templates
+from hcjax._src.io.features import Featurizer, Template, templates
 from hcjax._src.io.records import Records
 from hcjax._src.nn.conjunctions import table_bits
 from hcjax._src.problem import doubts, modules
@@ -110,6 +111,11 @@ class Parsing(TextProblem):
         doubts.unseen(
             path, "the UPOS tags", tags, {"_", *self.tags}, "they are not read"
         )
+        if use != "train" and self.featurizer.templates and words:
+            some, lower = data.items[:100], (Template("word", "lower", (0,)),)
+            ids = dataclasses.replace(self.featurizer, templates=lower)(_corpus(some))[0]
+            known = set(itertools.compress(words, [] if ids is None else ids[:, 0]))
+            doubts.unseen(path, "the words", _all(some, "words"), known, share=0.8)
 
     def parts(self) -> Parts:
         s, size = self.settings, len(self.labels)
