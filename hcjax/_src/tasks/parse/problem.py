@@ -113,7 +113,9 @@ class Parsing(TextProblem):
         )
         if use != "train" and self.featurizer.templates and words:
             some, lower = data.items[:100], (Template("word", "lower", (0,)),)
-            ids = dataclasses.replace(self.featurizer, templates=lower)(_corpus(some))[0]
+            ids = dataclasses.replace(self.featurizer, templates=lower)(_corpus(some))[
+                0
+            ]
             known = set(itertools.compress(words, [] if ids is None else ids[:, 0]))
             doubts.unseen(path, "the words", _all(some, "words"), known, share=0.8)
 
