@@ -79,7 +79,6 @@ def leak(files: Files, model: Predictor, split: int | None) -> str | None:
         if name == files.dataset and number != split:
             return (
                 f"{model.path} was trained on split {number} of {name}, and so on the"
-                " test"
-                f" data of the others; pass --split={number}"
+                f" test data of the others; pass --split={number}"
             )
     return None

@@ -232,12 +232,12 @@ def note_labels(problem: Problem, labels: Sequence[Any]) -> None:
     integers = lists.are_integers(labels)
     if integers and not problem.fitted:
         problem.integers = True
-    elif integers != problem.integers and not (integers and _numerals(problem)):
-        raise InputError("y must have the model's kind of label: strings or integers")
-
-
-def _numerals(problem: Problem) -> bool:
-    return all(name.lstrip("-").isdecimal() for name in problem.label_names)
+    elif integers != problem.integers:
+        names = [*problem.label_names, *(str(y) for y in labels if y is not None)]
+        if not all(name.lstrip("-").isdecimal() for name in names):
+            raise InputError(
+                "y must have the model's kind of label: strings or integers"
+            )
 
 
 def _array(value: Any) -> Any:

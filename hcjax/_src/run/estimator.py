@@ -49,6 +49,7 @@ class Estimator(Params):
 
     _OWN: ClassVar = {"task": "sequence", "calibrate": False, "warm_start": False}
     _at_fit: dict[str, Any]  # the settings then
+    _latest: tuple[dict[str, Any], Predictor]  # the changes since, and their model
 
     def __init__(
         self,
@@ -212,7 +213,7 @@ class Estimator(Params):
         return self._keep(model)
 
     def _keep(self, model: Predictor) -> Self:
-        self._model, self._latest, self._at_fit = model, model, self._settings()
+        self._model, self._at_fit, self._latest = model, self._settings(), ({}, model)
         labels = model.problem.label_names
         self.classes_ = [*map(int if model.problem.integers else str, labels)]
         return self
@@ -228,7 +229,6 @@ class Estimator(Params):
             name = type(self).__name__
             raise not_fitted_error()(f"this {name} is not fitted yet; call fit or load")
         changes = self._changes(names(self._model.problem.settings, "any", "read"))
-        model = self._model.changed(**changes)
-        if model.problem.settings != self._latest.problem.settings:
-            self._latest = model
-        return self._latest
+        if changes != self._latest[0]:
+            self._latest = (changes, self._model.changed(**changes))
+        return self._latest[1]

@@ -22,8 +22,8 @@ class Params:
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Every argument of the constructor."""
-        names = [*self._OWN, *self._given, *self._defaults()]
-        return {name: getattr(self, name) for name in names}
+        params = {**self._OWN, **self._given, **self._defaults(), **self._given}
+        return params | {n: v for n, v in vars(self).items() if n in params}
 
     def set_params(self, **params: Any) -> Self:
         """Changes some."""

@@ -42,8 +42,7 @@ def find(task: "str | type[Problem]") -> "type[Problem]":
         if not source:
             raise InputError(
                 f"--task must be one of {', '.join(BUILT_IN)}, or your own as"
-                " FILE.py:Name"
-                f" or module:Name, not {task}"
+                f" FILE.py:Name or module:Name, not {task}"
             )
         if (found := getattr(_imported(source), name, None)) is None:
             raise InputError(f"--task={task}: {source} defines no {name}")

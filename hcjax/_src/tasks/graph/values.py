@@ -74,8 +74,7 @@ def _graph(name: str, graph: Any) -> _Graph:
     if not isinstance(graph, Mapping) or not {"nodes", "edges"} <= graph.keys():
         raise InputError(
             f"X must be a list of graphs, and {name} is none: give one of NetworkX, or"
-            " a"
-            " pair of the nodes' features and the edges"
+            " a pair of the nodes' features and the edges"
         )
     size, pairs = frames.size(graph["nodes"]), np.asarray(graph["edges"])
     if pairs.size and (

@@ -1,24 +1,17 @@
 """`--task=sequence`."""
 
 import dataclasses
-import functools
 import itertools
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from hcjax._src.core import losses
 from hcjax._src.core.errors import InputError, LineError, located
-from hcjax._src.core.modules import Module
-from hcjax._src.core.task import Task
-from hcjax._src.core.types import NONE, Loss
+from hcjax._src.core.types import NONE
 from hcjax._src.io import lists, padding, spans
 from hcjax._src.io.corpus import Corpus
-from hcjax._src.learning.chains import Chains
-from hcjax._src.nn.whole import WholeRanker
-from hcjax._src.problem import modules
 from hcjax._src.problem.data import Arrays, Examples, Use
 from hcjax._src.problem.metrics import (
     accuracy_tally,
@@ -27,7 +20,6 @@ from hcjax._src.problem.metrics import (
 )
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Transition, note_labels, replace
-from hcjax._src.problem.settings import BASELINES
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.sequence import (
@@ -39,21 +31,11 @@ from hcjax._src.tasks.sequence import (
     values,
 )
 from hcjax._src.tasks.sequence.documents import Document
-from hcjax._src.tasks.sequence.easy_first import easy_first_task
 from hcjax._src.tasks.sequence.formats import bitmaps
 from hcjax._src.tasks.sequence.formats.columns import Layout
-from hcjax._src.tasks.sequence.model import (
-    EasyFirstPolicy,
-    SequencePolicy,
-    SequenceRanker,
-)
+from hcjax._src.tasks.sequence.parts import parts_of
 from hcjax._src.tasks.sequence.settings import SequenceSettings
-from hcjax._src.tasks.sequence.span_losses import Scheme, SpanErrors, SpanF1
-from hcjax._src.tasks.sequence.task import sequence_task
 from hcjax._src.tasks.sequence.vocabulary import Vocabulary
-from hcjax._src.training.fit import Learner
-
-_MOST_WEIGHTS = 2**28
 
 
 class Sequences(TextProblem):
@@ -131,38 +113,7 @@ class Sequences(TextProblem):
         return self.vocabulary.labels
 
     def parts(self) -> Parts:
-        s, size = self.settings, len(self.label_names)
-        history = s.history if s.sees_labels else 0
-        follows = self.vocabulary.transitions(self._forbidden or ())
-        rules: Any = {"loss": self._loss(), "transitions": follows}
-        if s.encoders:
-            self._check_size(modules.encoder_options(self)["hidden"])
-        self._check_size(s.hidden * (1 if s.shared_hidden else size) or size)
-
-        features = len(self.vocabulary.featurizer.hashes)
-        module = EasyFirstPolicy if s.easy_first else SequencePolicy
-        policy = module(size, features, history, **modules.policy_options(s))
-        parts = Parts(
-            easy_first_task(size, **rules)
-            if s.easy_first
-            else sequence_task(size, history=history, **rules),
-            modules.encoded(self, "policy", policy, features),
-            limits={"time_steps": 4, "actions": 8} if s.easy_first else {},
-            neural=[*s.encoders, *["cost"] * s.whole],
-            neural_l2=s.neural_l2,
-        )
-        if s.algorithm in BASELINES:
-            return parts._replace(baseline=functools.partial(self._chains, parts.task))
-        if s.searches:
-            heuristic, cost = (
-                self._ranker(role, s.orders[role], s.input_orders[role])
-                for role in ("heuristic", "cost")
-            )
-            parts = parts._replace(heuristic=heuristic, cost=cost)
-            if s.whole:
-                cost = WholeRanker(cost, num_labels=size)
-                parts = parts._replace(cost=cost, shortlist=self.usual["shortlist"])
-        return modules.labelling(s, parts)
+        return parts_of(self, self.vocabulary, self._forbidden or ())
 
     def arrays(self, data: Document, use: Use) -> Arrays:
         corpus, vocabulary = data.corpus, self.vocabulary
@@ -259,38 +210,6 @@ class Sequences(TextProblem):
         corpus = dataclasses.replace(data.corpus, weights=each)
         return dataclasses.replace(data, corpus=corpus)
 
-    def _ranker(self, role: str, order: int, input_order: int) -> Module:
-        s, size = self.settings, len(self.label_names)
-        self._check_size(s.hidden or (1 + size) ** (1 + input_order))
-        features = len(self.vocabulary.featurizer.hashes)
-        ranker = SequenceRanker(
-            size, features, order, input_order, **modules.ranker_options(s)
-        )
-        return modules.encoded(self, role, ranker, features)
-
-    def _chains(self, task: Task, learner: Callable[[Module, str], Learner]) -> Chains:
-        s, cascades = self.settings, self.settings.algorithm == "cascades"
-        return Chains(
-            task=task,
-            levels=tuple(
-                learner(self._ranker("policy", n, min(n, s.input_order)), f"order_{n}")
-                for n in range(1, 1 + (s.order if cascades else 1))
-            ),
-            objective="ssvm" if cascades else s.algorithm,
-            margin=s.margin,
-            alpha=s.alpha,
-            width=s.width or self.usual["states"],
-        )
-
-    def _check_size(self, outputs: int) -> None:
-        features = len(self.vocabulary.featurizer.hashes) + self.vocabulary.columns[1]
-        if features * outputs > _MOST_WEIGHTS:
-            raise InputError(
-                f"a module would have {features * outputs:,} weights; lower"
-                " --hash_bits,"
-                " --hidden or --input_order"
-            )
-
     @property
     def _trained(self) -> layouts.Trained | None:
         if not self.fitted:
@@ -319,21 +238,6 @@ class Sequences(TextProblem):
         if s.searches or s.roles == "LL" or s.easy_first or s.algorithm == "cascades":
             return padding.for_search(lengths)
         return padding.pack(lengths, gap=1, cut=False)
-
-    def _loss(self) -> Loss:
-        s, labels, scheme = self.settings, self.label_names, self.vocabulary.scheme
-        name = s.loss or self.usual["loss"]
-        if name == "hamming":
-            return losses.hamming
-        if name == "vowel_consonant":
-            return losses.vowel_consonant(labels)
-        if scheme is None:
-            raise InputError(
-                f"--loss={name} needs labels that mark spans, such as B-PER"
-            )
-        roles, kinds = zip(*map(spans.parse, labels), strict=True)
-        marks = Scheme("".join(roles), tuple(map(kinds.index, kinds)))
-        return SpanF1(marks) if name == "span_f1" else SpanErrors(marks, s.miss_cost)
 
     def _warn_of(self, corpus: Corpus) -> None:
         truth = self.vocabulary.number(corpus.labels)

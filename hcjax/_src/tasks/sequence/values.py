@@ -55,8 +55,7 @@ class Fields(NamedTuple):
                 order = ", ".join(titles[j] for j in np.argsort(places))
                 raise InputError(
                     f"X[{i}] holds {token!r:.40}, but the model reads {order}: give"
-                    " each"
-                    " token as a tuple of those, or as a dict by those names"
+                    " each token as a tuple of those, or as a dict by those names"
                 )
         fields = {
             name: [
