@@ -18,9 +18,10 @@ from hcjax._src.learning.folds import split_variables
 from hcjax._src.learning.heuristic import learn_heuristic
 from hcjax._src.learning.policy import learn_policy
 from hcjax._src.learning.policy_steps import policy_examples, policy_loss
+from hcjax._src.learning.ranker_steps import cost_loss, heuristic_loss, ranking_examples
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.learning.saving import load, save
-from hcjax._src.learning.traces import Fold
+from hcjax._src.learning.searches import Fold
 from hcjax._src.problem.data import Arrays, Examples
 from hcjax._src.problem.options import option
 from hcjax._src.problem.parts import Parts
@@ -37,8 +38,8 @@ from hcjax._src.spaces.lds import lds
 from hcjax._src.spaces.lists import beam_space, sample_space
 from hcjax._src.spaces.prefixes import beam_decode, sample_decode
 from hcjax._src.training.checkpoints import Checkpoints
-from hcjax._src.training.fit import Learner
 from hcjax._src.training.hosts import across_hosts
+from hcjax._src.training.learner import Learner
 from hcjax._src.training.passive_aggressive import passive_aggressive
 from hcjax._src.training.rank_losses import (
     hinge_loss,
@@ -81,10 +82,12 @@ __all__ = [
     "check_space",
     "check_task",
     "constrain",
+    "cost_loss",
     "decode",
     "diagnose",
     "flipbit",
     "greedy",
+    "heuristic_loss",
     "hinge_loss",
     "is_training",
     "lds",
@@ -99,6 +102,7 @@ __all__ = [
     "passive_aggressive",
     "policy_examples",
     "policy_loss",
+    "ranking_examples",
     "risk_loss",
     "sample_decode",
     "sample_space",

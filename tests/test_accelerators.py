@@ -14,25 +14,28 @@ from hcjax._src.core.closure import closure
 from hcjax._src.core.scorer import score_all
 from hcjax._src.core.space import take
 from hcjax._src.io import padding
-from hcjax._src.learning.cost import selection_loss
-from hcjax._src.learning.traces import collect
-from hcjax._src.training import batches, fit
+from hcjax._src.learning.searches import initial_params, search_all, true_loss
+from hcjax._src.training import batches, fit, update
 from tests import toys
 from tests.learning.test_recipe import KEY, RECIPE, TRAIN
 
 
 def test_training_and_search_transfer_nothing_unasked():
-    params = jax.jit(RECIPE.init)(KEY, take(TRAIN[0], 0))
-    fold = hcjax.Fold(TRAIN, RECIPE._space(params["policy"]))
-    traces = collect([fold], None, RECIPE.task.loss, RECIPE.strategy)
-    objective = closure(selection_loss, rank_loss=hcjax.softmax_loss, relaxed=True)
+    x, gold = toys.sorting_data(8, 0)
+    task, policy = toys.sorting_task(), hcjax.Scorer(lambda x, free: x[:, 0])
+    folds = [hcjax.Fold((x, gold), hcjax.lds(task, policy, width=2))]
+    learner = hcjax.Learner(toys.SortingRanker(), epochs=2)
+    start = initial_params(KEY, learner, folds)
     with jax.transfer_guard("disallow"):
-        cost = fit.fit(KEY, RECIPE.cost, params["cost"], objective, traces)
-        run = closure(hcjax.Recipe.predict, RECIPE, params | {"cost": cost})
-        (y,) = batches.apply(run, TRAIN[0])
+        searched = search_all(folds, true_loss(task.loss), task.loss, hcjax.greedy(2))
+        params = fit.fit(
+            KEY, learner, start, lambda c, _, s: hcjax.cost_loss(c, *s), searched
+        )
+        cost = hcjax.bind(learner.module, params)
+        (y,) = batches.apply(closure(lambda c, pair: c.score(*pair), cost), (x, gold))
         with pytest.raises(Exception, match="Disallowed host-to-device"):
             jax.jit(jnp.negative)(y)
-    assert y.shape == TRAIN[1].labels.shape
+    assert y.shape == (8,)
 
 
 def test_any_lengths_and_counts_take_few_traces():
@@ -113,7 +116,7 @@ def test_training_lowers_for_accelerators(monkeypatch):
         run.trace = jitted.trace
         return run
 
-    monkeypatch.setattr(fit, "_train", lowering(fit._train, 4))
+    monkeypatch.setattr(update, "train", lowering(update.train, 4))
     monkeypatch.setattr(batches, "_map", lowering(batches._map, 0))
     once = {
         n: dataclasses.replace(getattr(RECIPE, n), epochs=1)

@@ -16,3 +16,9 @@ def test_imitation_gets_stuck_and_dagger_recovers():
     names = runpy.run_path(str(EXAMPLES / "side_scroller.py"))
     assert names["stuck"]["recurrent"] > 0.4
     assert names["stuck"]["dagger"] == 0
+
+
+def test_a_cached_decoder_learns_on_each_of_several_seeds():
+    names = runpy.run_path(str(EXAMPLES / "decoder.py"))
+    assert min(names["right"].tolist()) > 0.95
+    assert len({curve[0] for curve in names["curves"].tolist()}) == names["SEEDS"]

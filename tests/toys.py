@@ -56,6 +56,13 @@ def graph_space(children):
     return hcjax.Space(lambda x: hcjax.Node(jnp.int32(1)), expand)
 
 
+# The same, where the input is the table of each node's children, and 0 is no node.
+GRAPH_IN_INPUT = hcjax.Space(
+    lambda x: hcjax.Node(jnp.int32(1)),
+    lambda x, node: hcjax.Nodes(hcjax.Node(x[node.output]), x[node.output] > 0),
+)
+
+
 def by_node(values):
     """A function of `(x, y, ...)` that looks the node `y` up."""
     table = np.zeros((64, *np.shape(next(iter(values.values())))), "f")

@@ -67,7 +67,7 @@ def test_the_objective_and_the_prediction_equal_enumeration(objective):
     @jax.jit
     def run(params, x, gold):
         scorer = hcjax.bind(model.levels[0].module, params["order_1"])
-        return model._objective(scorer, None, ((x, gold), None), True), model.predict(
+        return model._objective(scorer, None, (x, gold, None), True), model.predict(
             params, x
         )
 

@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import flax.linen as nn
@@ -7,8 +8,8 @@ import optax
 import pytest
 
 import hcjax
-from hcjax._src.learning.heuristic import constraints
-from hcjax._src.learning.traces import trace
+from hcjax._src.core.space import take
+from hcjax._src.learning.ranker_steps import constraints
 from tests import toys
 
 KEY = jax.random.key(0)
@@ -21,26 +22,21 @@ LOSSES = {1: 9, 2: 6, 3: 4, 4: 7, 5: 5, 6: 8, 7: 3, 8: 5.5, 9: 8.5, 10: 1}
 
 def pairs(strategy, losses=LOSSES, heuristic=None):
     """For each step, the constraints H(a) < H(b) as pairs of nodes."""
-    found = trace(
-        toys.graph_space(TREE),
-        heuristic,
-        (0, 0),
-        loss=toys.by_node(losses),
-        strategy=strategy,
-    )
-    steps = []
-    for s in range(strategy.steps):
-        pool = jax.tree.map(lambda a, s=s: a[s], found.pools)
-        nodes = np.array(jax.vmap(pool.node)(np.arange(len(pool.valid))).output)
-        masks = constraints(found.ranks[s], pool.valid, strategy)
-        steps.append(
-            {
-                p
-                for b, w in masks
-                for p in itertools.product(nodes[b].tolist(), nodes[w].tolist())
-            }
-        )
-    return steps
+    loss, space = toys.by_node(losses), toys.graph_space(TREE)
+
+    @jax.jit
+    def run():
+        guide = heuristic or hcjax.oracle(loss, 0)
+        steps = hcjax.ranking_examples(
+            0, 0, loss=loss, space=space, heuristic=guide, strategy=strategy
+        ).steps
+        return jax.vmap(toys.all_nodes)(steps.pool).output, constraints(steps, strategy)
+
+    nodes, masks = jax.device_get(run())
+    return [
+        {p for b, w in take(masks, s) for p in itertools.product(row[b], row[w])}
+        for s, row in enumerate(nodes)
+    ]
 
 
 def test_the_constraints_of_figure_4():
@@ -65,11 +61,12 @@ def test_ties_go_to_the_earlier_discrepancy():
     x, gold = toys.tokens([1] * 4), hcjax.Gold(np.array([0, 2, 0, 1]), np.ones(4))
     policy = hcjax.Scorer(lambda x, features: np.arange(3.0))  # always label 0
     space = hcjax.lds(hcjax.tasks.sequence(3), policy)
-    found = trace(
-        space, None, (x, gold), loss=hcjax.tasks.hamming, strategy=hcjax.greedy(3)
-    )
-    assert [divmod(int(r.argmin()), 3) for r in found.ranks[:2]] == [(1, 2), (3, 1)]
-    assert found.searching.tolist() == [True, True, False]
+    loss, strategy = hcjax.tasks.hamming, hcjax.greedy(3)
+    search = functools.partial(hcjax.ranking_examples, loss=loss, strategy=strategy)
+    found = jax.jit(search)(x, gold, space=space, heuristic=hcjax.oracle(loss, gold))
+    _, _, ranks, searching = jax.device_get(found.steps)
+    assert [divmod(int(r.argmin()), 3) for r in ranks[:2]] == [(1, 2), (3, 1)]
+    assert searching.tolist() == [True, True, False]
 
 
 def test_dagger_follows_the_heuristic_and_is_taught_by_the_oracle():
@@ -91,7 +88,8 @@ class Linear(nn.Module):
 
 def final_loss(space, loss, heuristic, cost):
     settings = {"space": space, "heuristic": heuristic, "cost": cost}
-    return hcjax.diagnose(0, 0, loss=loss, strategy=hcjax.greedy(2), **settings).loss
+    diagnose = functools.partial(hcjax.diagnose, loss=loss, strategy=hcjax.greedy(2))
+    return jax.jit(diagnose)(0, 0, **settings).loss
 
 
 @pytest.mark.parametrize(
@@ -124,7 +122,7 @@ def test_proposition_1(optimizer, rank_loss):
         return final_loss(space, loss, scorer, scorer)
 
     grid = np.array(list(itertools.product(range(-12, 13), repeat=2)), "f")
-    assert jax.vmap(single)(grid).min() >= 50
+    assert np.min(np.array(jax.jit(jax.vmap(single))(grid))) >= 50
 
 
 def test_dagger_learns_to_recover_where_exact_imitation_cannot():
@@ -142,7 +140,7 @@ def test_dagger_learns_to_recover_where_exact_imitation_cannot():
             strategy=hcjax.greedy(2),
             dagger_rounds=rounds,
         )
-        score = hcjax.bind(learner.module, params).score
-        assert score(0, 7) < score(0, 6)
-        preferences.append(score(0, 5) < score(0, 4))
+        five, seven = np.ravel(params["params"]["Dense_0"]["kernel"])  # others score 0
+        assert seven < 0
+        preferences.append(five < 0)
     assert preferences == [False, True]

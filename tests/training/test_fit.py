@@ -48,6 +48,15 @@ def test_early_stopping_keeps_the_best_epoch():
     assert reports == [0.05, 0.1, 0.15, 0.2, 1.0]
 
 
+def test_an_epoch_reports_its_steps_and_the_gradient_s_norm():
+    reports = []
+    learner = mean_learner(epochs=2, decay=False, report=reports.append)
+    fit(KEY, learner, START, squared, np.full(64, 5.0))
+    # Each step takes a tenth off the gradient, and an epoch's first is the sample.
+    found = [(each["step"], each["gradient_norm"]) for each in reports]
+    np.testing.assert_allclose(found, [(2, 5), (4, 5 * 0.9**2)], rtol=1e-6)
+
+
 def test_a_loss_that_is_not_finite_is_an_error():
     with pytest.raises(FloatingPointError):
         fit(KEY, mean_learner(), START, squared, np.array([1, np.nan]))

@@ -114,7 +114,8 @@ def _train(
     prepared = training.Prepared.of(problem, data, dev, old)
     seed = settings.seed if files.seeds else None
     path = workdir.begin(prepared.digest, seed) / "model.hcjax"
-    checkpoints = Checkpoints(path.parent, files.checkpoint_seconds)
+    # The work folder knows a run by its flags and its data, on any number of hosts.
+    checkpoints = Checkpoints(path.parent, files.checkpoint_seconds, check=False)
     finished = path.is_file()
     hosts.meet()
     if finished:

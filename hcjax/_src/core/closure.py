@@ -31,9 +31,9 @@ def closure(fn: Callable[..., Any], *leaves: Any, **static: Any) -> Closure:
     return Closure(leaves, fn, tuple(static.items()))
 
 
-def as_closure(fn: Callable[..., Any]) -> Closure:
+def as_closure(fn: Callable[..., Any]) -> Callable[..., Any]:
     """Makes any function a pytree."""
-    return fn if isinstance(fn, Closure) else closure(fn)
+    return fn if isinstance(fn, Closure | jax.tree_util.Partial) else closure(fn)
 
 
 def bundle(cls: type[_T]) -> type[_T]:

@@ -1,9 +1,11 @@
 """Scorers from Flax modules and from losses."""
 
 import dataclasses
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
+import flax.errors
 import jax.numpy as jnp
 
 from hcjax._src.core.closure import closure
@@ -22,6 +24,8 @@ from hcjax._src.core.types import (
 
 # A Flax Linen module whose methods are the fields of a `Scorer`; see `bind`.
 Module = Any
+
+STATISTICS = "batch_stats"  # the collection that `encode` may update, as BatchNorm does
 
 
 @runtime_checkable
@@ -80,6 +84,15 @@ def init(module: Module, key: Array, x: Input, y: Output | Features) -> Params:
     return module.init(key, method=use)
 
 
+def statistics(module: Module, params: Params, key: Array, x: Input) -> Params:
+    """The running statistics after a module in training has encoded an input."""
+    if "encode" not in _methods(module):
+        return params[STATISTICS]
+    rngs = {"dropout": key}
+    _, after = module.apply(params, x, method="encode", rngs=rngs, mutable=STATISTICS)
+    return after[STATISTICS]
+
+
 def check_module(module: object) -> None:
     """Names the mistake, where something can't be initialised and applied as Linen."""
     kind = type(module)
@@ -119,7 +132,16 @@ def _apply(
     params: Params, key: Array | None, *args: Any, module: Module, method: str
 ) -> Any:
     rngs = None if key is None else {"dropout": key}
-    return module.apply(params, *args, method=method, rngs=rngs)
+    apply = functools.partial(module.apply, params, *args, method=method, rngs=rngs)
+    if method == "encode" and STATISTICS in params:
+        return apply(mutable=STATISTICS)[0]
+    try:
+        return apply()
+    except flax.errors.ModifyScopeVariableError as error:
+        raise ValueError(
+            f"{type(module).__name__}.{method} changes a variable. Only `encode` may,"
+            f" in the collection {STATISTICS}: move a BatchNorm in training mode there"
+        ) from error
 
 
 def _loss(gold: GoldOutput, x: Input, y: Output, *, loss: Loss) -> Array:

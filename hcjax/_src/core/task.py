@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core import meshes
 from hcjax._src.core.errors import expect_shape
 from hcjax._src.core.scorer import Scorer, best
 from hcjax._src.core.space import where
@@ -146,7 +147,7 @@ def run(
         action, kept = choose(t, state, observe(task, x, state))
         return transition(task, x, state, action), kept
 
-    state, kept = jax.lax.scan(step, task.init(x), jnp.arange(task.horizon(x)))
+    state, kept = meshes.scan(step, task.init(x), jnp.arange(task.horizon(x)))
     return task.output(x, state), kept
 
 
@@ -215,6 +216,7 @@ def describe(tree: Any) -> str:
     )
 
 
+@meshes.auto_sharded
 def decode(task: Task, policy: Scorer, x: Input) -> Output:
     """The output of a greedy policy for one input."""
     x = jax.tree.map(jnp.asarray, x)
@@ -240,6 +242,7 @@ def opinions(task: Task, policy: Scorer, x: Input) -> tuple[Array, Array]:
     return y, scores[jnp.zeros(len(y), int).at[slots].max(steps, mode="drop")]
 
 
+@meshes.auto_sharded
 def with_prior(task: Task, policy: Scorer, x: Input) -> Input:
     """Fills in `x.prior`: how far each label's score is behind the best one's."""
     scores = opinions(task, policy, x)[1]

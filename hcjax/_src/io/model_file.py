@@ -6,6 +6,7 @@ from typing import Any
 import jax
 import numpy as np
 from flax import serialization
+from flax.core import meta
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.io import files
@@ -16,7 +17,7 @@ _PART = 2**31  # bytes, since msgpack holds under 4 GiB in one value
 
 def write(path: files.Path, model: dict[str, Any]) -> None:
     """Writes `params`, and whatever else a model needs to read its input."""
-    model = {**model, "params": jax.device_get(model["params"])}
+    model = {**model, "params": meta.unbox(jax.device_get(model["params"]))}
     if not all(np.isfinite(array).all() for array in jax.tree.leaves(model["params"])):
         raise FloatingPointError("the model has weights that are not finite")
     content = serialization.msgpack_serialize(model)

@@ -11,12 +11,21 @@ from hcjax._src.core.constraints import constrain
 from hcjax._src.core.modules import bind, init
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.task import Task, observe
-from hcjax._src.core.types import NONE, Array, Input, Params, importance_of
+from hcjax._src.core.types import (
+    NONE,
+    Array,
+    Example,
+    Gold,
+    Input,
+    Params,
+    importance_of,
+)
 from hcjax._src.learning import lattice
 from hcjax._src.learning.diagnosis import Diagnosis
 from hcjax._src.learning.lattice import FAR, Lattice
 from hcjax._src.training import batches
-from hcjax._src.training.fit import Learner, fit
+from hcjax._src.training.fit import fit
+from hcjax._src.training.learner import Learner
 
 
 @jax.tree_util.register_static
@@ -69,7 +78,10 @@ class Chains:
                 learner,
                 params[name],
                 closure(Chains._objective, self, last=last),
-                list(zip(examples, pruned, strict=True)),
+                [
+                    (*pair, states)
+                    for pair, states in zip(examples, pruned, strict=True)
+                ],
                 validate if last and dev is not None else None,
             )
         return params
@@ -83,13 +95,15 @@ class Chains:
         y = states.decode(self._edges(params, x, level, states))
         return y[: self.task.horizon(x)]
 
-    def diagnose(self, params: Params, example: Any, roles: str = "HC") -> Diagnosis:
+    def diagnose(
+        self, params: Params, example: Example, roles: str = "HC"
+    ) -> Diagnosis:
         """As for a policy alone: there is no search whose loss to take apart."""
         y = self.predict(params, example[0])
         loss = self.task.loss(example[0], y, example[1])
         return Diagnosis(y, y, loss, loss, loss, 0 * loss)
 
-    def _loss(self, params: Params, example: Any) -> Array:
+    def _loss(self, params: Params, example: Example) -> Array:
         return self.diagnose(params, example).loss
 
     def _lattice(self, params: Params, x: Input, level: int) -> Lattice:
@@ -113,8 +127,14 @@ class Chains:
         scorer = bind(self.levels[level].module, params[f"order_{level + 1}"])
         return states.edges(_factors(scorer, x))
 
-    def _objective(self, scorer: Scorer, key: Array, example: Any, last: bool) -> Array:
-        (x, gold), states = example
+    def _objective(
+        self,
+        scorer: Scorer,
+        key: Array,
+        example: tuple[Input, Gold, Lattice | None],
+        last: bool,
+    ) -> Array:
+        x, gold, states = example
         states = self._lattice({}, x, 0) if states is None else states
         edges = states.edges(_factors(scorer, x))
         reduce = lattice.soft_min if last and self.objective == "crf" else jnp.min

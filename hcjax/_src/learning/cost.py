@@ -1,20 +1,25 @@
 """Learning the cost, which picks one of the outputs found (HC-Search §3.3)."""
 
-import functools
 from collections.abc import Callable, Sequence
 
-import jax.numpy as jnp
-
-from hcjax._src.core.closure import closure
+from hcjax._src.core.closure import closure, constant
 from hcjax._src.core.modules import bind
 from hcjax._src.core.scorer import Scorer, best
 from hcjax._src.core.types import Array, Loss, Params
-from hcjax._src.learning.heuristic import dagger, imitation_loss
-from hcjax._src.learning.traces import Fold, Trace, collect, initial_params
+from hcjax._src.learning.ranker_steps import cost_loss, generated, heuristic_loss
+from hcjax._src.learning.searches import (
+    Fold,
+    Guide,
+    Searched,
+    initial_params,
+    search_all,
+    true_loss,
+)
 from hcjax._src.search.strategies import Strategy
 from hcjax._src.training import batches
-from hcjax._src.training.fit import Learner, fit
-from hcjax._src.training.rank_losses import RankLoss, least, relax
+from hcjax._src.training.fit import fit
+from hcjax._src.training.learner import Learner
+from hcjax._src.training.rank_losses import RankLoss
 
 
 def learn_cost(
@@ -45,21 +50,23 @@ def learn_cost(
     Returns:
         The ranker's parameters.
     """
-    traces = []
+    start = initial_params(key, learner, folds)
+    objective = closure(_objective, rank_loss=learner.loss, relaxed=relaxed)
+
+    def guide(training: Sequence[Fold]) -> Guide:
+        return true_loss(loss) if heuristic is None else constant(heuristic(training))
+
+    examples = []
     for i, fold in enumerate(folds):
         others = [*folds[:i], *folds[i + 1 :]] or folds
-        guide = None if heuristic is None else heuristic(others)
-        traces += collect([fold], guide, loss, strategy)
-    guide = heuristic(folds) if heuristic and dev else None
-    watched = collect(dev, guide, loss, strategy)
-    objective = closure(selection_loss, rank_loss=learner.loss, relaxed=relaxed)
+        examples += search_all([fold], guide(others), loss, strategy)
+    watched = search_all(dev, guide(folds), loss, strategy) if dev else []
 
     def validate(params: Params) -> float:
         cost = bind(learner.module, params)
         return batches.total(closure(_selected_loss, cost), watched)
 
-    start = initial_params(key, learner, folds)
-    return fit(key, learner, start, objective, traces, validate if watched else None)
+    return fit(key, learner, start, objective, examples, validate if watched else None)
 
 
 def learn_single(
@@ -73,44 +80,29 @@ def learn_single(
     relaxed: bool = True,
 ) -> Params:
     """C-Search: one ranker meets the constraints of both roles (§4.5)."""
-    settings = {"rank_loss": learner.loss, "strategy": strategy, "relaxed": relaxed}
-    objective = closure(_both_losses, **settings)
-    searches = functools.partial(collect, folds, loss=loss, strategy=strategy)
     start = initial_params(key, learner, folds)
-    return dagger(key, learner, start, objective, searches, dagger_rounds)
+    objective = closure(_both_objectives, rank_loss=learner.loss, relaxed=relaxed)
+    examples, guide = [], true_loss(loss)
+    for _ in range(1 + max(dagger_rounds, 0)):
+        examples += search_all(folds, guide, loss, strategy)
+        params = fit(key, learner, start, objective, examples)
+        guide = constant(bind(learner.module, params))
+    return params
 
 
-def selection_loss(
-    cost: Scorer, key: Array, trace: Trace, *, rank_loss: RankLoss, relaxed: bool
+def _objective(
+    cost: Scorer, key: Array, searched: Searched, *, rank_loss: RankLoss, relaxed: bool
 ) -> Array:
-    """The rank loss of the best outputs of a search against all the others."""
-    scores, losses, valid = _generated(cost, trace)
-    tops = least(losses, valid)
-    better = relax(scores, tops) if relaxed else tops
-    return trace.importance * rank_loss(scores, losses, better, valid & ~tops)
+    return cost_loss(cost, *searched, rank_loss=rank_loss, relaxed=relaxed)
 
 
-def _generated(cost: Scorer, trace: Trace) -> tuple[Array, Array, Array]:
-    """The cost, true loss and validity of every output of a search."""
-    scores = jnp.append(*trace.score(cost))
-    losses = jnp.append(trace.initial_loss, trace.losses)
-    return scores, losses, jnp.append(True, trace.pools.valid)
+def _both_objectives(
+    cost: Scorer, key: Array, searched: Searched, *, rank_loss: RankLoss, relaxed: bool
+) -> Array:
+    guiding = heuristic_loss(cost, *searched, rank_loss=rank_loss)
+    return guiding + cost_loss(cost, *searched, rank_loss=rank_loss, relaxed=relaxed)
 
 
-def _selected_loss(cost: Scorer, trace: Trace) -> Array:
-    scores, losses, valid = _generated(cost, trace)
+def _selected_loss(cost: Scorer, searched: Searched) -> Array:
+    scores, losses, valid = generated(cost, *searched)
     return losses[best(scores, valid)]
-
-
-def _both_losses(
-    cost: Scorer,
-    key: Array,
-    trace: Trace,
-    *,
-    rank_loss: RankLoss,
-    strategy: Strategy,
-    relaxed: bool,
-) -> Array:
-    guiding = imitation_loss(cost, key, trace, rank_loss=rank_loss, strategy=strategy)
-    selecting = selection_loss(cost, key, trace, rank_loss=rank_loss, relaxed=relaxed)
-    return guiding + selecting

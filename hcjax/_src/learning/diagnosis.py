@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
+from hcjax._src.core.meshes import auto_sharded
 from hcjax._src.core.modules import oracle
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space
@@ -32,6 +33,7 @@ class Diagnosis(NamedTuple):
     selection_loss: Array
 
 
+@auto_sharded
 def diagnose(
     x: Input,
     gold: Any,

@@ -1,20 +1,27 @@
 """Learning the heuristic by imitating search under the true loss (HC-Search §3.2)."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-import jax
 import numpy as np
 
-from hcjax._src.core.closure import closure
+from hcjax._src.core.closure import closure, constant
 from hcjax._src.core.modules import bind
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import take
 from hcjax._src.core.types import Array, Loss, Params
-from hcjax._src.learning.traces import Fold, Trace, collect, initial_params
+from hcjax._src.learning.ranker_steps import RankingExamples, heuristic_loss
+from hcjax._src.learning.searches import (
+    Fold,
+    Searched,
+    initial_params,
+    search_all,
+    true_loss,
+)
 from hcjax._src.search.strategies import Strategy
 from hcjax._src.training.batches import example_bytes
-from hcjax._src.training.fit import Learner, Objective, fit
+from hcjax._src.training.fit import fit
+from hcjax._src.training.learner import Learner
 from hcjax._src.training.rank_losses import RankLoss
 
 _SMALL = 2**14  # bytes
@@ -42,68 +49,39 @@ def learn_heuristic(
     Returns:
         The ranker's parameters.
     """
-    strategy = dataclasses.replace(strategy, shortlist=None)  # H sees every candidate
-    objective = closure(imitation_loss, rank_loss=learner.loss, strategy=strategy)
-
-    def ranking_examples(heuristic: Scorer | None) -> list[Trace]:
-        return [_pieces(traces) for traces in collect(folds, heuristic, loss, strategy)]
-
     start = initial_params(key, learner, folds)
-    return dagger(key, learner, start, objective, ranking_examples, dagger_rounds)
+    strategy = dataclasses.replace(strategy, shortlist=None)  # H sees every candidate
+    objective = closure(_objective, rank_loss=learner.loss)
 
-
-def dagger(
-    key: Array,
-    learner: Learner,
-    start: Params,
-    objective: Objective,
-    examples: Callable[[Scorer | None], list[Trace]],
-    rounds: int,
-) -> Params:
-    """Fits a ranker to the oracle's searches, and then to its own as well."""
-    data = examples(None)
-    params = fit(key, learner, start, objective, data)
-    for _ in range(rounds):
-        data += examples(bind(learner.module, params))
-        params = fit(key, learner, start, objective, data)
+    examples: list[Searched] = []  # line 1
+    guide = true_loss(loss)
+    for _ in range(1 + max(dagger_rounds, 0)):
+        searches = search_all(folds, guide, loss, strategy)  # lines 2 to 9
+        examples += map(_pieces, searches)  # line 10
+        params = fit(key, learner, start, objective, examples)  # line 13
+        guide = constant(bind(learner.module, params))
     return params
 
 
-def constraints(
-    ranks: Array, valid: Array, strategy: Strategy
-) -> list[tuple[Array, Array]]:
-    """What it takes to repeat a step (§3.2.2), as masks `(better, worse)`."""
-    selected, kept = valid & (ranks < strategy.select), valid & (ranks < strategy.keep)
-    pruning, selection = (kept, valid & ~kept), (selected, kept & ~selected)
-    return [pruning, selection] if strategy.select < strategy.keep else [pruning]
-
-
-def imitation_loss(
-    heuristic: Scorer,
-    key: Array,
-    trace: Trace,
-    *,
-    rank_loss: RankLoss,
-    strategy: Strategy,
+def _objective(
+    heuristic: Scorer, key: Array, searched: Searched, *, rank_loss: RankLoss
 ) -> Array:
-    """The rank loss of the constraints of each step, until the target is found."""
-    _, scores = trace.score(heuristic)
-    pairs = constraints(trace.ranks, trace.pools.valid, strategy)
-    losses = sum(jax.vmap(rank_loss)(scores, trace.losses, *pair) for pair in pairs)
-    return trace.importance * (losses * trace.searching).sum()
+    return heuristic_loss(heuristic, *searched, rank_loss=rank_loss)
 
 
-def _pieces(traces: Trace) -> Trace:
-    """Cuts a bucket into short traces, leaving out those that teach nothing.
+def _pieces(bucket: Searched) -> Searched:
+    """Cuts a bucket into short searches, leaving out those that teach nothing.
 
     Each holds a copy of its input, and so has one step unless inputs are large.
     """
-    whole, stacked, steps = traces[:4], traces[4:], traces.searching.shape[1]
-    step_bytes = max(example_bytes(stacked) // steps, _SMALL)
-    length = min(max(example_bytes(whole) // step_bytes, 1), steps)
-    searching = np.asarray(traces.searching)  # every host's, so that all cut alike
+    x, (*start, steps, strategy) = bucket
+    searching = np.asarray(steps.searching)  # every host's, so that all cut alike
+    count = searching.shape[1]
+    step_bytes = max(example_bytes(steps) // count, _SMALL)
+    length = min(max(example_bytes((x, start)) // step_bytes, 1), count)
     example, piece = np.nonzero(searching[:, ::length])
     rows = piece[:, None] * length + np.arange(length)
-    places = (example[:, None], np.minimum(rows, steps - 1))
-    cut = Trace(*take(whole, example), *take(stacked, places))
-    return cut._replace(searching=searching[places] & (rows < steps))
+    places = (example[:, None], np.minimum(rows, count - 1))
+    cut = take(steps, places)._replace(searching=searching[places] & (rows < count))
+    x, start = take((x, start), example)
+    return x, RankingExamples._make([*start, cut, strategy])

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core import meshes
 from hcjax._src.core.factors import Factor, overlaps, shift
 from hcjax._src.core.types import NONE, Array, Gold
 
@@ -81,7 +82,7 @@ class Lattice(NamedTuple):
             return (before + scores[:, state]).argmin(), state
 
         rows = (prefixes[:-1], edges)
-        path = jax.lax.scan(back, prefixes[-1].argmin(), rows, reverse=True)[1]
+        path = meshes.scan(back, prefixes[-1].argmin(), rows, reverse=True)[1]
         return self.states[jnp.arange(len(path)), path, -1]
 
     def refined(self, edges: Array, alpha: float, width: int) -> "Lattice":
@@ -140,4 +141,4 @@ def _prefixes(edges: Array, reduce: Reduce) -> Array:
         return now, now
 
     start = jnp.zeros(edges.shape[1])
-    return jnp.vstack([start, jax.lax.scan(step, start, edges)[1]])
+    return jnp.vstack([start, meshes.scan(step, start, edges)[1]])

@@ -20,8 +20,9 @@ from hcjax._src.learning.policy_steps import policy_examples, policy_loss
 from hcjax._src.learning.roll_outs import PolicyExamples, roll_in_and_out
 from hcjax._src.training import batches
 from hcjax._src.training.batches import Bucket, Data
-from hcjax._src.training.fit import Learner, check_learner, fit
+from hcjax._src.training.fit import fit
 from hcjax._src.training.fresh import Draws, Fresh, is_fresh
+from hcjax._src.training.learner import Learner, check_learner
 from hcjax._src.training.rank_losses import RankLoss
 
 _RECURRENT = Algorithm()
@@ -70,7 +71,8 @@ def learn_policy(
         return train(key, learner, start, objective, epochs)
 
     objective = closure(_stored_loss, rank_loss=learner.loss)
-    rng, rounds = batches.generator(key).spawn(1)[0], []
+    rng = batches.generator(key).spawn(1)[0]
+    rounds: list[list[_Stored]] = []
 
     def aggregate(params: Params) -> list[_Stored]:
         """An epoch of DAgger: one more round, and a sample of all of them."""

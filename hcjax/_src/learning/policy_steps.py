@@ -3,6 +3,7 @@
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core import meshes
 from hcjax._src.core.errors import expect_shape
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.task import Task, advance, attach
@@ -15,6 +16,7 @@ from hcjax._src.training.rank_losses import RankLoss, least, softmax_loss
 _RECURRENT = Algorithm()
 
 
+@meshes.auto_sharded
 def policy_examples(
     key: Array,
     x: Input,
@@ -45,6 +47,7 @@ def policy_examples(
     return jax.lax.stop_gradient(roll_in_and_out(key, episode, algorithm))
 
 
+@meshes.auto_sharded
 def policy_loss(
     policy: Scorer,
     x: Input,
@@ -88,4 +91,4 @@ def _carries(policy: Scorer, encoded: Encoded, examples: PolicyExamples) -> Carr
         return advance(policy, encoded, carry, *row), carry
 
     rows = (examples.features, examples.actions)
-    return jax.lax.scan(step, policy.initial_carry(encoded), rows)[1]
+    return meshes.scan(step, policy.initial_carry(encoded), rows)[1]

@@ -12,6 +12,7 @@ import numpy as np
 
 from hcjax._src.core.closure import closure, constant, identity
 from hcjax._src.core.constraints import constrain
+from hcjax._src.core.meshes import auto_sharded
 from hcjax._src.core.mixture import empty_mixture
 from hcjax._src.core.modules import bind, init, oracle
 from hcjax._src.core.scorer import Scorer
@@ -24,15 +25,15 @@ from hcjax._src.learning.diagnosis import Diagnosis, diagnose
 from hcjax._src.learning.folds import Folds, Split, split_examples
 from hcjax._src.learning.heuristic import learn_heuristic
 from hcjax._src.learning.policy import initial_policy, learn_policy
-from hcjax._src.learning.traces import Fold
+from hcjax._src.learning.searches import Fold
 from hcjax._src.search.n_best import Ranking, n_best
 from hcjax._src.search.search import search
 from hcjax._src.search.strategies import Strategy, greedy
 from hcjax._src.spaces.lds import lds
 from hcjax._src.spaces.lists import beam_space
 from hcjax._src.training import batches
-from hcjax._src.training.fit import Learner, check_learner
 from hcjax._src.training.fresh import Draws, Fresh, is_fresh
+from hcjax._src.training.learner import Learner, check_learner
 
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
 _RECURRENT, _GREEDY = Algorithm(), greedy(8)
@@ -186,6 +187,7 @@ class Recipe:
         return params
 
     @functools.partial(jax.jit, static_argnames="accept")
+    @auto_sharded
     def predict(
         self,
         params: Params,
@@ -209,6 +211,7 @@ class Recipe:
         return search(x, **recipe._search(params, "HC", None), accept=accept).output
 
     @functools.partial(jax.jit, static_argnames=("size", "accept"))
+    @auto_sharded
     def n_best(
         self,
         params: Params,
@@ -223,6 +226,7 @@ class Recipe:
         return n_best(x, size, **recipe._search(params, "HC", None), accept=accept)
 
     @functools.partial(jax.jit, static_argnames="roles")
+    @auto_sharded
     def diagnose(self, params: Params, example: Any, roles: str = "HC") -> Diagnosis:
         """Predicts one example `(x, gold)`, and takes its loss apart.
 
@@ -243,6 +247,7 @@ class Recipe:
         return found._replace(initial=y, policy_loss=loss)
 
     @functools.partial(jax.jit, static_argnames="roles")
+    @auto_sharded
     def anytime(self, params: Params, example: Any, roles: str = "HC") -> Anytime:
         """Predicts one example `(x, gold)`, and keeps the course of its search."""
         x, gold = self._stacked(params["policy"], example[0]), example[1]
@@ -278,10 +283,10 @@ class Recipe:
 
     def _deal(self, key: Array, data: batches.Data | Fresh) -> Folds:
         """Fresh examples need no cross-fitting, as the policy never sees them."""
-        if not is_fresh(data):
-            return self.split(key, data, self.folds)
-        draw = Draws(key, data)
-        return [([], draw()) for _ in range(self.folds)]
+        if is_fresh(data):
+            draw = Draws(key, data)
+            return [([], draw()) for _ in range(self.folds)]
+        return self.split(key, data, self.folds)
 
     def _within(self, x: Input, allowed: Array | None) -> "Recipe":
         if allowed is None:

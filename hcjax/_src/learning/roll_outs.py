@@ -10,6 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core import meshes
 from hcjax._src.core.modules import FactoredLoss, oracle
 from hcjax._src.core.scorer import score_all
 from hcjax._src.core.space import take, where
@@ -94,7 +95,7 @@ def _sample_steps(
         return path._replace(t=jnp.arange(len(path.t)))
     luck = jax.random.uniform(key, path.t.shape)
     steps = jax.lax.top_k(luck + path.worth, count)[1]
-    visits = take(path._replace(t=None, state=None), steps)
+    visits = take(path._replace(state=None), steps)
     return visits._replace(t=steps, state=_replay(episode, path.action, steps))
 
 
@@ -112,7 +113,7 @@ def _replay(episode: Episode, actions: Array, steps: Array) -> State:
 
     start = task.init(x)
     room = jax.vmap(lambda _: start)(steps)
-    return jax.lax.scan(step, (start, room), (actions, places))[0][1]
+    return meshes.scan(step, (start, room), (actions, places))[0][1]
 
 
 def _sample_actions(
@@ -208,13 +209,14 @@ def _follow(
     """The state after `count` steps or at the end, and if asked each step's regret."""
     task, x = episode.task, episode.x
 
-    def step(state: State, t: Array) -> tuple[State, Array | None]:
+    def step(state: State, t: Array) -> tuple[State, Array]:
         decision, live = observe(task, x, state), t < task.horizon(x)
         action = act(actor(t, decision), decision.allowed)
         after = where(live, transition(task, x, state, action), state)
-        return after, live * episode.regret(t, decision, action) if by_regret else None
+        regret = episode.regret(t, decision, action) if by_regret else 0.0
+        return after, live * regret
 
-    return jax.lax.scan(step, state, first + jnp.arange(count))
+    return meshes.scan(step, state, first + jnp.arange(count))
 
 
 def _examples(

@@ -1,7 +1,6 @@
 """Saving a recipe's parameters, and loading them for a recipe."""
 
-from typing import Any
-
+import flax.linen as nn
 import jax
 import numpy as np
 
@@ -9,7 +8,6 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import Input, Params
 from hcjax._src.io import files, model_file
 from hcjax._src.learning.model import Model
-from hcjax._src.learning.recipe import Recipe
 
 
 def save(path: files.Path, params: Params) -> None:
@@ -17,11 +15,12 @@ def save(path: files.Path, params: Params) -> None:
     model_file.write(path, {"params": params})
 
 
-def load(path: files.Path, recipe: Recipe, x: Input) -> Params:
+def load(path: files.Path, recipe: Model, x: Input) -> Params:
     """Loads parameters, and checks that they fit a recipe and a sample input."""
     params = model_file.read(path)["params"]
-    check_shapes(path, params, shapes_of(recipe, x))
-    return jax.device_put(params)
+    check_shapes(path, params, needed := shapes_of(recipe, x))
+    # A file doesn't keep the boxes of `nn.with_partitioning`.
+    return jax.device_put(nn.meta.replace_boxed(needed, params))
 
 
 def shapes_of(model: Model, x: Input) -> Params:
@@ -32,8 +31,8 @@ def shapes_of(model: Model, x: Input) -> Params:
 def check_shapes(path: files.Path, params: Params, needed: Params) -> None:
     """Raises unless a file's parameters have the shapes that a recipe needs."""
 
-    def shapes(tree: Params) -> dict[str, Any]:
-        leaves = jax.tree.leaves_with_path(tree)
+    def shapes(tree: Params) -> dict[str, tuple[int, ...]]:
+        leaves = jax.tree.leaves_with_path(nn.meta.unbox(tree))
         return {jax.tree_util.keystr(path): np.shape(array) for path, array in leaves}
 
     found = shapes(params)

@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from hcjax._src.core.hashing import mix
+from hcjax._src.core.modules import is_training
 from hcjax._src.core.types import Array
 
 
@@ -56,7 +57,7 @@ class Residual(nn.Module):
         Training hides it for half the examples, or the other terms would learn only
         from the policy's few mistakes.
         """
-        if self.has_rng("dropout"):
+        if is_training(self):
             surprise *= jax.random.bernoulli(self.make_rng("dropout"))
         return jnp.exp(self.trust) * surprise
 

@@ -1,8 +1,8 @@
 """Averaging along the edges of a graph."""
 
-import jax
 import jax.numpy as jnp
 
+from hcjax._src.core import meshes
 from hcjax._src.core.inputs import Graph
 from hcjax._src.core.types import NONE, Array
 
@@ -24,5 +24,5 @@ def spread(x: Graph, scores: Array, hops: int) -> Array:
         now = (own * now).at[x.edges].add(shares * now[x.edges[:, ::-1]])
         return now, now
 
-    spreading = jax.lax.scan(step, scores, length=hops)[1]
+    spreading = meshes.scan(step, scores, length=hops)[1]
     return (scores + spreading.sum(axis=0)) / (1 + hops)

@@ -4,12 +4,14 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core import meshes
+from hcjax._src.core.modules import is_training
 from hcjax._src.core.types import Array
 
 
 def drop(module: nn.Module, rate: float, values: Array) -> Array:
     """Dropout, where training has given `module` a key for it."""
-    if not rate or not module.has_rng("dropout"):
+    if not rate or not is_training(module):
         return values
     kept = jax.random.bernoulli(module.make_rng("dropout"), 1 - rate, values.shape)
     return jnp.where(kept, values / (1 - rate), 0.0)
@@ -55,4 +57,4 @@ def _sweep(kernel: Array, inputs: Array, mask: Array, reverse: bool) -> Array:
         return (hidden, cell), hidden
 
     zeros = jnp.zeros(len(kernel))
-    return jax.lax.scan(step, (zeros, zeros), (inputs, mask), reverse=reverse)[1]
+    return meshes.scan(step, (zeros, zeros), (inputs, mask), reverse=reverse)[1]

@@ -5,6 +5,7 @@ import jax
 import jax.numpy as jnp
 
 from hcjax._src.core.inputs import Graph, Grid
+from hcjax._src.core.modules import is_training
 from hcjax._src.core.types import Array, Sparse, Tokens
 
 
@@ -71,7 +72,7 @@ class TokenLinear(nn.Module):
 
     @nn.compact
     def __call__(self, x: Tokens) -> Array:
-        drop = nn.Dropout(self.dropout, deterministic=not self.has_rng("dropout"))
+        drop = nn.Dropout(self.dropout, deterministic=not is_training(self))
         zeros = nn.initializers.zeros_init()
         initial = nn.initializers.normal(self.stddev) if self.stddev else zeros
         out = jnp.tile(self.param("bias", zeros, (self.size,)), (len(x.mask), 1))

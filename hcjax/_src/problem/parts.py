@@ -9,7 +9,7 @@ from hcjax._src.core.space import Space
 from hcjax._src.core.task import Task
 from hcjax._src.core.types import Input
 from hcjax._src.learning.folds import Split, split_examples
-from hcjax._src.training.fit import Learner
+from hcjax._src.training.learner import Learner
 
 
 class Parts(NamedTuple):

@@ -26,7 +26,7 @@ from hcjax._src.spaces.lds import lds
 from hcjax._src.spaces.lists import beam_space, sample_space
 from hcjax._src.training import rank_losses
 from hcjax._src.training.checkpoints import Checkpoints
-from hcjax._src.training.fit import Learner, Metrics
+from hcjax._src.training.learner import Learner, Metrics
 from hcjax._src.training.passive_aggressive import passive_aggressive
 
 # Called with the role of what is being trained, and what its `Learner` reports.

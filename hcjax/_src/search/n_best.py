@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core.meshes import auto_sharded
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space, take
 from hcjax._src.core.types import Array, Input, Output, identity_of
@@ -34,6 +35,7 @@ class Ranking(NamedTuple):
     margins: Any
 
 
+@auto_sharded
 def n_best(
     x: Input,
     size: int,

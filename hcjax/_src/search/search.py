@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core import meshes
 from hcjax._src.core.scorer import Scorer, best, score_all, score_node
 from hcjax._src.core.space import Candidates, Node, Nodes, Space, take, where
 from hcjax._src.core.types import Array, Input, Output
@@ -99,6 +100,7 @@ class _Memory(NamedTuple):
     cost: Array
 
 
+@meshes.auto_sharded
 def search(
     x: Input,
     *,
@@ -177,5 +179,5 @@ def search(
         output=root.output,
         cost=first,
     )
-    memory, records = jax.lax.scan(step, memory, jnp.arange(strategy.steps))
+    memory, records = meshes.scan(step, memory, jnp.arange(strategy.steps))
     return Result(memory.output, memory.cost, root.output, first, records)

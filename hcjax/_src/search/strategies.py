@@ -5,6 +5,7 @@ import dataclasses
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core import meshes
 from hcjax._src.core.scorer import best
 from hcjax._src.core.types import Array
 
@@ -51,7 +52,7 @@ class Strategy:
             index = best(scores, valid)
             return valid & (keys != keys[index]), (index, valid[index])
 
-        return jax.lax.scan(pick, jnp.asarray(valid), length=size or self.keep)[1]
+        return meshes.scan(pick, jnp.asarray(valid), length=size or self.keep)[1]
 
 
 def greedy(steps: int, *, shortlist: int | None = None) -> Strategy:

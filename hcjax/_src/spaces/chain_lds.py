@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from hcjax._src.core import meshes
 from hcjax._src.core.closure import closure
 from hcjax._src.core.factors import Factor, Terms, lookup, overlaps, shift, window
 from hcjax._src.core.scorer import Scorer
@@ -89,7 +90,7 @@ class Discrepancies(NamedTuple):
         earlier = jnp.broadcast_to(earlier, self.moves.offered.shape)
         start = (jnp.zeros_like(starting[0]), earlier)
         rows = (positions[:, 0], starting, ahead[1], self.moves.labels)
-        return jax.lax.scan(extend, start, rows, reverse=True)[0][1].ravel()
+        return meshes.scan(extend, start, rows, reverse=True)[0][1].ravel()
 
 
 def deviations(
@@ -117,7 +118,7 @@ def _follow(table: Array, forced: Array) -> Array:
         label = jnp.where(label == NONE, table[t, 1 + previous], label)
         return label, label
 
-    return jax.lax.scan(step, jnp.int32(NONE), (jnp.arange(len(table)), forced))[1]
+    return meshes.scan(step, jnp.int32(NONE), (jnp.arange(len(table)), forced))[1]
 
 
 def _decision(task: Task, x: Input, t: Array, previous: Array) -> Decision:

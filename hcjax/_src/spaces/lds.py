@@ -7,6 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core import meshes
 from hcjax._src.core.chunks import tabulate
 from hcjax._src.core.closure import closure
 from hcjax._src.core.factors import lookup
@@ -89,7 +90,7 @@ class _Decoder(NamedTuple):
             return transition(task, x, state, action), added
 
         start = take(parent.state, first), jnp.zeros_like(parent.surprise[0])
-        state, added = jax.lax.fori_loop(first, task.horizon(x), step, start)
+        state, added = meshes.fori_loop(first, task.horizon(x), step, start)
         return task.output(x, state), added
 
     def _choose(
@@ -123,7 +124,8 @@ def _expand(
     top_k: int | None,
     width: int | None,
 ) -> Nodes:
-    decoder = _Decoder.of(task, policy, context)
+    decoder, surprise = _Decoder.of(task, policy, context), node.surprise
+    assert surprise is not None
     _, parent = decoder.run(node.state)
     moves = top_moves(parent.scores, parent.allowed, parent.action, top_k)
     valid = moves.offered.ravel()
@@ -140,7 +142,7 @@ def _expand(
 
     def rerun(i: Array) -> Node:
         y, own = decoder.run(forced := force(chosen[i]))
-        return Node(y, forced, node.surprise + (own.surprise - parent.surprise).sum())
+        return Node(y, forced, surprise + (own.surprise - parent.surprise).sum())
 
     def resume(group: Array) -> Node:
         # A discrepancy applies from the first step that decides its slot.
@@ -149,7 +151,7 @@ def _expand(
 
         def successor(i: Array) -> Node:
             y, added = decoder.resume(forced := force(group[i]), parent, first)
-            return Node(y, forced, node.surprise + added)
+            return Node(y, forced, surprise + added)
 
         return tabulate(successor, len(group))
 

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 
+from hcjax._src.core import meshes
 from hcjax._src.core.factors import lookup
 from hcjax._src.core.scorer import best
 from hcjax._src.core.types import Array
@@ -55,5 +55,5 @@ def top_moves(
         label = best(scores, left)
         return left & (labels != label[:, None]), (left.any(axis=1), label)
 
-    offered, chosen = jax.lax.scan(pick, allowed, length=top_k)[1]
+    offered, chosen = meshes.scan(pick, allowed, length=top_k)[1]
     return Moves(offered.T, chosen.T)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core import meshes
 from hcjax._src.core.hashing import mix
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import take
@@ -123,7 +124,7 @@ def beam_decode(
         return decoder.extend(parents, actions[kept], scores[kept]), None
 
     start = decoder.start(jnp.full(width, jnp.inf, jnp.float32).at[0].set(0))
-    return decoder.finish(jax.lax.scan(step, start, None, task.horizon(x))[0])
+    return decoder.finish(meshes.scan(step, start, None, task.horizon(x))[0])
 
 
 def sample_decode(
@@ -167,7 +168,7 @@ def sample_decode(
 
     luck = mix(jax.random.bits(key, dtype=jnp.uint32) + mix(each))
     start = decoder.start(jnp.zeros(size, jnp.float32)), luck
-    return decoder.finish(jax.lax.scan(step, start, None, task.horizon(x))[0][0])
+    return decoder.finish(meshes.scan(step, start, None, task.horizon(x))[0][0])
 
 
 def _draw(luck: Array, costs: Array, temperature: Array) -> tuple[Array, Array]:

@@ -20,26 +20,30 @@ class Checkpoints:
     """Keeps training's progress in a folder, so that the same program can go on.
 
     Give one of these to all the learners of a run. It numbers the modules as they are
-    trained, so each attempt needs a new one, and other data or settings need another
-    folder. Hosts must share the folder.
+    trained, so each attempt needs a new one. Hosts must share the folder.
 
     Args:
         folder: is made if it is not there.
         seconds: between writes, or more if those are slow. 0 writes whenever it can.
+        check: whether to refuse the checkpoints of a run with another key, other data
+            or other settings. Another number of hosts, or version of a library, may
+            look like one.
     """
 
-    def __init__(self, folder: files.Path, seconds: float = 30.0) -> None:
-        self._folder, self._seconds = files.folder(folder), seconds
+    def __init__(
+        self, folder: files.Path, seconds: float = 30.0, *, check: bool = True
+    ) -> None:
+        self.folder, self.check, self._seconds = files.folder(folder), check, seconds
         self._numbers = itertools.count(1)
         self._unwritten: dict[pathlib.Path, Callable[[], dict[str, Any]]] = {}
         self._due = time.monotonic() + seconds
 
     def begin(self) -> dict[str, Any] | None:
         """Moves on to the next module, and gives what was last kept of it."""
-        self._path = self._folder / f"{next(self._numbers)}.checkpoint"
+        self._path = self.folder / f"{next(self._numbers)}.checkpoint"
         saved = model_file.read(self._path) if self._path.is_file() else None
         if np.ptp(hosts.from_each(np.array(saved["done"] if saved else -1))):
-            raise InputError(f"{self._folder}: the hosts must share this folder")
+            raise InputError(f"{self.folder}: the hosts must share this folder")
         return saved
 
     def keep(self, snapshot: Callable[[], dict[str, Any]]) -> None:

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from typing import TypeGuard
 
 from hcjax._src.core.types import Array
 from hcjax._src.training import batches
@@ -11,7 +12,7 @@ from hcjax._src.training.batches import Bucket, Data
 Fresh = Iterator[Data] | Callable[[Array], Data]
 
 
-def is_fresh(data: Data | Fresh) -> bool:
+def is_fresh(data: Data | Fresh) -> TypeGuard[Fresh]:
     """Whether data is drawn anew, and not one data set."""
     return isinstance(data, Iterator) or callable(data)
 

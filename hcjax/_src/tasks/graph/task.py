@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from hcjax._src.core import meshes
 from hcjax._src.core.inputs import Graph
 from hcjax._src.core.losses import hamming, label_advice
 from hcjax._src.core.task import Predict, Task
@@ -75,7 +76,7 @@ def _neighbours(x: Graph, y: Array, node: Array, num_labels: int) -> Array:
         return sums + (features[..., None] * labels[:, None, None]).sum(axis=0)
 
     sums = jnp.zeros((2, x.edge_features.shape[1], num_labels))
-    return jax.lax.fori_loop(0, -(-(last - first) // _CHUNK), add, sums)
+    return meshes.fori_loop(0, -(-(last - first) // _CHUNK), add, sums)
 
 
 def make_graph(

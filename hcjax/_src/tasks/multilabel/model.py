@@ -6,6 +6,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 
 from hcjax._src.core.factors import Tally, Terms, total
+from hcjax._src.core.modules import is_training
 from hcjax._src.core.types import Array, Tokens
 from hcjax._src.nn.tokens import StackedLayer, token_layer
 
@@ -56,7 +57,7 @@ class MultilabelPolicy(nn.Module):
         """The scores of leaving a label out, and of choosing it."""
         (scores, favourite), (t, y) = encoded, features
         score = scores[t] + (jnp.asarray(self.earlier)[t] @ y if self.chain else 0)
-        if not self.has_rng("dropout"):
+        if not is_training(self):
             needed = self.nonempty & (t == favourite) & ~y.any()
             score = jnp.minimum(
                 score - self.threshold, jnp.where(needed, -1e-3, jnp.inf)

@@ -4,6 +4,7 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core.modules import is_training
 from hcjax._src.core.types import NONE, Array
 from hcjax._src.nn.conjunctions import Conjunctions, Residual, at
 from hcjax._src.nn.layers import LstmLayers
@@ -49,7 +50,7 @@ _ARCS = """
 
 def _tags(module: nn.Module, x: Sentence) -> Array:
     """Training hides some sentences' tags, so that a model can do without them."""
-    if not module.has_rng("dropout"):
+    if not is_training(module):
         return x.tags
     return x.tags * jax.random.bernoulli(module.make_rng("dropout"), 1 - _UNTAGGED)
 

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
+from hcjax._src.core import meshes
 from hcjax._src.core.factors import shift
 from hcjax._src.core.losses import hamming, label_advice
 from hcjax._src.core.task import Predict, Task
@@ -99,6 +99,6 @@ def viable(follows: Array, mask: Array, allowed: Array) -> Array:
             return now, now
 
         outside = jnp.arange(len(follows)) == 0
-        return jax.lax.scan(extend, outside, possible, reverse=reverse)[1]
+        return meshes.scan(extend, outside, possible, reverse=reverse)[1]
 
     return (reached(follows, False) & reached(follows.T, True))[:, 1:]

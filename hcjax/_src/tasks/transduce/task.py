@@ -6,6 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from hcjax._src.core import meshes
 from hcjax._src.core.factors import shift
 from hcjax._src.core.task import Predict, Task
 from hcjax._src.core.types import NONE, Array, Input
@@ -113,7 +114,7 @@ def _distances(symbols: Array, target: Array) -> Array:
         longer = jax.lax.associative_scan(jnp.minimum, ending - prefixes) + prefixes
         return jnp.where(symbol == NONE, row, longer), None
 
-    return jax.lax.scan(extend, prefixes, symbols)[0]
+    return meshes.scan(extend, prefixes, symbols)[0]
 
 
 def _ending(row: Array, target: Array, symbol: Array) -> Array:
