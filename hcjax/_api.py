@@ -11,6 +11,7 @@ from hcjax._src.core.space import Node, Nodes, Space
 from hcjax._src.core.task import Task, decode, with_prior
 from hcjax._src.core.types import Gold, Sparse, Tokens
 from hcjax._src.learning.algorithms import algorithm
+from hcjax._src.learning.beams import beam_loss
 from hcjax._src.learning.checks import check_space, check_task
 from hcjax._src.learning.cost import learn_cost
 from hcjax._src.learning.diagnosis import diagnose
@@ -75,6 +76,7 @@ __all__ = [
     "algorithm",
     "beam",
     "beam_decode",
+    "beam_loss",
     "beam_space",
     "best_first",
     "bind",

@@ -5,17 +5,17 @@ import dataclasses
 import jax
 
 from hcjax._src.core.scorer import Scorer
-from hcjax._src.core.space import take
+from hcjax._src.core.space import Space
 from hcjax._src.core.task import Task, decode
 from hcjax._src.core.types import Input, Output
-from hcjax._src.spaces.prefixes import beam_decode
+from hcjax._src.spaces.lists import beam_space
 
-_BEAM_UPDATES = ("early_update", "laso", "max_violation")
+BEAM_UPDATES = ("early_update", "laso", "max_violation")
 _CHOICES = {
     "roll_in": ("reference", "learned", "mixed"),
     "roll_out": ("none", "reference", "learned", "mixed"),
     "mixing": ("state", "roll_out"),
-    "update": ("online", "aggregate", "mixture"),
+    "update": ("online", "aggregate", "mixture", *BEAM_UPDATES),
     "action_choice": ("top_k", "sampled"),
 }
 _LEAST = {"rounds": 1, "horizon": 0, "time_steps": 1, "actions": 2, "beam_width": 1}
@@ -36,6 +36,8 @@ class Algorithm:
         update: "online" rolls in afresh for each batch. "aggregate" rolls in once an
             epoch, first with the reference, and trains on all the epochs' decisions.
             "mixture" trains a new policy in each round and mixes it in.
+            "early_update", "laso" and "max_violation" learn from the mistakes of a
+            beam, and read no other setting but its width; see `beam_loss`.
         rounds: of "mixture".
         horizon: the steps of a roll-out, after which the reference finishes it.
         time_steps: deviates at only so many steps of each example, chosen at random,
@@ -67,17 +69,17 @@ class Algorithm:
         if not 0 <= self.beta <= 1 or (self.update == "mixture" and not self.beta):
             raise ValueError("beta must be from 0 to 1, and above 0 for a mixture")
 
-    @property
-    def normalize(self) -> bool:
-        """Whether the policy learns one decision at a time; see `beam_decode`."""
-        return self.update not in _BEAM_UPDATES
-
     def decode(self, task: Task, policy: Scorer, x: Input) -> Output:
         """The output of a policy that was learned in this way."""
         if self.beam_width == 1:
             return decode(task, policy, x)
-        found = beam_decode(task, policy, x, self.beam_width, normalize=self.normalize)
-        return take(found.outputs, 0)
+        space = self.beam_space(task, policy)
+        return space.init(space.encode(x)).output
+
+    def beam_space(self, task: Task, policy: Scorer) -> Space:
+        """The outputs of its beam, for `Recipe(space=)`."""
+        normalize = self.update not in BEAM_UPDATES
+        return beam_space(task, policy, width=self.beam_width, normalize=normalize)
 
 
 _PRESETS = {
@@ -88,6 +90,7 @@ _PRESETS = {
     ),
     "aggrevate": Algorithm(roll_in="learned", roll_out="reference"),
     "lols": Algorithm(roll_in="learned", roll_out="mixed"),
+    **{name: Algorithm(update=name, beam_width=8) for name in BEAM_UPDATES},
 }
 
 
@@ -97,7 +100,8 @@ def algorithm(name: str, **changes: str | float | None) -> Algorithm:
     Args:
         name: "recurrent" (plain imitation), "dagger" (Ross et al. 2011), "searn"
             (Daumé et al. 2009), "aggrevate" (Ross and Bagnell 2014) or "lols" (Chang
-            et al. 2015).
+            et al. 2015). Or a perceptron with a beam: "early_update" (Collins and Roark
+            2004), "laso" (Daumé and Marcu 2005) or "max_violation" (Huang et al. 2012).
         **changes: fields of `Algorithm`.
     """
     if name not in _PRESETS:

@@ -14,7 +14,8 @@ from hcjax._src.core.scorer import Scorer, encoded_once
 from hcjax._src.core.space import take
 from hcjax._src.core.task import Decision, Task, attach, observe
 from hcjax._src.core.types import Array, Example, Input, Params
-from hcjax._src.learning.algorithms import Algorithm
+from hcjax._src.learning.algorithms import BEAM_UPDATES, Algorithm
+from hcjax._src.learning.beams import beam_loss
 from hcjax._src.learning.episode import Episode, reference_costs
 from hcjax._src.learning.policy_steps import policy_examples, policy_loss
 from hcjax._src.learning.roll_outs import PolicyExamples, roll_in_and_out
@@ -40,7 +41,7 @@ def learn_policy(
     algorithm: Algorithm = _RECURRENT,
     dev: Data | None = None,
 ) -> Params:
-    """Trains a greedy policy for a task.
+    """Trains a policy for a task.
 
     Args:
         key: a random key.
@@ -65,7 +66,7 @@ def learn_policy(
         return batches.total(closure(_loss, task, algorithm, policy), dev)
 
     train = functools.partial(fit, validate=None if dev is None else validate)
-    if algorithm.update == "online":
+    if algorithm.update in ("online", *BEAM_UPDATES):
         objective = closure(_online_loss, task, algorithm, rank_loss=learner.loss)
         epochs = data if draw is None else lambda params: draw()
         return train(key, learner, start, objective, epochs)
@@ -116,6 +117,8 @@ def _online_loss(
     rank_loss: RankLoss,
 ) -> Array:
     x, gold = example
+    if algorithm.update in BEAM_UPDATES:
+        return beam_loss(policy, x, gold, task=task, algorithm=algorithm)
     policy = encoded_once(policy, x)
     found = policy_examples(key, x, gold, task=task, policy=policy, algorithm=algorithm)
     return policy_loss(policy, x, found, rank_loss=rank_loss)

@@ -8,7 +8,7 @@ from hcjax._src.core.errors import expect_shape
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.task import Task, advance, attach
 from hcjax._src.core.types import Array, Carry, Encoded, Features, GoldOutput, Input
-from hcjax._src.learning.algorithms import Algorithm
+from hcjax._src.learning.algorithms import BEAM_UPDATES, Algorithm
 from hcjax._src.learning.episode import Episode
 from hcjax._src.learning.roll_outs import PolicyExamples, roll_in_and_out
 from hcjax._src.training.rank_losses import RankLoss, least, softmax_loss
@@ -40,6 +40,8 @@ def policy_examples(
     Returns:
         A pytree for `policy_loss`, which may be kept and used again.
     """
+    if algorithm.update in BEAM_UPDATES:
+        raise ValueError(f"{algorithm.update} has no roll-in; its step is `beam_loss`")
     x, gold = jax.tree.map(jnp.asarray, (x, gold))
     task, score = attach(task, *jax.lax.stop_gradient((policy, policy.encode(x))))
     beta = algorithm.beta if beta is None else beta

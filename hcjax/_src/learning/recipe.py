@@ -30,7 +30,6 @@ from hcjax._src.search.n_best import Ranking, n_best
 from hcjax._src.search.search import search
 from hcjax._src.search.strategies import Strategy, greedy
 from hcjax._src.spaces.lds import lds
-from hcjax._src.spaces.lists import beam_space
 from hcjax._src.training import batches
 from hcjax._src.training.fresh import Draws, Fresh, is_fresh
 from hcjax._src.training.learner import Learner, check_learner
@@ -316,10 +315,12 @@ class Recipe:
         return self.space(self.task, bind(self.policy.module, policy))
 
     def _search(self, params: Params, roles: str, gold: Any) -> dict[str, Any]:
-        width, normalize = self.algorithm.beam_width, self.algorithm.normalize
-        if roles == "HC" and self.cost is None and width > 1:  # it ranks its own beam
-            space = functools.partial(beam_space, width=width, normalize=normalize)
-            cost = Scorer(constant(0.0), weigh=identity)
+        if roles == "HC" and self.cost is None and self.algorithm.beam_width > 1:
+            # A policy alone ranks its own beam.
+            space, cost = (
+                self.algorithm.beam_space,
+                Scorer(constant(0.0), weigh=identity),
+            )
             own = dataclasses.replace(self, space=space, cost=cost, strategy=greedy(1))
             return own._search(params, roles, gold)
         scorers = {"L": oracle(self.task.loss, gold)}

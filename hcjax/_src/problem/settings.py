@@ -7,7 +7,16 @@ from typing import Any, Self
 from hcjax._src.core.errors import InputError
 from hcjax._src.problem.options import Field, Options, names, option
 
-POLICY_ALGORITHMS = ("independent", "recurrent", "dagger", "searn", "aggrevate", "lols")
+BEAM_LEARNERS = ("early_update", "laso", "max_violation")
+POLICY_ALGORITHMS = (
+    "independent",
+    "recurrent",
+    "dagger",
+    "searn",
+    "aggrevate",
+    "lols",
+    *BEAM_LEARNERS,
+)
 BASELINES = ("crf", "ssvm", "perceptron", "cascades")
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
 SEARCHING = ("strategy", "steps", "beam_width", "top_k", "width", "shortlist")
@@ -84,7 +93,8 @@ class Settings(Options):
     policy_beam: int | None = option(
         None,
         "The policy decodes with a beam of so many prefixes, and any C picks among its"
-        " outputs in place of a search. By default 1, which is greedy.",
+        " outputs in place of a search. By default 1, which is greedy, or 8 for"
+        " early_update, laso and max_violation.",
         least=1,
         when="any",
     )
@@ -231,6 +241,11 @@ class Settings(Options):
             raise InputError("--optimizer=passive_aggressive needs a hinge --rank_loss")
         if self.algorithm == "c_search" and self.shortlist:
             raise InputError("--shortlist needs H to pick it")
+        if self.optimizer == "passive_aggressive" and self.learns_by_beam:
+            raise InputError(
+                f"--optimizer=passive_aggressive needs a margin, and {self.policy_name}"
+                " has none"
+            )
         if self.samples > 1 and (self.policy_beam or 1) > 1:
             raise InputError("C picks from --samples or --policy_beam; set one to 1")
         if self.algorithm in BASELINES:
@@ -238,14 +253,16 @@ class Settings(Options):
 
     def idle(self) -> set[str]:
         """The names of the settings that the others leave with no effect."""
+        baseline = self.algorithm in BASELINES
         return names_where(
             {
                 "shortlist policy_algorithm folds dagger_rounds relaxed cost_loss"
                 " ranker_learning_rate ranker_epochs samples": not self.searches,
                 "roll_in roll_out mixing beta rounds roll_out_horizon time_steps"
-                " actions action_choice rank_loss policy_beam"
-                " top_k strategy steps": self.algorithm in BASELINES,
-                "beam_width": self.strategy == "greedy" or self.algorithm in BASELINES,
+                " actions action_choice": baseline or self.learns_by_beam,
+                "rank_loss policy_beam top_k strategy steps": baseline,
+                "rank_loss margin": self.algorithm in BEAM_LEARNERS,
+                "beam_width": self.strategy == "greedy" or baseline,
                 "strategy steps beam_width top_k width": self.listed,
                 "temperature": self.samples == 1,
             }
@@ -253,7 +270,14 @@ class Settings(Options):
 
     def usual(self) -> dict[str, Any]:
         """What stands in for settings that are left open. A model keeps its own."""
-        return {"steps": 5, "width": 32, "beam_width": 4, "rounds": 4, "units": 128}
+        return {
+            "steps": 5,
+            "width": 32,
+            "beam_width": 4,
+            "rounds": 4,
+            "units": 128,
+            "policy_beam": 8,
+        }
 
     def changed(self, **given: Any) -> Self:
         """With other values for some, which must apply to the task."""
@@ -269,14 +293,16 @@ class Settings(Options):
         return self.algorithm in ("hc_search", "c_search")
 
     @property
-    def prefixes(self) -> int:
-        """The width of the policy's beam."""
-        return 1 if self.algorithm in BASELINES else self.policy_beam or 1
+    def learns_by_beam(self) -> bool:
+        """Whether the policy is trained on the mistakes of a beam."""
+        return self.policy_name in BEAM_LEARNERS
 
     @property
     def listed(self) -> bool:
         """Whether the answer is picked from a beam or from samples, with no search."""
-        return self.prefixes > 1 or (self.searches and self.samples > 1)
+        beam = self.policy_beam > 1 if self.policy_beam else self.learns_by_beam
+        sampled = self.searches and self.samples > 1
+        return sampled or (beam and self.algorithm not in BASELINES)
 
     @property
     def strategy_name(self) -> str:

@@ -23,7 +23,7 @@ from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.settings import Settings
 from hcjax._src.search import strategies
 from hcjax._src.spaces.lds import lds
-from hcjax._src.spaces.lists import beam_space, sample_space
+from hcjax._src.spaces.lists import sample_space
 from hcjax._src.training import rank_losses
 from hcjax._src.training.checkpoints import Checkpoints
 from hcjax._src.training.learner import Learner, Metrics
@@ -157,7 +157,7 @@ def _parts(problem: Problem) -> Parts:
 
 def _space(problem: Problem, parts: Parts) -> Callable[[Task, Scorer], Space]:
     s = problem.settings
-    if s.listed and s.samples > 1:
+    if s.searches and s.samples > 1:
         return functools.partial(
             sample_space,
             size=s.samples,
@@ -165,8 +165,7 @@ def _space(problem: Problem, parts: Parts) -> Callable[[Task, Scorer], Space]:
             key=jax.random.key(s.seed),
         )
     if s.listed:
-        normalize = _algorithm(problem, parts).normalize
-        return functools.partial(beam_space, width=s.prefixes, normalize=normalize)
+        return _algorithm(problem, parts).beam_space
     width = s.width or (None if parts.task.chain else problem.usual["width"])
     return parts.space or functools.partial(lds, top_k=s.top_k, width=width)
 
@@ -189,7 +188,8 @@ def _algorithm(problem: Problem, parts: Parts) -> Algorithm:
     changes |= {
         "horizon": s.roll_out_horizon,
         "rounds": s.rounds or problem.usual["rounds"],
-        "beam_width": s.prefixes,
+        "beam_width": s.policy_beam
+        or (problem.usual["policy_beam"] if s.learns_by_beam else 1),
     }
     changes = {name: value for name, value in changes.items() if value is not None}
     free = ("none", "reference") if parts.closed_form else ("none",)

@@ -226,7 +226,7 @@ class Sequences(TextProblem):
         s, lengths = self.settings, corpus.lengths
         if use == "train" and corpus.weights is not None and np.ptp(corpus.weights):
             return padding.for_training(lengths, None)  # a row has one importance
-        if s.listed and self._forbidden is None:  # a beam is for one sequence
+        if (s.listed or s.learns_by_beam) and self._forbidden is None:  # no packing
             return padding.for_search(lengths)
         if use == "train":  # no n-gram spans a gap
             orders = (s.order, s.heuristic_order or 0, s.input_order)
