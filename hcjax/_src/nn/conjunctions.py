@@ -40,7 +40,11 @@ class Conjunctions(nn.Module):
         members = [np.resize([*map(names.index, t)], longest) for t in templates]
         shape = (len(templates), longest, *[1] * (values.ndim - 1))
         odd = np.random.RandomState(0).randint(2**32, size=shape, dtype=np.uint32) | 1
-        codes = (mix(values + 2)[np.array(members)] * odd).sum(axis=1)
+        mixed = mix(values + 2)[np.array(members)]
+        if self.size == 1:
+            codes = (mixed * odd).sum(axis=1)
+        else:  # XLA would fuse that sum into the look-up, and redo it for each column
+            codes = jnp.einsum("tl...,tl->t...", mixed, odd.reshape(shape[:2]))
         rows = (codes >> (32 - self.bits)).astype(jnp.int32)
         return jnp.take(table, rows, axis=0, mode="clip").sum(axis=0)
 
