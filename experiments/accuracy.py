@@ -7,6 +7,7 @@ A TABLE is one of the manual's, by default each of them, and a NAME a flag file'
 """
 
 import statistics
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from absl import app
@@ -25,6 +26,7 @@ class Row(NamedTuple):
         published: somebody else's result, for the first figures.
         flags: added to the flag file.
         title: in place of the data set's name.
+        tuned: further flags for some of the baselines, by their names.
     """
 
     name: str
@@ -32,6 +34,7 @@ class Row(NamedTuple):
     published: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     title: str = ""
+    tuned: Mapping[str, tuple[str, ...]] = {}
 
 
 class Table(NamedTuple):
@@ -42,9 +45,16 @@ class Table(NamedTuple):
     published: str = ""
 
 
+_BEAM_LEARNERS = {
+    "Early update": ("--algorithm=early_update",),
+    "LaSO": ("--algorithm=laso",),
+    "Max-violation": ("--algorithm=max_violation",),
+}
 BASELINES = {
     "Independent": ("--algorithm=independent",),
     "CRF": ("--algorithm=crf", "--stack=off"),
+    "DAgger": ("--algorithm=dagger",),
+    **_BEAM_LEARNERS,
 }
 _SPACES = {
     "flipbit, the default": (),
@@ -133,6 +143,16 @@ TABLES = {
         ],
         published="The article's best",
     ),
+    "beam_learners": Table(
+        [
+            Row(
+                "nettalk_phoneme",
+                tuned=dict.fromkeys(_BEAM_LEARNERS, ("--l2=10", "--learning_rate=1")),
+            ),
+            Row("wolof_parse", ("las", "uas"), flags=("--encoder=linear",)),
+        ],
+        ("DAgger", *_BEAM_LEARNERS),
+    ),
 }
 # Outside the tables, a set's figures are the first of these that it gives.
 _FIGURES = [("span_f1",), ("example_f1",), ("pixel_accuracy", "error"), ("error",)]
@@ -147,7 +167,8 @@ _FIGURES += [
 def jobs(table: Table, row: Row) -> list[Job]:
     """The row's baselines, and last its own run."""
     own = (row.name, *row.flags)
-    return [*(own + BASELINES[name] for name in table.baselines), own]
+    others = (BASELINES[name] + row.tuned.get(name, ()) for name in table.baselines)
+    return [*(own + flags for flags in others), own]
 
 
 def markdown(table: Table, found: dict[Job, list[Figures]]) -> str:
