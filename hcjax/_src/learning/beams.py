@@ -10,6 +10,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
+from hcjax._src.core import meshes
 from hcjax._src.core.scorer import Scorer, encoded_once
 from hcjax._src.core.space import take, where
 from hcjax._src.core.task import Task, advance, observe
@@ -39,6 +40,7 @@ class _Trellis(NamedTuple):
     good: Array
 
 
+@meshes.auto_sharded
 def beam_loss(
     policy: Scorer, x: Input, gold: GoldOutput, *, task: Task, algorithm: Algorithm
 ) -> Array:
@@ -99,7 +101,7 @@ def _search(decoder: Decoder, gold: GoldOutput, algorithm: Algorithm) -> _Trelli
         return (decoder.extend(take(states, parents), actions, scores), good), row
 
     start = decoder.start(at_start), at_start == 0
-    return jax.lax.scan(step, start, None, decoder.task.horizon(decoder.x))[1]
+    return meshes.scan(step, start, None, decoder.task.horizon(decoder.x))[1]
 
 
 def _updates(trellis: _Trellis, update: str) -> Array:
@@ -138,7 +140,7 @@ def _paths(trellis: _Trellis, updates: Array, rivals: int) -> tuple[_Trellis, Ar
         )
 
     steps, last = jnp.arange(len(updates)), (ends, jnp.zeros_like(signs[0]))
-    places, weights = jax.lax.scan(back, last, steps, reverse=True)[1]
+    places, weights = meshes.scan(back, last, steps, reverse=True)[1]
     return take(trellis, (steps[:, None], places)), weights
 
 
@@ -158,5 +160,5 @@ def _rescored(policy: Scorer, x: Input, paths: _Trellis, updates: Array) -> Arra
     if (initial_carry := policy.initial_carry) is not None:
         first = jax.vmap(lambda _: initial_carry(encoded))(paths.actions[0])
         rows = (paths.features, paths.actions, updates)
-        seen = (jax.lax.scan(step, first, rows)[1], *seen)
+        seen = (meshes.scan(step, first, rows)[1], *seen)
     return jax.vmap(jax.vmap(score))(paths.actions, *seen)
