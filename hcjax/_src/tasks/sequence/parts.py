@@ -1,0 +1,128 @@
+"""The task and the modules that the settings of sequences describe."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from hcjax._src.core import losses
+from hcjax._src.core.errors import InputError
+from hcjax._src.core.modules import Module
+from hcjax._src.core.task import Task
+from hcjax._src.core.types import Loss
+from hcjax._src.io import spans
+from hcjax._src.learning.chains import Chains
+from hcjax._src.nn.whole import WholeRanker
+from hcjax._src.problem import modules
+from hcjax._src.problem.parts import Parts
+from hcjax._src.problem.problem import Problem, Transition
+from hcjax._src.problem.settings import BASELINES
+from hcjax._src.tasks.sequence.easy_first import easy_first_task
+from hcjax._src.tasks.sequence.model import (
+    EasyFirstPolicy,
+    SequencePolicy,
+    SequenceRanker,
+)
+from hcjax._src.tasks.sequence.span_losses import Scheme, SpanErrors, SpanF1
+from hcjax._src.tasks.sequence.task import sequence_task
+from hcjax._src.tasks.sequence.vocabulary import Vocabulary
+from hcjax._src.training.fit import Learner
+
+_MOST_WEIGHTS = 2**28
+
+
+def parts_of(
+    problem: Problem, vocabulary: Vocabulary, forbidden: Sequence[Transition]
+) -> Parts:
+    """With the transitions that are `forbidden` ruled out."""
+    s, size = problem.settings, len(vocabulary.labels)
+    history = s.history if s.sees_labels else 0
+    follows = vocabulary.transitions(forbidden)
+    rules: Any = {"loss": _loss(problem, vocabulary), "transitions": follows}
+    if s.encoders:
+        _check_size(vocabulary, modules.encoder_options(problem)["hidden"])
+    _check_size(vocabulary, s.hidden * (1 if s.shared_hidden else size) or size)
+
+    features = len(vocabulary.featurizer.hashes)
+    module = EasyFirstPolicy if s.easy_first else SequencePolicy
+    policy = module(size, features, history, **modules.policy_options(s))
+    parts = Parts(
+        easy_first_task(size, **rules)
+        if s.easy_first
+        else sequence_task(size, history=history, **rules),
+        modules.encoded(problem, "policy", policy, features),
+        limits={"time_steps": 4, "actions": 8} if s.easy_first else {},
+        neural=[*s.encoders, *["cost"] * s.whole],
+        neural_l2=s.neural_l2,
+    )
+    if s.algorithm in BASELINES:
+        return parts._replace(
+            baseline=functools.partial(_chains, problem, vocabulary, parts.task)
+        )
+    if s.searches:
+        heuristic, cost = (
+            _ranker(problem, vocabulary, role, s.orders[role], s.input_orders[role])
+            for role in ("heuristic", "cost")
+        )
+        parts = parts._replace(heuristic=heuristic, cost=cost)
+        if s.whole:
+            cost = WholeRanker(cost, num_labels=size)
+            parts = parts._replace(cost=cost, shortlist=problem.usual["shortlist"])
+    return modules.labelling(s, parts)
+
+
+def _ranker(
+    problem: Problem, vocabulary: Vocabulary, role: str, order: int, input_order: int
+) -> Module:
+    s, size = problem.settings, len(vocabulary.labels)
+    _check_size(vocabulary, s.hidden or (1 + size) ** (1 + input_order))
+    features = len(vocabulary.featurizer.hashes)
+    ranker = SequenceRanker(
+        size, features, order, input_order, **modules.ranker_options(s)
+    )
+    return modules.encoded(problem, role, ranker, features)
+
+
+def _chains(
+    problem: Problem,
+    vocabulary: Vocabulary,
+    task: Task,
+    learner: Callable[[Module, str], Learner],
+) -> Chains:
+    s, cascades = problem.settings, problem.settings.algorithm == "cascades"
+    return Chains(
+        task=task,
+        levels=tuple(
+            learner(
+                _ranker(problem, vocabulary, "policy", n, min(n, s.input_order)),
+                f"order_{n}",
+            )
+            for n in range(1, 1 + (s.order if cascades else 1))
+        ),
+        objective="ssvm" if cascades else s.algorithm,
+        margin=s.margin,
+        alpha=s.alpha,
+        width=s.width or problem.usual["states"],
+    )
+
+
+def _check_size(vocabulary: Vocabulary, outputs: int) -> None:
+    features = len(vocabulary.featurizer.hashes) + vocabulary.columns[1]
+    if features * outputs > _MOST_WEIGHTS:
+        raise InputError(
+            f"a module would have {features * outputs:,} weights; lower --hash_bits,"
+            " --hidden or --input_order"
+        )
+
+
+def _loss(problem: Problem, vocabulary: Vocabulary) -> Loss:
+    s, labels, scheme = problem.settings, vocabulary.labels, vocabulary.scheme
+    name = s.loss or problem.usual["loss"]
+    if name == "hamming":
+        return losses.hamming
+    if name == "vowel_consonant":
+        return losses.vowel_consonant(labels)
+    if scheme is None:
+        raise InputError(f"--loss={name} needs labels that mark spans, such as B-PER")
+    roles, kinds = zip(*map(spans.parse, labels), strict=True)
+    marks = Scheme("".join(roles), tuple(map(kinds.index, kinds)))
+    return SpanF1(marks) if name == "span_f1" else SpanErrors(marks, s.miss_cost)
