@@ -69,6 +69,11 @@ class Algorithm:
         if not 0 <= self.beta <= 1 or (self.update == "mixture" and not self.beta):
             raise ValueError("beta must be from 0 to 1, and above 0 for a mixture")
 
+    @property
+    def normalize(self) -> bool:
+        """Whether the policy learns one decision at a time; see `beam_decode`."""
+        return self.update not in BEAM_UPDATES
+
     def decode(self, task: Task, policy: Scorer, x: Input) -> Output:
         """The output of a policy that was learned in this way."""
         if self.beam_width == 1:
@@ -78,8 +83,7 @@ class Algorithm:
 
     def beam_space(self, task: Task, policy: Scorer) -> Space:
         """The outputs of its beam, for `Recipe(space=)`."""
-        normalize = self.update not in BEAM_UPDATES
-        return beam_space(task, policy, width=self.beam_width, normalize=normalize)
+        return beam_space(task, policy, width=self.beam_width, normalize=self.normalize)
 
 
 _PRESETS = {

@@ -298,11 +298,15 @@ class Settings(Options):
         return self.policy_name in BEAM_LEARNERS
 
     @property
+    def prefixes(self) -> int:
+        """The width of the policy's beam. A saved model keeps its own usual one."""
+        usual = self.usual()["policy_beam"] if self.learns_by_beam else 1
+        return 1 if self.algorithm in BASELINES else self.policy_beam or usual
+
+    @property
     def listed(self) -> bool:
         """Whether the answer is picked from a beam or from samples, with no search."""
-        beam = self.policy_beam > 1 if self.policy_beam else self.learns_by_beam
-        sampled = self.searches and self.samples > 1
-        return sampled or (beam and self.algorithm not in BASELINES)
+        return self.prefixes > 1 or (self.searches and self.samples > 1)
 
     @property
     def strategy_name(self) -> str:
