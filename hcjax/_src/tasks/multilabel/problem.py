@@ -14,11 +14,12 @@ from hcjax._src.core.closure import closure
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.modules import bind
 from hcjax._src.core.scorer import Scorer
-from hcjax._src.core.task import Task, decode
+from hcjax._src.core.task import Task
 from hcjax._src.core.types import Array, Gold, Loss, importance_of
 from hcjax._src.io import lists, tables
 from hcjax._src.io.matrices import Scaler
 from hcjax._src.io.roles import Roles
+from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.folds import split_examples
 from hcjax._src.learning.policy import learn_policy
 from hcjax._src.learning.recipe import Recipe
@@ -254,19 +255,20 @@ class Sets(TextProblem):
                 learner=learner,
                 algorithm=recipe.algorithm,
             )
-            run = closure(_losses, task, bind(learner.module, params))
+            run = closure(_losses, task, recipe.algorithm, bind(learner.module, params))
             costs += np.concatenate(batches.apply(run, part)).sum(axis=0)
         return replace(self, threshold=float(_THRESHOLDS[costs.argmin()]))
 
 
-def _losses(task: Task, policy: Scorer, example: Any) -> Array:
+def _losses(task: Task, algorithm: Algorithm, policy: Scorer, example: Any) -> Array:
     """The loss of an example under each threshold."""
     x, gold = example
     scores, favourite = policy.encode(x)
 
     def loss(threshold: Array) -> Array:
         shifted = Scorer(policy.score, lambda _: (scores - threshold, favourite))
-        return importance_of(gold) * task.loss(x, decode(task, shifted, x), gold)
+        y = algorithm.decode(task, shifted, x)
+        return importance_of(gold) * task.loss(x, y, gold)
 
     return jax.vmap(loss)(jnp.asarray(_THRESHOLDS))
 
