@@ -89,8 +89,8 @@ def _search(decoder: Decoder, gold: GoldOutput, algorithm: Algorithm) -> _Trelli
 
         beam = least_first(scores[:width], width)
         leader = least_first(jnp.where(good, scores, jnp.inf), 1)
-        kept = jax.tree.map(jnp.append, beam, leader)
-        parents, actions, scores, good = kept[0], *take((actions, scores, good), kept)
+        parents, columns = map(jnp.append, beam, leader)
+        actions, scores, good = take((actions, scores, good), (parents, columns))
         row = _Trellis(parents, take(features, parents), actions, scores, good)
 
         if algorithm.update == "laso":  # a beam that is lost goes on from the leader

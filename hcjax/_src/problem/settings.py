@@ -19,8 +19,16 @@ POLICY_ALGORITHMS = (
 )
 BASELINES = ("crf", "ssvm", "perceptron", "cascades")
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
-SEARCHING = ("strategy", "steps", "beam_width", "top_k", "width", "shortlist")
-SEARCHING += ("policy_beam", "samples", "temperature")
+SEARCHING = (
+    "strategy",
+    "steps",
+    "beam_width",
+    "top_k",
+    "width",
+    "shortlist",
+    "samples",
+    "temperature",
+)
 _WHO = ("reference", "learned", "mixed")
 
 

@@ -62,10 +62,8 @@ class Predictor:
         old = self.problem.settings
         if changes.get("beam_width") and old.strategy == "greedy":
             changes = {"strategy": None, **changes}
-        own = () if old.algorithm in BASELINES else ("policy_beam",)  # of a policy
-        if (changes.keys() - own) & {*SEARCHING} and changes.get(
-            "roles", old.roles
-        ) == "HC":
+        lacking = {*SEARCHING, *["policy_beam"] * (old.algorithm in BASELINES)}
+        if changes.keys() & lacking and changes.get("roles", old.roles) == "HC":
             check_searches(old, "search to change")
         problem = replace(self.problem, settings=old.changed(**changes))
         return dataclasses.replace(self, problem=problem)
