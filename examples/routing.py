@@ -97,7 +97,9 @@ class Routing(hcjax.Problem):
         cities: int = hcjax.option(
             12, "In each made-up tour.", least=3, most=MOST_EXACT, when="any"
         )
-        tours: int = hcjax.option(3000, "How many to train on.", least=10)
+        tours: int = hcjax.option(
+            3000, "To train on. A third as many test.", least=10, when="any"
+        )
         policy_algorithm = "dagger"
         hidden = 32
         epochs = 10
@@ -141,7 +143,7 @@ class Routing(hcjax.Problem):
         if labelled and len(cities) > MOST_EXACT:
             raise hcjax.InputError(f"{path}: too many cities for an exact optimum")
         self.encode(cities := np.array(cities))
-        return hcjax.Examples([cities], [shortest(cities)] if labelled else None, path)
+        return hcjax.Examples([cities], [shortest(cities)] if labelled else None)
 
     def encode(self, cities):
         """Moved into the unit square, where single precision is ample."""

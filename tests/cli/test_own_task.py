@@ -44,7 +44,7 @@ TASK = hcjax.Task(
 
 class Words(hcjax.Problem):
     class Settings(hcjax.Settings):
-        window = "a flag of other tasks too"
+        window: str = "a flag of other tasks too"
         algorithm = "recurrent"
         hidden = 4
         epochs = 2
@@ -53,10 +53,10 @@ class Words(hcjax.Problem):
         return hcjax.Parts(TASK)
 
     def fit(self, data):
-        self.index = {word: i for i, word in enumerate(sorted(set(data.inputs)))}
+        self.index = {word: i for i, word in enumerate(sorted(set(data.inputs))[::-1])}
 
     def encode(self, word):
-        return self.index[word]
+        return [list(self.index).index(word)]
 
 class Unsaved(Words):
     def fit(self, data):
@@ -65,6 +65,14 @@ class Unsaved(Words):
 class Clashing(Words):
     class Settings(hcjax.Settings):
         model: str = "small"
+
+class Listing(Words):
+    def read(self, path, labelled):
+        return self.lines(path)
+
+class Making(Words):
+    def make(self):
+        return [1], [2], [3]
 """
 
 
@@ -201,6 +209,8 @@ def test_sigterm_leaves_no_temporary_file(words, run, tmp_path, monkeypatch):
         ("--task=own_words:TASK", "not a subclass of hcjax.Problem"),
         ("--task=own_words:Unsaved", "Unsaved.index can't be saved"),
         ("--task=own_words:Clashing", "--model is the command's own"),
+        ("--task=own_words:Listing", "Listing.read must give hcjax.Examples, not ["),
+        ("--task=own_words:Making --train=", "Making.make must give training"),
         ("--grid=3", "does not apply to --task=own_words:Words"),
         ("--dataset=cora", "has no named data sets"),
         ("--train=own_words.py", "own_words.py:2: expected a JSON object"),
@@ -208,4 +218,41 @@ def test_sigterm_leaves_no_temporary_file(words, run, tmp_path, monkeypatch):
     ],
 )
 def test_a_mistake_gets_a_message(flags, message, words, run):
-    assert message in run(*words, flags, status=2).err
+    assert message in run(*words, *flags.split(), status=2).err
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ({"width": hcjax.option(28, "Of an image.")}, "every task has --width"),
+        ({"epoch": 2}, "no flag --epoch"),
+        ({"hidden": "few"}, "--hidden must be of type int"),
+        ({"sizes": hcjax.option([1], "Of layers.")}, "sizes needs a default, and the"),
+    ],
+)
+def test_a_setting_that_is_misdeclared_gets_a_message(body, message):
+    with pytest.raises(hcjax.InputError, match=message):
+        type("Settings", (hcjax.Settings,), body)
+
+
+def test_changed_code_gets_a_message_and_a_dict_keeps_its_order(
+    words, run, monkeypatch
+):
+    kind = problems.find("own_words:Words")
+    with monkeypatch.context() as patch:  # this leaves no run to stand in the way
+        patch.setattr(training.Prepared, "train", lambda *_: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            run(*words, "--seed=1")
+    assert "train: training on 16" in run(*words).err
+    assert [*hcjax.Estimator.load("run", kind)._model.problem.index] == ["b", "a"]
+
+    scoring = ["evaluate", words[1], "--model=run", "--test=train"]
+    writing = ["predict", words[1], "--model=run", "--input=train"]
+    for command, name, value, message in [
+        (scoring, "metrics", lambda *_: {"f1": "high"}, "must give a dict of numbers"),
+        (scoring, "metrics", lambda *_: {"loss": 1}, "'loss' is hcjax's own"),
+        (writing, "text", lambda *_: ["a"], "Words.text must give one string"),
+        (writing, "Settings", hcjax.Settings, "--window, which Words now lacks"),
+    ]:
+        monkeypatch.setattr(kind, name, value)
+        assert message in run(*command, status=2).err

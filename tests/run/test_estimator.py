@@ -1,5 +1,6 @@
 """Every task from Python, on the models that the command line saved."""
 
+import dataclasses
 import json
 import pathlib
 import pickle
@@ -125,6 +126,28 @@ def test_a_command_line_model_predicts_and_scores_values(task):
     )
 
 
+def test_unnamed_columns_keep_their_order_though_a_file_sorted_their_names():
+    x = np.random.default_rng(0).normal(size=(9, 12))
+    reader = training.reader(problems.settings_of("multilabel"))
+    problem = training.fitted(reader, Given.of(reader, x, x[:, :2] > 0, True).data)
+    wanted = arrays(problem, x, x[:, :2] > 0)
+    kinds = dict(sorted(problem.scaler.kinds.items()))
+    problem.scaler = dataclasses.replace(problem.scaler, kinds=kinds)
+    for X in (x, pandas.DataFrame(x), [{"x": row} for row in x]):
+        np.testing.assert_equal(arrays(problem, X, x[:, :2] > 0), wanted)
+
+
+def test_deep_images_and_labels_spelled_none_are_read_as_they_are():
+    grids, graphs = (
+        training.reader(problems.settings_of(t)) for t in ("grid", "graph")
+    )
+    pixels = np.array([[0, 100], [200, 255]], np.uint16)
+    data = Given.of(grids, [Image.fromarray(257 * pixels)], None, False).data
+    np.testing.assert_equal(data.pictures[0].image()[..., 0], pixels)
+    data = Given.of(graphs, [networkx.path_graph(3)], [["None", "a", None]], True).data
+    assert sorted(training.fitted(graphs, data).label_names) == ["None", "a"]
+
+
 def test_scores_are_weighted_as_in_scikit_learn():
     rng = np.random.default_rng(0)
     x = rng.normal(size=(40, 3)) * (rng.random((40, 3)) < 0.7)
@@ -217,6 +240,22 @@ def test_scikit_learn_s_checks_on_parameters_pass(estimator):
         ("parse", [["a"]], [[(0, "x", "y")]], "a pair of a head and a relation"),
         ("grid", [np.zeros((4, 4))], [np.zeros((4, 5))], r"y\[0\]: the mask is 5x4"),
         ("grid", ["a.png"], [[0]], r"X\[0\] must be an image"),
+        ("grid", np.zeros((4, 4, 3)), np.zeros((4, 4)), "a list of images"),
+        ("sequence", [pandas.DataFrame([[1]])], [[0]], r"X\[0\] is DataFrame"),
+        ("transduce", pandas.DataFrame({"w": [*"ab"]}), [*"ab"], "X is a data frame"),
+        (
+            "multilabel",
+            [{"a": 1, "b": 2}],
+            [{"a"}],
+            "'a' is a column of X, and a label",
+        ),
+        (
+            "multilabel",
+            pandas.DataFrame([[1, 2]], columns=[*"aa"]),
+            [{"b"}],
+            "one name",
+        ),
+        ("graph", [([[1], [np.inf]], [])], [[0, 1]], r"nodes of X\[0\]: 'inf'"),
         ("graph", [([[1], [2]], [(0, 2)])], [[0, 1]], "pairs of nodes from 0 to 1"),
         ("graph", [([[1], [2]], [(0, 1)])], [[0]], "each of the 2 nodes"),
         ("graph", networkx.path_graph(2), [0, 1], "a list of graphs"),

@@ -63,7 +63,7 @@ def test_a_policy_alone_obeys_constraints(tagger):
     free = [None] * 3
     assert tagger.predict(X[:3], allowed=[[None, "V", None], [], free])[0][1] == "V"
     found = tagger.predict(
-        X[:1], allowed=[[{"D", "V"}, None, None]], forbid=[("D", "N")]
+        X[:1], allowed=[[{"D", "V"}, None, None]], forbid=zip("D", "N", strict=True)
     )
     assert found[0][0] != "N" and found[0][:2] != ["D", "N"]
     with pytest.raises(hcjax.InputError, match=r"X\[2\], no output meets"):

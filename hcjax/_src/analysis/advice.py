@@ -42,9 +42,9 @@ class Findings(NamedTuple):
 
     @property
     def weakest(self) -> str | None:
-        """The part that adds the most, unless there is no loss."""
+        """The part that adds the most, unless the loss rounds to 0.00."""
         shares = self.shares
-        return max(shares, key=shares.__getitem__) if self.roles["HC"] > 1e-6 else None
+        return max(shares, key=shares.__getitem__) if self.roles["HC"] > 5e-3 else None
 
     @property
     def advice(self) -> str:

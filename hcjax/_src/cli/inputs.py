@@ -6,7 +6,7 @@ from typing import Any
 from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
 from hcjax._src.problem.data import Data
-from hcjax._src.problem.problem import Problem
+from hcjax._src.problem.problem import Problem, read
 from hcjax._src.run import predictor
 from hcjax._src.run.predictor import Predictor
 
@@ -24,7 +24,7 @@ def saved_model(files: Files, changes: dict[str, Any]) -> Predictor:
 
 def labelled(problem: Problem, path: str) -> Data:
     """A file to score a problem's model on."""
-    return scorable(problem, problem.read(path, True))
+    return scorable(problem, read(problem, path, True))
 
 
 def scorable(problem: Problem, data: Data) -> Data:

@@ -6,7 +6,7 @@ from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
 from hcjax._src.problem.named import Splits
 from hcjax._src.problem.options import given, names
-from hcjax._src.problem.problem import Problem
+from hcjax._src.problem.problem import Problem, read
 from hcjax._src.problem.settings import Settings, warn_of_idle
 from hcjax._src.run import problems, training, warm_start
 from hcjax._src.run.predictor import Predictor
@@ -48,7 +48,7 @@ def check_source(files: Files, settings: Settings) -> None:
 def rounds(files: Files, problem: Problem) -> dict[int | None, Splits]:
     """One split, or each of a cross-validation by its number."""
     if files.train:
-        return {None: Splits(problem.read(files.train, True), None, None)}
+        return {None: Splits(read(problem, files.train, True), None, None)}
     if not files.dataset:
         return {None: training.made(problem, "--train or --dataset")}
     settings = problem.settings

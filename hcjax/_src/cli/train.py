@@ -16,7 +16,7 @@ from hcjax._src.cli.options import Files
 from hcjax._src.cli.workdir import Workdir, taken
 from hcjax._src.core.errors import InputError
 from hcjax._src.problem.named import Splits
-from hcjax._src.problem.problem import Problem, replace
+from hcjax._src.problem.problem import Problem, read, replace
 from hcjax._src.run import answers, predictor, training
 from hcjax._src.run.assembly import assemble
 from hcjax._src.run.predictor import Predictor
@@ -101,8 +101,8 @@ def _train(
     _log.info("%s: %s", data.path, problem.describe(data))
     problem.check(data, "train")
     assemble(problem)  # so that a fault in the settings leaves no run behind
-    dev = problem.read(files.dev, True) if files.dev else dev
-    test = problem.read(files.test, True) if files.test else test
+    dev = read(problem, files.dev, True) if files.dev else dev
+    test = read(problem, files.test, True) if files.test else test
     dev, test = (
         None if each is None else scorable(problem, each) for each in (dev, test)
     )

@@ -118,12 +118,21 @@ class Workdir:
             for name in ("model.hcjax", "metrics.json", "log.jsonl"):
                 if (self.path / name).exists():
                     raise InputError(f"{self.path} already holds a {name}; {_ADVICE}")
+        elif not self._holds_work():
+            return
         elif all(differences):
             raise InputError(
                 f"{self.path} holds another run, with {differences[0]}; {_ADVICE}"
             )
         elif differences[0]:  # this repeats the finished run, and spares the other
             self.unfinished /= "repeat"
+
+    def _holds_work(self) -> bool:
+        """A first run that failed before its first checkpoint left nothing to lose."""
+        finished = (self.path / name for name in ("model.hcjax", "flags.txt"))
+        return any(map(pathlib.Path.exists, finished)) or any(
+            self.unfinished.glob("*/*")
+        )
 
     def _check_data(self, checkpoints: pathlib.Path) -> None:
         """With the same flags, the data must be the same too."""

@@ -16,6 +16,7 @@ def table(
     frames: Sequence[Any],
     names: Sequence[str],
     more: Mapping[str, Sequence[Any]],
+    replace: bool = True,
 ) -> Table:
     """The rows of some frames, one after another.
 
@@ -24,6 +25,7 @@ def table(
         frames: in each, a row is numbers, a dict by column, or a text.
         names: a model's columns. Those with no name are these, and dicts may lack any.
         more: other columns, with a value for each row.
+        replace: whether those may stand in for the frames' own of their names.
     """
     rows: dict[str, list[int]] = collections.defaultdict(list)
     cells: dict[str, list[str]] = collections.defaultdict(list)
@@ -33,6 +35,8 @@ def table(
             rows[name] += [count + row for row in own]
             cells[name] += map(cell, values)
         count += size(frame)
+    for name in [] if replace else sorted(cells.keys() & more.keys()):
+        raise InputError(f"{name!r} is a column of {path}, and a label too; rename one")
     columns = [
         Column(n, cells[n], np.array(rows[n], int)) for n in cells if n not in more
     ]
@@ -49,7 +53,9 @@ def cell(value: Any) -> str:
     """As a file would spell it. None and NaN are missing."""
     if isinstance(value, bool | np.bool_):
         return str(int(value))
-    return "" if (text := str(value)) in ("None", "nan", "<NA>") else text.strip()
+    if isinstance(value, str):
+        return value.strip()
+    return "" if (text := str(value)) in ("None", "nan", "<NA>", "NaT") else text
 
 
 def _columns(
@@ -57,12 +63,14 @@ def _columns(
 ) -> Iterator[tuple[str, Sequence[int], Sequence[Any]]]:
     """The name of each, and the rows and the values of its cells that are not 0."""
     every = range(size(frame))
-    if hasattr(frame, "columns"):
+    if any(isinstance(name, str) for name in getattr(frame, "columns", ())):
+        if len({*frame.columns}) < len(frame.columns):
+            raise InputError(f"{path} has two columns of one name")
         yield from ((str(name), every, list(frame[name])) for name in frame.columns)
     elif not sparse.issparse(frame) and all(isinstance(r, Mapping) for r in frame):
         yield from ((name, [], []) for name in names)
         for i, row in enumerate(frame):
-            yield from ((str(name), [i], [value]) for name, value in row.items())
+            yield from ((name, [i], [value]) for name, value in _cells(row))
     else:
         columns = _unnamed(path, frame)
         if names and len(columns) != len(names):
@@ -71,6 +79,16 @@ def _columns(
             )
         for j, column in enumerate(columns):
             yield names[j] if names else f"x{j}", *column
+
+
+def _cells(row: Mapping[Any, Any]) -> Iterator[tuple[str, Any]]:
+    """A vector `x` is the columns `x0`, `x1` and so on."""
+    for name, value in row.items():
+        vector = isinstance(value, list | tuple) or getattr(value, "ndim", 0) == 1
+        if vector and all(np.asarray(v).dtype.kind in "buif" for v in value):
+            yield from ((f"{name}{j}", v) for j, v in enumerate(value))
+        else:
+            yield str(name), value
 
 
 def _unnamed(path: str, frame: Any) -> list[tuple[Sequence[int], Sequence[Any]]]:

@@ -2,7 +2,7 @@
 
 import itertools
 import numbers
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -27,7 +27,12 @@ def aligned(
 def lengths_of(name: str, sequences: Sequence[Any]) -> np.ndarray:
     """Raises unless each is a sequence, and no mere string."""
     for i, sequence in enumerate(sequences):
-        if isinstance(sequence, str | Mapping) or not hasattr(sequence, "__len__"):
+        table = hasattr(sequence, "columns") or hasattr(sequence, "toarray")
+        if (
+            table
+            or isinstance(sequence, str | Mapping)
+            or not isinstance(sequence, Sized)
+        ):
             kind = type(sequence).__name__
             raise InputError(
                 f"{name} must be a list of lists, and {name}[{i}] is {kind}"

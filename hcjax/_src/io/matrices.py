@@ -205,6 +205,14 @@ class Scaler:
         scales *= np.sqrt((squares / scales**2).sum() or 1) / norm
         return cls(matrix.names, matrix.kinds, means, centres, scales, size * int(wide))
 
+    @property
+    def columns(self) -> list[str]:
+        """Those that it reads, in their table's order, which `kinds` may have lost."""
+        own = (n if n in self.kinds else n.partition("=")[0] for n in self.names)
+        return [
+            name for name in dict.fromkeys([*own, *self.kinds]) if name in self.kinds
+        ]
+
     def __call__(self, matrix: Matrix) -> tuple[Any, Any, Any]:
         """Dense features `[rows, D]`, or else sparse ids and values `[rows, F]`."""
         values = matrix.aligned(self.names)

@@ -20,7 +20,7 @@ def write(path: files.Path, model: dict[str, Any]) -> None:
     model = {**model, "params": meta.unbox(jax.device_get(model["params"]))}
     if not all(np.isfinite(array).all() for array in jax.tree.leaves(model["params"])):
         raise FloatingPointError("the model has weights that are not finite")
-    content = serialization.msgpack_serialize(model)
+    content = serialization.msgpack_serialize(_copied(model), in_place=True)
     checksum = hashlib.sha256(content).hexdigest()
     file = {
         "format": "hcjax",
@@ -52,3 +52,10 @@ def read(path: files.Path) -> dict[str, Any]:
     if not intact or version < 1:
         raise InputError(f"{path}: the model is damaged: it fails its checksum")
     return serialization.msgpack_restore(content)
+
+
+def _copied(tree: Any) -> Any:
+    """Flax's own copy would sort the keys, and so renumber a vocabulary."""
+    if not isinstance(tree, dict):
+        return tree
+    return {key: _copied(value) for key, value in tree.items()}

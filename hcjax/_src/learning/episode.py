@@ -6,7 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from hcjax._src.core.errors import expect_shape
+from hcjax._src.core.errors import InputError, expect_shape
 from hcjax._src.core.task import Decision, Task, act, observe
 from hcjax._src.core.types import Array, GoldOutput, Input
 from hcjax._src.training.rank_losses import least
@@ -88,8 +88,8 @@ def reference_costs(decision: Decision, gold: GoldOutput) -> Array:
 
 def _ask(decision: Decision, gold: GoldOutput) -> Array:
     if decision.reference is None:
-        raise ValueError(
+        raise InputError(
             "the task gives no reference, so roll_in and roll_out must both be"
-            " 'learned'"
+            " 'learned', as in lols with --roll_out=learned"
         )
     return jnp.asarray(decision.reference(gold))

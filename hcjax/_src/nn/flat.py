@@ -33,8 +33,8 @@ class Flat(nn.Module):
         first = self.variables.get("params", {}).get("Dense_0")
         if first and len(first["kernel"]) != len(units):
             raise InputError(
-                "the default modules need inputs of one shape; pad them in the"
-                " problem's `encode`, or give `Parts` modules of your own"
+                "the default modules need inputs of one shape and type; make them so in"
+                " the problem's `encode`, or give `Parts` modules of your own"
             )
         for _ in range(2):
             units = drop(self, self.dropout, nn.relu(nn.Dense(self.hidden)(units)))

@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import logging
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, NamedTuple, Protocol, Self
+from typing import Any, Literal, NamedTuple, Protocol, Self, runtime_checkable
 
 import jax
 import numpy as np
@@ -18,6 +18,7 @@ Use = Literal["train", "evaluate", "predict"]
 _MANY_SHAPES = 16
 
 
+@runtime_checkable
 class Data(Protocol):
     """What a problem reads: `Examples`, or its own kind. `str` says how much it is."""
 
@@ -97,10 +98,13 @@ class Arrays(NamedTuple):
 
 
 def stacked(path: str, examples: list[Any]) -> list[tuple[np.ndarray, Any]]:
-    """For each shape among some pytrees, their indices and their bucket."""
+    """For each shape among some pytrees, their indices and their bucket.
+
+    Lists become arrays. Dicts and tuples keep their structure.
+    """
     groups = collections.defaultdict(list)
     for i, example in enumerate(examples):
-        leaves, tree = jax.tree.flatten(example)
+        leaves, tree = jax.tree.flatten(example, lambda v: isinstance(v, list))
         leaves = [_numbers(f"{path}: example {i + 1}", leaf) for leaf in leaves]
         groups[tree, *map(np.shape, leaves)].append(
             (i, jax.tree.unflatten(tree, leaves))
@@ -123,11 +127,14 @@ def _stack(*rows: np.ndarray) -> np.ndarray:
 
 
 def _numbers(where: str, leaf: Any) -> np.ndarray:
-    array = np.asarray(leaf)
+    try:
+        array = np.asarray(leaf)
+    except ValueError:  # its rows differ in length
+        array = np.array(None)
     if array.dtype.kind in "OUS":
         raise InputError(
-            f"{where} holds {array!s:.40}; the problem's `encode` and `gold` must give"
-            " numbers"
+            f"{where} holds {leaf!r:.40}; the problem's `encode` and `gold` must give"
+            " arrays of numbers"
         )
     if not np.isfinite(array).all():
         raise InputError(f"{where} holds a number that is not finite")

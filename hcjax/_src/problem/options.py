@@ -59,16 +59,17 @@ class Options:
                 types[name] = inherited[name].type
                 if plain:
                     field.metadata = inherited[name].metadata
-            types.setdefault(name, type(field.default))
+            elif plain and name not in types:
+                raise InputError(
+                    f"there is no flag --{name} to give a new default; declare one of"
+                    " your own with hcjax.option"
+                )
+            field.type = types.setdefault(name, type(field.default))
             setattr(cls, name, field)
+        for name in types:
+            _check_declared(name, vars(cls).get(name))
         cls.__annotations__ = types
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
-        for field in dataclasses.fields(cls):
-            if kind(field) not in _KINDS or not field.metadata:
-                raise InputError(
-                    f"the setting {field.name} needs a default, and the type bool, int,"
-                    " float or str"
-                )
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -94,6 +95,15 @@ def given(options: Options) -> list[str]:
     """The names of those that are not at their defaults."""
     fields = dataclasses.fields(options)
     return [f.name for f in fields if getattr(options, f.name) != f.default]
+
+
+def _check_declared(name: str, field: Any) -> None:
+    if not getattr(field, "metadata", None) or kind(field) not in _KINDS:
+        raise InputError(
+            f"the setting {name} needs a default, and the type bool, int, float or str"
+        )
+    if wanted := _wanted(field, field.default):
+        raise InputError(f"--{name} must be {wanted}, not by default {field.default!r}")
 
 
 def _wanted(field: Field, value: Any) -> str | None:

@@ -1,6 +1,7 @@
 """The contract that joins a task to files, flags and metrics."""
 
 import copy
+import dataclasses
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self, TypeVar
@@ -34,6 +35,7 @@ class Problem:
         titles: of the metrics that tables show, by their keys; by default all.
         data_sets: those that `--dataset` may name.
         skips_empty: whether `convert` leaves out inputs of length 0, which get `[]`.
+        tabular: whether `convert` takes data frames.
         integers: whether its `label_names` stand for integers.
         settings: an instance of `Settings`.
         usual: what stands in for the settings that are left open.
@@ -45,6 +47,7 @@ class Problem:
     titles: ClassVar[Mapping[str, str]] = {}
     data_sets: ClassVar[Mapping[str, DataSet]] = {}
     skips_empty: ClassVar[bool] = False
+    tabular: ClassVar[bool] = False
     integers = False
 
     def __init__(self, settings: common.Settings | None = None) -> None:
@@ -64,14 +67,14 @@ class Problem:
         keys, records = ["input", *["output"] * labelled], []
         for i, line in enumerate(self.lines(path)):
             try:
-                records += (
-                    [[json.loads(line)[key] for key in keys]] if line.strip() else []
-                )
+                if line.strip():
+                    record = json.loads(line)
+                    records.append([record[key] for key in keys])
             except (ValueError, LookupError, TypeError):
                 cause = f"expected a JSON object with {' and '.join(keys)}"
                 raise LineError(i, cause, path) from None
         outputs = [record[1] for record in records] if labelled else None
-        return Examples([record[0] for record in records], outputs, path)
+        return Examples([record[0] for record in records], outputs)
 
     def lines(self, path: str) -> list[str]:
         """A text file for `read`: under `--encoding`, gzipped or not, or `-`."""
@@ -88,12 +91,12 @@ class Problem:
         """Notes in attributes what the training data tells, such as a vocabulary."""
 
     def encode(self, input: Any) -> Input:
-        """One input as the task takes it: a pytree of arrays."""
-        return _array(input)
+        """One input as the task takes it: a pytree of arrays, or of lists."""
+        return input
 
     def gold(self, input: Any, output: Any) -> Any:
         """Its true output as the loss and the reference take it."""
-        return _array(output)
+        return output
 
     def decode(self, input: Any, y: Output) -> Any:
         """The prediction that an output of the task stands for."""
@@ -102,10 +105,8 @@ class Problem:
     def metrics(self, data: Any, predictions: Any) -> dict[str, float]:
         """Scores predictions, in percentages."""
         pairs = zip(data.outputs, predictions, strict=True)
-        return {
-            "exact_match": 100
-            * float(np.mean([_json(a) == _json(b) for a, b in pairs]))
-        }
+        right = [_json(a) == _json(b) for a, b in pairs]
+        return {"exact_match": 100 * float(np.mean(right))}
 
     def text(self, data: Any, predictions: Any) -> str:
         """What `hcjax predict` writes. By default, lines that `read` reads."""
@@ -173,7 +174,7 @@ class Problem:
         self, path: str, labelled: bool, fn: Callable[[Any], _T]
     ) -> Iterator[_T]:
         """`fn` of each piece of a file, which need not fit in memory."""
-        yield fn(self.read(path, labelled))
+        yield fn(read(self, path, labelled))
 
     def fill(
         self,
@@ -183,8 +184,13 @@ class Problem:
         output: str | None,
     ) -> None:
         """Writes the predictions for a file, to a path or to standard output."""
-        texts = self.stream(path, labelled, lambda data: self.text(data, predict(data)))
-        files.write_texts(output, texts)
+
+        def filled(data: Data) -> str:
+            text = self.text(data, predict(data))
+            expect(isinstance(text, str), self, "text", "one string", text)
+            return text
+
+        files.write_texts(output, self.stream(path, labelled, filled))
 
     def sources(self, path: str) -> list[str]:
         """All the files that `read` takes from a path, which no output may replace."""
@@ -227,6 +233,20 @@ def replace(problem: _P, **attributes: Any) -> _P:
     return other
 
 
+def read(problem: Problem, path: str, labelled: bool) -> Data:
+    """A problem's `read`. Its `Examples` then know their file."""
+    data = problem.read(path, labelled)
+    expect(isinstance(data, Data), problem, "read", "hcjax.Examples", data)
+    return dataclasses.replace(data, path=path) if type(data) is Examples else data
+
+
+def expect(holds: bool, problem: Problem, method: str, wanted: str, found: Any) -> None:
+    """Checks what a user's method gave, so that the message names it."""
+    if not holds:
+        name = f"{type(problem).__name__}.{method}"
+        raise InputError(f"{name} must give {wanted}, not {found!r:.60}")
+
+
 def note_labels(problem: Problem, labels: Sequence[Any]) -> None:
     """Notes whether Python's labels are integers. A fitted problem's must stay so."""
     integers = lists.are_integers(labels)
@@ -238,16 +258,6 @@ def note_labels(problem: Problem, labels: Sequence[Any]) -> None:
             raise InputError(
                 "y must have the model's kind of label: strings or integers"
             )
-
-
-def _array(value: Any) -> Any:
-    """Lists become arrays. Dicts and tuples keep their structure."""
-    try:
-        return jax.tree.map(np.asarray, value, is_leaf=lambda v: isinstance(v, list))
-    except ValueError:
-        raise InputError(
-            f"{value!s:.60} is no array; give the problem an `encode`"
-        ) from None
 
 
 def _json(value: Any) -> str:

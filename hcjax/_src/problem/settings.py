@@ -235,6 +235,15 @@ class Settings(Options):
         most=0.9,
     )
 
+    def __init_subclass__(cls) -> None:
+        for name in names(Settings):
+            if isinstance(vars(cls).get(name), dataclasses.Field):
+                raise InputError(
+                    f"every task has --{name}; rename that setting, or give the flag a"
+                    f" new default as `{name} = value`"
+                )
+        super().__init_subclass__()
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.check()
@@ -363,4 +372,4 @@ def warn_of_idle(settings: Settings, usual: Settings) -> None:
 def check_searches(settings: Settings, lacks: str) -> None:
     """Raises for a policy alone or a baseline, and says what that `lacks`."""
     if not settings.searches:
-        raise InputError(f"a {settings.algorithm} model has no {lacks}")
+        raise InputError(f"this {settings.algorithm} model has no {lacks}")

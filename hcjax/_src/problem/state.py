@@ -61,5 +61,6 @@ def _plain(name: str, value: Any) -> Any:
         return value
     raise InputError(
         f"{name} can't be saved with the model: it may hold numbers, strings, lists,"
-        f" arrays of numbers and dicts with string keys, not {value!r:.40}"
+        f" arrays of numbers and dicts with string keys, not {value!r:.40}; a name"
+        " that starts with _ is not saved"
     )

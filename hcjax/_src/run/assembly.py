@@ -9,7 +9,6 @@ import flax.linen as nn
 import jax
 import optax
 
-from hcjax._src.core.errors import InputError
 from hcjax._src.core.modules import Module
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space
@@ -19,7 +18,7 @@ from hcjax._src.learning.algorithms import Algorithm, algorithm
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.nn.flat import Flat
 from hcjax._src.problem.parts import Parts
-from hcjax._src.problem.problem import Problem
+from hcjax._src.problem.problem import Problem, expect
 from hcjax._src.problem.settings import Settings
 from hcjax._src.search import strategies
 from hcjax._src.spaces.lds import lds
@@ -140,12 +139,9 @@ def resolved(problem: Problem, workload: Workload) -> dict[str, Any]:
 
 def _parts(problem: Problem) -> Parts:
     """A problem's own, with modules for the roles that have none."""
-    if not isinstance(parts := problem.parts(), Parts) or not isinstance(
-        parts.task, Task
-    ):
-        raise InputError(
-            f"{type(problem).__name__}.parts must give hcjax.Parts(task, ...)"
-        )
+    parts = problem.parts()
+    holds = isinstance(parts, Parts) and isinstance(parts.task, Task)
+    expect(holds, problem, "parts", "hcjax.Parts(task, ...)", parts)
     layers = (
         problem.settings.hidden or problem.usual["units"],
         problem.settings.dropout,

@@ -1,6 +1,6 @@
 """Any task on Python values or on files, by scikit-learn's conventions."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -9,19 +9,13 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.io import files, lists
 from hcjax._src.problem.options import names
 from hcjax._src.problem.settings import Settings, warn_of_idle
-from hcjax._src.run import (
-    answers,
-    predictor,
-    problems,
-    training,
-    warm_start,
-)
+from hcjax._src.run import answers, predictor, problems, training, warm_start
 from hcjax._src.run.answers import Listed
 from hcjax._src.run.given import Given
 from hcjax._src.run.params import Params, not_fitted_error
 from hcjax._src.run.predictor import Named, Predictor
 
-_Pairs = Sequence[tuple[Any, Any]]
+_Pairs = Iterable[tuple[Any, Any]]
 _Accept = Callable[[Any], object] | None
 
 
@@ -74,13 +68,13 @@ class Estimator(Params):
         """Trains, and with no `X` on the data that the problem makes."""
         old = vars(self).get("_model") if self.warm_start else None
         reader = training.reader(settings := self._to_train(old), self.task, old)
-        if X is None:
+        if X_dev is None and y_dev is not None:
+            raise InputError("X_dev and y_dev go together")
+        if X is None and y is None and sample_weight is None:
             data, dev, _ = training.made(reader, "X")
         else:
             data, dev = Given.of(reader, X, y, True).weighted(sample_weight), None
         if dev is None and X_dev is None:
-            if y_dev is not None:
-                raise InputError("X_dev and y_dev go together")
             data, dev = training.hold_out(data, settings, self.calibrate)
         problem = training.fitted(reader, data)
         problem.check(data, "train")
@@ -108,7 +102,8 @@ class Estimator(Params):
         """
         model = self._fitted()
         given = Given.of(model.problem, X, None, False)
-        if allowed is None and not len(forbid) and accept is None:
+        forbid = [*forbid]
+        if allowed is None and not forbid and accept is None:
             return given.spread(given.values(model.predict(given.checked())), list)
         found = given.answer(model, allowed, forbid, accept)
         if found.lists is None:

@@ -10,7 +10,7 @@ import numpy as np
 from hcjax._src.core.errors import InputError, LineError
 from hcjax._src.io import lists
 from hcjax._src.problem.data import Data, Examples
-from hcjax._src.problem.problem import Problem
+from hcjax._src.problem.problem import Problem, read
 from hcjax._src.run import answers
 from hcjax._src.run.constraints import Constraints
 from hcjax._src.run.predictor import Predictor
@@ -35,8 +35,11 @@ class Given(NamedTuple):
         if isinstance(X, str | os.PathLike):
             if y is not None:
                 raise InputError("X names a file, which must hold the outputs itself")
-            return cls(problem, problem.read(os.fspath(X), labelled), labelled)
+            return cls(problem, read(problem, os.fspath(X), labelled), labelled)
         X, y = lists.rows("X", X), None if y is None else lists.rows("y", y)
+        for name, side in [("X", X), ("y", y)]:
+            if hasattr(side, "columns") and not problem.tabular:
+                raise InputError(f"{name} is a data frame; give a column, or its rows")
         try:
             data = problem.convert(Examples(X, y, "X"), labelled)
         except LineError as error:  # values have no lines, but indices

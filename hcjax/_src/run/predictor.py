@@ -20,7 +20,7 @@ from hcjax._src.problem import state
 from hcjax._src.problem import view as views
 from hcjax._src.problem.data import Arrays, Data, Use
 from hcjax._src.problem.options import names
-from hcjax._src.problem.problem import Problem, Transition, replace
+from hcjax._src.problem.problem import Problem, Transition, expect, replace
 from hcjax._src.problem.settings import BASELINES, SEARCHING, check_searches
 from hcjax._src.run import problems, versions
 from hcjax._src.run.assembly import assemble
@@ -107,14 +107,14 @@ class Predictor:
         run = closure(type(self.recipe).diagnose, self.recipe, self.params, roles=roles)
         outputs, initials, *losses = zip(*everywhere(run, arrays.examples), strict=True)
         predictions = [arrays.collect(list(each)) for each in (outputs, initials)]
-        found, first = (self.problem.metrics(data, each) for each in predictions)
+        found, first = (_metrics(self.problem, data, each) for each in predictions)
         total, _, generation, selection = (
             100 * float(np.concatenate(loss).sum(dtype=float) / arrays.units)
             for loss in losses
         )
         return {
-            **{name: float(value) for name, value in found.items()},
-            **{f"policy_{name}": float(value) for name, value in first.items()},
+            **found,
+            **{f"policy_{name}": value for name, value in first.items()},
             "generation_loss": generation,
             "selection_loss": selection,
             "loss": total,
@@ -166,7 +166,12 @@ class Predictor:
         if task is not None and problems.public_name(task) != own:
             name = task if isinstance(task, str) else task.__name__
             raise InputError(f"{path}: the model is for --task={own}, not {name}")
-        problem = problems.find(task or own)(problems.settings_of(task or own, **given))
+        kind = problems.find(task or own)
+        for name in sorted(given.keys() - names(kind.Settings)):
+            raise InputError(
+                f"{path}: it has --{name}, which {kind.__name__} now lacks"
+            )
+        problem = kind(problems.settings_of(task or own, **given))
         problem.usual |= saved["usual"]
         curves = saved["calibration"]
         return cls(
@@ -180,6 +185,18 @@ class Predictor:
     def save(self, path: files.Path) -> None:
         """Writes the model file."""
         model_file.write(path, self.to_dict())
+
+
+def _metrics(problem: Problem, data: Data, predictions: Any) -> dict[str, float]:
+    found = problem.metrics(data, predictions)
+    try:
+        figures = {name: float(value) for name, value in found.items()}
+    except (AttributeError, TypeError, ValueError):
+        figures = None
+    expect(figures is not None, problem, "metrics", "a dict of numbers", found)
+    for name in {"loss", "generation_loss", "selection_loss"} & {*found}:
+        raise InputError(f"the metric {name!r} is hcjax's own; rename yours")
+    return figures or {}
 
 
 def everywhere(fn: Callable[[Any], Any], buckets: list[Any]) -> list[Any]:

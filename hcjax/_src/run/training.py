@@ -12,7 +12,7 @@ from hcjax._src.learning.recipe import Recipe
 from hcjax._src.problem import state
 from hcjax._src.problem.data import Data
 from hcjax._src.problem.named import Splits
-from hcjax._src.problem.problem import Problem, replace
+from hcjax._src.problem.problem import Problem, expect, replace
 from hcjax._src.problem.settings import Settings
 from hcjax._src.run import problems, warm_start
 from hcjax._src.run.assembly import Report, Workload, assemble, resolved
@@ -51,11 +51,10 @@ def made(problem: Problem, instead: str) -> Splits:
     """What a problem makes, if it does; or else other data is needed `instead`."""
     if (parts := problem.make()) is None:
         raise InputError(f"{instead} is needed, since this task makes no data")
-    if not isinstance(parts, tuple | list) or len(parts) != 3:
-        raise InputError(
-            f"{type(problem).__name__}.make must give training, development and test"
-            " data, of which the last two may be None"
-        )
+    three = isinstance(parts, tuple | list) and len(parts) == 3 and parts[0] is not None
+    wanted = "training, development and test Examples, or None for the last two"
+    holds = three and all(each is None or isinstance(each, Data) for each in parts)
+    expect(holds, problem, "make", wanted, parts)
     return Splits(*parts)
 
 

@@ -35,7 +35,7 @@ def grown(model: Predictor, problem: Problem, x: Input) -> Params:
     fresh = jax.device_get(jax.jit(type(recipe).init)(recipe, key, x))
     if not (shared := fresh.keys() & model.params.keys()):
         raise InputError(
-            f"a {model.problem.settings.algorithm} model has nothing from which"
+            f"this {model.problem.settings.algorithm} model has nothing from which"
             f" {settings.algorithm} could start"
         )
     bases = [1 + len(each.label_names) for each in (model.problem, problem)]

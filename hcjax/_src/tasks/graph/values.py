@@ -1,5 +1,6 @@
 """Graphs from Python: those of NetworkX, or features of nodes with pairs of them."""
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -34,9 +35,10 @@ def read(examples: Examples, like: Scalers, roles: Roles) -> Graphs:
         edges[end] = [edge[j] for g in found for edge in g.edges]
 
     def table(name: str, side: int, more: Mapping[str, Any]) -> Table:
-        names = [*scaler.kinds] if (scaler := like[side]) else []
+        names = scaler.columns if (scaler := like[side]) else []
         own = [(g.nodes, g.links)[side] for g in found]
-        return frames.table(f"the {name} of X", own, names, more)
+        joined = frames.table(f"the {name} of X", own, names, more)
+        return dataclasses.replace(joined, lines=more["graph"])  # for messages
 
     return graphs.of_tables(
         table("nodes", 0, nodes), table("edges", 1, edges), like, roles
@@ -73,8 +75,8 @@ def _graph(name: str, graph: Any) -> _Graph:
         graph = dict(zip(("nodes", "edges", "edge_features"), graph, strict=False))
     if not isinstance(graph, Mapping) or not {"nodes", "edges"} <= graph.keys():
         raise InputError(
-            f"X must be a list of graphs, and {name} is none: give one of NetworkX, or"
-            " a pair of the nodes' features and the edges"
+            f"X must be a list of graphs, even of one, and {name} is no graph: give"
+            " those of NetworkX, or pairs of the nodes' features and the edges"
         )
     size, pairs = frames.size(graph["nodes"]), np.asarray(graph["edges"])
     if pairs.size and (

@@ -15,9 +15,11 @@ def read(examples: Examples) -> Pictures:
     """Each is checked now, so that a fault is met before training."""
     if examples.outputs is not None:
         examples.check_labelled()
+    if getattr(examples.inputs, "shape", ())[2:] == (3,):
+        raise InputError("X must be a list of images; give a single one as [image]")
     found = []
     for i, image in enumerate(examples.inputs):
-        if isinstance(image, Image.Image):
+        if isinstance(image, Image.Image) and image.mode[0] not in "IF":  # not deep
             image = image.convert("RGB")
         pixels, mask = pictures.colours(f"X[{i}]", _numbers(f"X[{i}]", image)), None
         if examples.outputs is not None:

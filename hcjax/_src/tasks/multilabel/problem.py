@@ -73,6 +73,7 @@ class Sets(TextProblem):
     Settings = SetSettings
     titles: ClassVar = {"error": "error", "example_f1": "example F1"}
     data_sets = named.DATA_SETS
+    tabular = True
 
     settings: SetSettings
     labels: list[str]

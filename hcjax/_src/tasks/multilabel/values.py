@@ -21,9 +21,9 @@ def read(examples: Examples, labels: Sequence[str], scaler: Scaler | None) -> La
     if y is not None:
         examples.check_labelled()
         names, known = (_of_sets if are_sets(y) else _of_matrix)(y, names)
-    columns = [*scaler.kinds] if scaler else []
+    columns = scaler.columns if scaler else []
     marks = {name: [""] * len(known) for name in names}
-    table = frames.table("X", [examples.inputs], columns, marks)
+    table = frames.table("X", [examples.inputs], columns, marks, scaler is not None)
     used = [table.find(name) for name in ("id", *names)]
     return LabelSets(table, names, known, matrices.from_table(table, used, scaler))
 
