@@ -1,6 +1,5 @@
 """What an accelerator needs, as far as a CPU can show it."""
 
-import dataclasses
 import functools
 
 import jax
@@ -12,12 +11,12 @@ import hcjax
 from hcjax._src.core import chunks
 from hcjax._src.core.closure import closure
 from hcjax._src.core.scorer import score_all
-from hcjax._src.core.space import take
 from hcjax._src.io import padding
 from hcjax._src.learning.searches import initial_params, search_all, true_loss
 from hcjax._src.training import batches, fit, update
 from tests import toys
-from tests.learning.test_recipe import KEY, RECIPE, TRAIN
+
+KEY = jax.random.key(0)
 
 
 def test_training_and_search_transfer_nothing_unasked():
@@ -118,13 +117,15 @@ def test_training_lowers_for_accelerators(monkeypatch):
 
     monkeypatch.setattr(update, "train", lowering(update.train, 4))
     monkeypatch.setattr(batches, "_map", lowering(batches._map, 0))
-    once = {
-        n: dataclasses.replace(getattr(RECIPE, n), epochs=1)
-        for n in ("policy", "heuristic", "cost")
-    }
-    recipe = dataclasses.replace(
-        RECIPE, algorithm=hcjax.algorithm("lols"), folds=1, **once
+    ranker = hcjax.Learner(hcjax.models.SequenceRanker(4, order=1), epochs=1)
+    recipe = hcjax.Recipe(
+        task=hcjax.tasks.sequence(4),
+        policy=hcjax.Learner(hcjax.models.SequencePolicy(4), epochs=1),
+        algorithm=hcjax.algorithm("lols"),
+        heuristic=ranker,
+        cost=ranker,
+        folds=1,
     )
-    recipe.train(KEY, take(TRAIN, slice(8)))
+    recipe.train(KEY, toys.words(8, 0))
     assert len(lowered) >= 5
     assert {exported.platforms for exported in lowered} == {("tpu", "cuda")}

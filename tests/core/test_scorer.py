@@ -11,13 +11,13 @@ def test_best_is_the_first_least_valid_score():
     rng = np.random.default_rng(0)
     scores, valid = rng.integers(4, size=(200, 9)), rng.random((200, 9)) < 0.4
     expected = np.where(valid, scores, 99).argmin(axis=1)
-    np.testing.assert_array_equal(best(scores, valid), expected)
+    np.testing.assert_array_equal(jax.jit(best)(scores, valid), expected)
 
 
 def test_best_stays_valid_among_scores_that_are_not_finite():
     valid = jnp.array([False, True, True])
-    assert best(jnp.array([0.0, jnp.nan, 5.0]), valid) == 2
-    assert best(jnp.array([0.0, jnp.nan, jnp.inf]), valid) == 1
+    assert jax.jit(best)(jnp.array([0.0, jnp.nan, 5.0]), valid) == 2
+    assert jax.jit(best)(jnp.array([0.0, jnp.nan, jnp.inf]), valid) == 1
 
 
 def test_new_parameters_do_not_compile_again():
@@ -34,7 +34,7 @@ def test_new_parameters_do_not_compile_again():
     costs = [
         run(
             hcjax.lds(task, toys.random_policy(x, 3, seed)),
-            toys.random_ranker(x, 3, seed),
+            toys.random_ranker(x, 3, seed, order=0),
         )
         for seed in range(2)
     ]

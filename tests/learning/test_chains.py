@@ -117,6 +117,10 @@ def test_a_cascade_prunes_by_min_marginals_and_picks_the_best_that_is_left(alpha
 
 
 def test_a_path_is_left_where_all_scores_tie():
-    states = lattice.first_order(jnp.ones((4, 1 + K, K), bool), room=2)
-    refined = states.refined(states.edges([]), 1.0, width=1)
-    assert lattice.total(refined.edges([]), jnp.min) == 0
+    @jax.jit
+    def least(allowed):
+        states = lattice.first_order(allowed, room=2)
+        refined = states.refined(states.edges([]), 1.0, width=1)
+        return lattice.total(refined.edges([]), jnp.min)
+
+    assert least(np.ones((4, 1 + K, K), bool)) == 0

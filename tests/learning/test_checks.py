@@ -14,14 +14,16 @@ POLICY = hcjax.Scorer(lambda x, free: x[:, 0])
 
 
 @pytest.mark.parametrize(
-    "settings",
-    [{}, {"history": 2}, {"transitions": spans.transitions(["B", "I", "O"], "iob2")}],
+    ("settings", "space"),
+    [
+        ({"history": 2}, hcjax.flipbit),
+        ({"transitions": spans.transitions(["B", "I", "O"], "iob2")}, hcjax.lds),
+    ],
 )
-def test_the_sequence_task_and_its_spaces_pass(settings):
+def test_the_sequence_task_and_its_spaces_pass(settings, space):
     x, task = toys.tokens([1, 1, 0, 1]), hcjax.tasks.sequence(3, **settings)
     hcjax.check_task(task, x, hcjax.Gold(np.array([0, 1, -1, 2]), np.float32(x.mask)))
-    for space in (hcjax.lds, hcjax.flipbit):
-        hcjax.check_space(space(task, toys.random_policy(x, 3)), x, steps=2)
+    hcjax.check_space(space(task, toys.random_policy(x, 3)), x, steps=2)
 
 
 def test_a_task_that_is_not_a_chain_passes():

@@ -69,38 +69,45 @@ def test_partitioned_parameters_of_16_bits_train_resume_save_and_load(tmp_path):
         assert np.array(kernel.value)[1, 0] > 0.3
 
 
-def test_a_recipe_trains_and_predicts_with_64_bits():
-    with jax.enable_x64():
-        ranker = hcjax.Learner(toys.SortingRanker(), epochs=30)
-        recipe = hcjax.Recipe(
-            task=TASK,
-            policy=hcjax.Learner(toys.SortingPolicy()),
-            cost=ranker,
-            strategy=hcjax.greedy(2),
-            folds=1,
-        )
-        data = np.float64(X), np.int64(GOLD)
-        figures = recipe.evaluate(recipe.train(KEY, data), data)
-    assert figures["loss"] < figures["policy_loss"]
-
-
-@pytest.mark.parametrize("width", [None, 3], ids=["chain", "general"])
-def test_search_runs_on_manual_and_on_explicit_axes(width):
-    x = toys.words(2, 0)[0]
+def searches():
+    """Of each kind of space. All lead to the label 2 everywhere, in two steps."""
+    task = hcjax.tasks.sequence(4)
     policy = hcjax.Scorer(lambda x, seen: -x.dense[seen[0]])
     cost = hcjax.Scorer(lambda x, y: jnp.abs(y - 2.0).sum())
-    space = hcjax.lds(hcjax.tasks.sequence(4), policy, width=width)
+    roles = {"heuristic": cost, "cost": cost, "strategy": hcjax.greedy(2)}
+    for space in (
+        hcjax.flipbit(task, policy),
+        hcjax.lds(task, policy, top_k=2),
+        hcjax.lds(task, policy, width=3),
+    ):
+        yield jax.vmap(
+            lambda x, space=space: hcjax.search(x, space=space, **roles).output
+        )
 
-    @jax.vmap
-    def run(x):
-        roles = {"space": space, "heuristic": cost, "cost": cost}
-        return hcjax.search(x, **roles, strategy=hcjax.greedy(2)).output
 
+TOKENS = hcjax.Tokens(np.ones((2, 3), bool), np.eye(4)[[[2, 0, 1], [3, 2, 2]]])
+
+
+def test_training_and_search_take_64_bits():
+    with jax.enable_x64():
+        learner = hcjax.Learner(toys.SortingPolicy(), ADAM)
+        data = np.float64(X), np.int64(GOLD)
+        params = hcjax.learn_policy(KEY, data, task=TASK, learner=learner)
+        assert {jax.eval_shape(run, TOKENS).shape for run in searches()} == {(2, 3)}
+    found, wanted = (
+        jax.tree.leaves(each)[-1] for each in (params, train(learner.module))
+    )
+    np.testing.assert_allclose(found, wanted, rtol=1e-3)
+
+
+def test_search_runs_on_manual_and_on_explicit_axes():
+    """What fails there is the tracing, so only one space is compiled."""
     mesh = jax.make_mesh((1,), ("i",), (jax.sharding.AxisType.Explicit,))
-    manual = jax.shard_map(run, mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P("i"))
-    sharded = jax.device_put(x, jax.NamedSharding(mesh, jax.P("i")))
-    wanted = jax.jit(run)(x).tolist()
-    assert jax.jit(manual)(sharded).tolist() == jax.jit(run)(sharded).tolist() == wanted
+    x = jax.device_put(TOKENS, jax.NamedSharding(mesh, jax.P("i")))
+    manual = jax.shard_map(mesh=mesh, in_specs=jax.P("i"), out_specs=jax.P("i"))
+    traced = [jax.jit(fn).trace(x) for run in searches() for fn in (manual(run), run)]
+    for each in traced[:2]:
+        assert each.lower().compile()(x).tolist() == [[2, 2, 2]] * 2
 
 
 class Column(nn.Module):

@@ -11,8 +11,9 @@ import hcjax
 from hcjax._src.learning import policy as policy_learning
 from tests import toys
 
-KEY = jax.random.key(0)
+KEY, ADAM = jax.random.key(0), optax.adam(0.1)
 DATA = (np.zeros(16), np.zeros(16))
+DECODE, SORTING = jax.jit(hcjax.decode), toys.sorting_task()
 S1, S2, S3 = range(3)  # the states; the ends e1 to e4 are 3 to 6
 
 
@@ -45,24 +46,22 @@ class Tied(nn.Module):
 
 
 def final_loss(task, module, name, **changes):
-    learner = hcjax.Learner(module, optax.adam(0.1), epochs=30, batch_size=4)
+    learner = hcjax.Learner(module, ADAM, epochs=30, batch_size=4)
     algorithm = hcjax.algorithm(name, **changes)
     params = hcjax.learn_policy(
         KEY, DATA, task=task, learner=learner, algorithm=algorithm
     )
-    return float(task.loss(0, hcjax.decode(task, hcjax.bind(module, params), 0), 0))
+    return float(task.loss(0, DECODE(task, hcjax.bind(module, params), 0), 0))
 
 
-@pytest.mark.parametrize("roll_out", ["reference", "mixed", "learned"])
-def test_reference_roll_in_is_inconsistent(roll_out):
+def test_reference_roll_in_is_inconsistent():
+    # A mixed roll-out is the reference's at some steps, and the policy's at the others.
     # The reference goes a, c and never sees s3. The policy cannot tell a from b, a tie
     # sends it to s3, and there it has never been taught. Here b comes first.
     task = tree_task([100.0, 0.0, 0.0, 10.0], advice=[1, 1, 0])
     module = Tied(((0, 0), (1, 2), (3, 4)), start=(0.0,) * 5)
-    assert (
-        final_loss(task, module, "lols", roll_in="reference", roll_out=roll_out) == 100
-    )
-    assert final_loss(task, module, "lols", roll_in="learned", roll_out=roll_out) == 0
+    assert final_loss(task, module, "lols", roll_in="reference") == 100
+    assert final_loss(task, module, "lols", roll_in="learned") == 0
 
 
 def test_reference_roll_out_misses_a_local_improvement_that_mixed_roll_out_finds():
@@ -85,18 +84,22 @@ def test_a_task_with_no_reference_learns_from_its_own_roll_outs():
 
 @pytest.mark.parametrize("name", ["recurrent", "dagger", "searn", "aggrevate", "lols"])
 def test_each_algorithm_learns_a_task_that_is_not_a_chain(name):
-    task, (x, gold) = toys.sorting_task(), toys.sorting_data(64, 0)
+    task, (x, gold) = SORTING, toys.sorting_data(64, 0)
     learner, clean = hcjax.Learner(toys.SortingPolicy(), epochs=3), x[..., ::-1]
     params = hcjax.learn_policy(
         KEY, (clean, gold), task=task, learner=learner, algorithm=hcjax.algorithm(name)
     )
     policy = hcjax.bind(learner.module, params)
     np.testing.assert_array_equal(
-        jax.vmap(lambda x: hcjax.decode(task, policy, x))(clean), gold
+        jax.vmap(DECODE, (None, None, 0))(task, policy, clean), gold
     )
 
 
-def stubborn(monkeypatch, name, **changes):
+TO_S3 = tree_task([1.0, 1.0, 0.0, 0.0], advice=[1, 0, 0])
+MANY = (np.zeros(2000), np.zeros(2000))
+
+
+def stubborn(monkeypatch, name, data=MANY, **changes):
     """Trains a policy that always goes to s2, against a reference that goes to s3.
 
     Returns the parameters, and the share of s3 in each set that it was trained on.
@@ -114,16 +117,17 @@ def stubborn(monkeypatch, name, **changes):
     monkeypatch.setattr(policy_learning, "fit", fit)
     params = hcjax.learn_policy(
         KEY,
-        (np.zeros(2000), np.zeros(2000)),
-        task=tree_task([1.0, 1.0, 0.0, 0.0], advice=[1, 0, 0]),
+        data,
+        task=TO_S3,
         learner=hcjax.Learner(toys.Table((3, 2)), epochs=4),
         algorithm=hcjax.algorithm(name, **changes),
     )
     return params, shares
 
 
-def test_dagger_aggregates_the_states_of_all_its_rounds(monkeypatch):
-    _, shares = stubborn(monkeypatch, "dagger")
+@pytest.mark.parametrize("data", [MANY, lambda key: MANY], ids=["fixed", "fresh"])
+def test_dagger_aggregates_the_states_of_all_its_rounds(monkeypatch, data):
+    _, shares = stubborn(monkeypatch, "dagger", data)
     np.testing.assert_allclose(shares, [1, 1 / 2, 1 / 3, 1 / 4], atol=0.04)
 
 

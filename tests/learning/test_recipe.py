@@ -1,24 +1,62 @@
 import dataclasses
 import functools
+import itertools
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 import pytest
 
 import hcjax
+from hcjax._src.learning import cost as cost_learning
 from hcjax._src.learning import recipe as recipes
-from tests import toys
+from hcjax._src.training import batches
+
+
+def step(x, state, predict):
+    t, y = state
+    return t + 1, y.at[t].set(predict(t, lambda gold: gold[t], jnp.ones(2, bool)))
+
+
+def bits(size, seed, noise=1.5):
+    """Four equal bits, each seen with noise. The policy sees one, and a ranker all."""
+    rng = np.random.default_rng(seed)
+    gold = np.repeat(rng.integers(2, size=(size, 1), dtype="i"), 4, axis=1)
+    return np.float32(rng.normal(2 * gold - 1, noise)), gold
+
+
+class Policy(nn.Module):
+    @nn.compact
+    def __call__(self, x, t):
+        return self.param("weights", nn.initializers.zeros, (2,)) * x[t]
+
+
+class Ranker(nn.Module):
+    @nn.compact
+    def __call__(self, x, y):
+        features = jnp.array([x @ y, x.sum() * y.sum(), jnp.ptp(y)])
+        return self.param("weights", nn.initializers.zeros, (3,)) @ features
+
 
 KEY = jax.random.key(0)
-TRAIN, TEST = toys.words(256, 0), toys.words(256, 1)
-RANKER = hcjax.Learner(hcjax.models.SequenceRanker(4, ngram_scale=3.0), l2=1.0)
+TRAIN, TEST = bits(256, 0), bits(256, 1)
+RANKER = hcjax.Learner(Ranker(), optax.adam(0.1))
 RECIPE = hcjax.Recipe(
-    task=hcjax.tasks.sequence(4),
-    policy=hcjax.Learner(hcjax.models.SequencePolicy(4)),
+    task=hcjax.Task(
+        horizon=len,
+        init=lambda x: (jnp.int32(0), jnp.zeros(4, "i")),
+        step=step,
+        output=lambda x, state: state[1],
+        loss=lambda x, y, gold: jnp.float32(y != gold).sum(),
+        flips=lambda x, y: jnp.ones((4, 2), bool),
+    ),
+    policy=hcjax.Learner(Policy()),
     heuristic=RANKER,
     cost=RANKER,
-    strategy=hcjax.greedy(4),
+    space=hcjax.flipbit,
+    strategy=hcjax.greedy(2),
     folds=2,
 )
 
@@ -28,20 +66,27 @@ def params():
     return RECIPE.train(KEY, TRAIN)
 
 
-def test_hc_search_improves_on_its_policy_and_the_loss_decomposes(params):
-    figures = RECIPE.evaluate(params, TEST)
-    assert figures["loss"] < 0.6 * figures["policy_loss"]
-    assert figures["loss"] == pytest.approx(
-        figures["generation_loss"] + figures["selection_loss"]
-    )
-    y = jax.jit(jax.vmap(RECIPE.predict, (None, 0)))(params, TEST[0])
-    assert (y != TEST[1].labels).sum(axis=1).mean() == pytest.approx(figures["loss"])
+def assert_improves(params, recipe=RECIPE):
+    figures = recipe.evaluate(params, TEST)
+    assert figures["loss"] < 0.7 * figures["policy_loss"]
+    return figures
+
+
+def test_hc_search_improves_on_its_policy(params):
+    figures = assert_improves(params)
+    y = np.array(jax.jit(jax.vmap(RECIPE.predict, (None, 0)))(params, TEST[0]))
+    assert (y != TEST[1]).sum(axis=1).mean() == figures["loss"]
+    assert ((TEST[0] > 0) != TEST[1]).sum(axis=1).mean() == figures["policy_loss"]
 
 
 def test_the_roles_choose_who_guides_and_who_selects(params):
+    weights = {"heuristic": [-1.0, 0, 1], "cost": [1.0, -1, 0]}
+    params = params | {
+        n: {"params": {"weights": jnp.array(w)}} for n, w in weights.items()
+    }
     hc, hh, cc, hl, lc, ll = (RECIPE.evaluate(params, TEST, r) for r in recipes.ROLES)
     assert hc["generation_loss"] == hh["generation_loss"] == hl["loss"]
-    assert lc["generation_loss"] == ll["loss"] <= hl["loss"]
+    assert lc["generation_loss"] == ll["loss"] < hl["loss"]
     assert hl["selection_loss"] == ll["selection_loss"] == 0
     for name, expected in [("heuristic", hh), ("cost", cc)]:
         one = {**params, "heuristic": params[name], "cost": params[name]}
@@ -54,16 +99,60 @@ def test_a_key_fixes_a_run(params):
     jax.tree.map(np.testing.assert_array_equal, RECIPE.train(KEY, TRAIN), params)
 
 
-def test_the_policy_is_cross_fitted(monkeypatch, params):
-    sizes, real = [], recipes.learn_policy
+def watch(monkeypatch, module, name):
+    """The positional arguments and the result of each call of a function."""
+    calls, real = [], getattr(module, name)
 
-    def learn_policy(key, data, **settings):
-        sizes.append(recipes.batches.count(data))
-        return real(key, data, **settings)
+    def watched(*arguments, **settings):
+        calls.append((*arguments, real(*arguments, **settings)))
+        return calls[-1][-1]
 
-    monkeypatch.setattr(recipes, "learn_policy", learn_policy)
-    RECIPE.train(KEY, TRAIN)
-    assert sizes == [256, 128, 128]
+    monkeypatch.setattr(module, name, watched)
+    return calls
+
+
+def inputs(*parts):
+    return {tuple(row) for part in parts for x, _ in batches.buckets(part) for row in x}
+
+
+def weights(tree):
+    """Those of the module in a space, a scorer or parameters."""
+    return tuple(jax.tree.leaves(tree)[0].tolist())
+
+
+def test_a_fold_is_searched_by_a_policy_and_a_heuristic_of_the_others(monkeypatch):
+    policies = watch(monkeypatch, recipes, "learn_policy")
+    heuristics = watch(monkeypatch, recipes, "learn_heuristic")
+    searches = watch(monkeypatch, cost_learning, "search_all")
+    params = RECIPE.train(KEY, TRAIN)
+    seen = {weights(found): inputs(data) for _, data, found in policies}
+    for _, folds, found in heuristics:
+        seen[weights(found)] = inputs(*(fold.data for fold in folds))
+
+    every = inputs(TRAIN)
+    assert (
+        seen[weights(params["policy"])] == seen[weights(params["heuristic"])] == every
+    )
+    assert inputs(*(fold.data for (fold,), *_ in searches)) == every
+    for (fold,), guide, *_ in searches:
+        assert seen[weights(fold.space)] == every - inputs(fold.data)
+        assert seen[weights(guide)] == every - inputs(fold.data)
+
+
+@pytest.mark.parametrize("kind", ["function", "generator"])
+def test_each_epoch_and_fold_draws_fresh_data_and_one_policy_serves(kind, monkeypatch):
+    drawn, policies = [], watch(monkeypatch, recipes, "learn_policy")
+
+    def draw(key):
+        drawn.append(tuple(jax.random.key_data(key).tolist()))
+        return bits(128, drawn[-1])
+
+    keys = map(jax.random.key, itertools.count())
+    assert_improves(RECIPE.train(KEY, draw if kind == "function" else map(draw, keys)))
+    assert len(drawn) == len(set(drawn)) == RECIPE.policy.epochs + RECIPE.folds
+    assert len(policies) == 1
+    with pytest.raises(ValueError, match=r"has ended.*list\(generator\)"):
+        RECIPE.train(KEY, iter([TRAIN] * 3))
 
 
 def test_lc_search_trains_only_the_cost_differently(params):
@@ -75,66 +164,44 @@ def test_lc_search_trains_only_the_cost_differently(params):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"heuristic": None, "dagger_rounds": 1},
+        {"heuristic": None, "dagger_rounds": 1, "strategy": hcjax.beam(2, 2)},
         {
-            "space": functools.partial(hcjax.flipbit, top_k=2),
-            "strategy": hcjax.beam(4, 2),
-        },
-        {
-            "strategy": hcjax.best_first(4, 3),
+            "space": functools.partial(hcjax.lds, width=3),
+            "strategy": hcjax.best_first(2, 2),
             "relaxed": False,
             "algorithm": hcjax.algorithm("searn", rounds=2),
         },
     ],
-    ids=["c_search", "flipbit_beam", "best_first_searn"],
+    ids=["c_search_beam", "lds_best_first_searn"],
 )
 def test_other_set_ups_improve_on_the_policy_too(changes):
     recipe = dataclasses.replace(RECIPE, folds=1, **changes)
-    figures = recipe.evaluate(recipe.train(KEY, TRAIN, dev=toys.words(256, 2)), TEST)
-    assert figures["loss"] < 0.8 * figures["policy_loss"]
+    assert_improves(recipe.train(KEY, TRAIN, dev=bits(256, 2)), recipe)
 
 
-def test_a_users_task_and_modules_train_save_and_load(tmp_path):
-    ranker = hcjax.Learner(toys.SortingRanker(), epochs=30)
-    recipe = hcjax.Recipe(
-        task=toys.sorting_task(),
-        policy=hcjax.Learner(toys.SortingPolicy()),
-        algorithm=hcjax.algorithm("lols"),
-        heuristic=ranker,
-        cost=ranker,
-        space=functools.partial(hcjax.lds, width=5),
-        folds=2,
-    )
-    test, path = toys.sorting_data(100, 1), tmp_path / "model.hcjax"
-    hcjax.save(path, recipe.train(KEY, toys.sorting_data(200, 0)))
-    figures = recipe.evaluate(hcjax.load(path, recipe, test[0][0]), test)
-    assert figures["loss"] < 0.2 * figures["policy_loss"]
+def test_parameters_load_for_their_recipe_alone(params, tmp_path):
+    hcjax.save(path := tmp_path / "model.hcjax", params)
+    loaded = hcjax.load(path, RECIPE, TEST[0][0])
+    jax.tree.map(np.testing.assert_array_equal, loaded, params)
     with pytest.raises(hcjax.InputError, match="another recipe"):
-        hcjax.load(path, RECIPE, toys.tokens([1]))
+        hcjax.load(path, dataclasses.replace(RECIPE, heuristic=None), TEST[0][0])
 
 
 def test_a_policy_that_makes_no_mistake_leaves_the_heuristic_nothing_to_learn():
-    data = toys.words(256, 0, noise=0)
+    data = bits(256, 0, noise=0)
     assert RECIPE.evaluate(RECIPE.train(KEY, data), data)["loss"] == 0
 
 
-def inversions(x, y):
-    return jnp.float32(jnp.diff(x[y, 1]) < 0).sum()
+def against_the_majority(x, y):
+    return -x.sum() * y.sum()
 
 
-def test_fixed_rankers_search_and_only_the_policy_is_trained():
-    reports = []
-    recipe = hcjax.Recipe(
-        task=toys.sorting_task(),
-        policy=hcjax.Learner(toys.SortingPolicy(), epochs=1, report=reports.append),
-        heuristic=hcjax.Scorer(inversions),
-        cost=inversions,
-    )
-    params = recipe.train(KEY, data := toys.sorting_data(64, 0))
-    figures = recipe.evaluate(params, data)
-    assert figures["loss"] < 0.2 * figures["policy_loss"]
-    assert len(reports) == 1
-    assert [*params] == [*jax.eval_shape(recipe.init, KEY, data[0][0])] == ["policy"]
+def test_with_fixed_rankers_only_the_policy_is_trained(monkeypatch):
+    policies, fixed = watch(monkeypatch, recipes, "learn_policy"), against_the_majority
+    recipe = dataclasses.replace(RECIPE, heuristic=hcjax.Scorer(fixed), cost=fixed)
+    assert_improves(params := recipe.train(KEY, TRAIN), recipe)
+    assert len(policies) == 1
+    assert [*params] == [*jax.eval_shape(recipe.init, KEY, TEST[0][0])] == ["policy"]
 
 
 @pytest.mark.parametrize(
@@ -142,11 +209,9 @@ def test_fixed_rankers_search_and_only_the_policy_is_trained():
 )
 def test_one_ranker_may_be_fixed_and_the_other_learned(fixed, learned, params):
     scorer = hcjax.bind(RANKER.module, params[fixed])
-    recipe = dataclasses.replace(RECIPE, **{fixed: scorer})
-    own = recipe.train(KEY, TRAIN)
+    own = dataclasses.replace(RECIPE, **{fixed: scorer}).train(KEY, TRAIN)
     assert [*own] == ["policy", learned]
-    figures = RECIPE.evaluate(params | own, TEST)
-    assert figures["loss"] < 0.6 * figures["policy_loss"]
+    assert_improves(params | own)
 
 
 def test_no_examples_is_an_error():

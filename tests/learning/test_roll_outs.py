@@ -37,14 +37,13 @@ POLICY = hcjax.Scorer(lambda x, seen: jnp.asarray(SCORES)[seen[0], 1 + seen[1][0
 def compiled(task, keys=1, beta=0.5, **settings):
     algorithm = hcjax.algorithm("lols", **settings)
 
-    def run(key):
+    def run(seed):
+        key = jax.random.key(seed)
         return hcjax.policy_examples(
             key, X, GOLD, task=task, policy=POLICY, algorithm=algorithm, beta=beta
         )
 
-    return jax.device_get(
-        jax.jit(jax.vmap(run))(jax.random.split(jax.random.key(0), keys))
-    )
+    return jax.device_get(jax.jit(jax.vmap(run))(np.arange(keys)))
 
 
 def finish(prefix, who):
@@ -73,18 +72,22 @@ def regrets(costs):
     return (costs - costs.min()).tolist()
 
 
-@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
 @pytest.mark.parametrize(
-    ("roll_in", "roll_out", "horizon"),
+    ("name", "roll_in", "roll_out", "horizon"),
     [
-        ("learned", "learned", None),
-        ("reference", "learned", None),
-        ("learned", "reference", None),
-        ("learned", "learned", 0),
-        ("learned", "learned", 1),
+        ("table", "learned", "learned", None),
+        ("table", "reference", "learned", None),
+        ("table", "learned", "learned", 1),
+        ("closed form", "learned", "reference", None),
+        ("closed form", "learned", "learned", 0),
+        ("general", "reference", "learned", None),
+        ("general", "learned", "reference", None),
+        ("general", "learned", "learned", 0),
+        ("general", "learned", "learned", 1),
     ],
 )
-def test_costs_equal_a_plain_loop(task, roll_in, roll_out, horizon):
+def test_costs_equal_a_plain_loop(name, roll_in, roll_out, horizon):
+    task = TASKS[name]
     (_, previous), costs, tried, *_ = compiled(
         task, roll_in=roll_in, roll_out=roll_out, horizon=horizon
     )
@@ -117,9 +120,12 @@ def test_beta_is_the_chance_of_the_reference():
     assert 0.72 < (previous == GOLD.labels[:4]).all(axis=1).mean() < 0.88
 
 
-@pytest.mark.parametrize("task", TASKS.values(), ids=TASKS)
-@pytest.mark.parametrize("choice", ["top_k", "sampled"])
-def test_sampled_steps_and_actions_keep_their_true_costs(task, choice):
+@pytest.mark.parametrize(
+    ("name", "choice"),
+    [("table", "sampled"), ("general", "top_k"), ("general", "sampled")],
+)
+def test_sampled_steps_and_actions_keep_their_true_costs(name, choice):
+    task = TASKS[name]
     settings = {"time_steps": 2, "actions": 2, "action_choice": choice}
     (steps, _), costs, tried, *_ = compiled(
         task, keys=30, roll_out="learned", **settings

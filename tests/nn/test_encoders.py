@@ -1,4 +1,4 @@
-import dataclasses
+import functools
 
 import jax
 import jax.numpy as jnp
@@ -75,16 +75,26 @@ def test_a_whole_output_cost_learns_what_no_chain_can():
         hcjax.Tokens(labels >= 0, dense),
         hcjax.Gold(labels, np.ones((96, 6), "f")),
     )
-    ranker = models.SequenceRanker(2, order=1)
-    recipe = hcjax.Recipe(
-        task=hcjax.tasks.sequence(2),
-        policy=hcjax.Learner(models.SequencePolicy(2)),
-        heuristic=hcjax.Learner(ranker),
-        cost=hcjax.Learner(models.WholeRanker(ranker, 2, hidden=16), epochs=30),
-        strategy=hcjax.greedy(1, shortlist=2),
-        folds=1,
+    task, strategy = hcjax.tasks.sequence(2), hcjax.greedy(1, shortlist=2)
+    space = hcjax.flipbit(task, hcjax.Scorer(lambda x, seen: -x.dense[seen[0]]))
+    guide = hcjax.Scorer(lambda x, y: -x.dense[jnp.arange(6), y].sum())
+    module = models.WholeRanker(models.SequenceRanker(2, order=0), 2, hidden=16)
+    search = {"loss": task.loss, "strategy": strategy}
+    params = hcjax.learn_cost(
+        jax.random.key(0),
+        [hcjax.Fold(data, space)],
+        heuristic=lambda folds: guide,
+        learner=hcjax.Learner(module, epochs=30),
+        **search,
     )
-    figures = recipe.evaluate(recipe.train(jax.random.key(0), data), data)
-    assert figures["policy_loss"] > 0.3 and figures["loss"] < 0.02
+    roles = {"space": space, "heuristic": guide, "cost": hcjax.bind(module, params)}
+    found = jax.jit(jax.vmap(functools.partial(hcjax.diagnose, **roles, **search)))(
+        *data
+    )
+    assert (
+        np.mean(found.policy_loss.tolist()) > 0.3 > 0.02 > np.mean(found.loss.tolist())
+    )
     with pytest.raises(ValueError, match="needs a heuristic"):
-        dataclasses.replace(recipe, heuristic=None)
+        hcjax.Recipe(
+            task=task, policy=hcjax.Learner(module), cost=guide, strategy=strategy
+        )

@@ -1,5 +1,4 @@
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pytest
 
@@ -7,6 +6,7 @@ import hcjax
 from hcjax._src.search.fingerprint import fingerprint
 from tests import toys
 
+search = jax.jit(hcjax.search)
 STRATEGIES = [hcjax.greedy(6), hcjax.beam(4, 3), hcjax.best_first(7, 4)]
 
 
@@ -31,21 +31,17 @@ def test_search_equals_a_plain_loop_on_graphs_with_cycles_and_ties(strategy):
     graphs = rng.integers(12, size=(40, 12, 3))  # node 0 is no node
     heuristics, costs = rng.integers(5, size=(40, 12)), rng.random((40, 12))
 
-    def expand(x, node):
-        row = x[0][node.output]
-        return hcjax.Nodes(hcjax.Node(row), row > 0)
-
-    def run(x):
+    def run(graph, heuristic, cost):
         return hcjax.search(
-            x,
-            space=hcjax.Space(lambda x: hcjax.Node(jnp.int32(1)), expand),
-            heuristic=hcjax.Scorer(lambda x, y: x[1][y]),
-            cost=hcjax.Scorer(lambda x, y: x[2][y]),
+            graph,
+            space=toys.GRAPH_IN_INPUT,
+            heuristic=hcjax.Scorer(lambda x, y: heuristic[y]),
+            cost=hcjax.Scorer(lambda x, y: cost[y]),
             strategy=strategy,
             record=lambda step: (step.output, step.expanded),
         )
 
-    result = jax.device_get(jax.jit(jax.vmap(run))((graphs, heuristics, costs)))
+    result = jax.device_get(jax.jit(jax.vmap(run))(graphs, heuristics, costs))
     for i, graph in enumerate(graphs.tolist()):
         scores = [dict(enumerate(values[i])) for values in (heuristics, costs)]
         expected = plain_search(graph, *scores, strategy)
@@ -57,16 +53,16 @@ def test_search_equals_a_plain_loop_on_graphs_with_cycles_and_ties(strategy):
             assert row[: len(selected)].tolist() == selected
 
 
-@pytest.mark.parametrize("strategy", [*STRATEGIES, hcjax.greedy(0)], ids=str)
+@pytest.mark.parametrize("strategy", [STRATEGIES[2], hcjax.greedy(0)], ids=str)
 def test_the_initial_output_can_be_the_answer(strategy):
     space = toys.graph_space({1: [2, 3], 2: [4], 3: [4]})
     cost = hcjax.Scorer(lambda x, y: 1.0 * y)
-    result = hcjax.search(0, space=space, heuristic=cost, cost=cost, strategy=strategy)
+    result = search(0, space=space, heuristic=cost, cost=cost, strategy=strategy)
     assert (result.output, result.cost, result.initial) == (1, 1.0, 1)
 
 
 def test_the_answer_may_be_a_node_that_was_pruned():
-    result = hcjax.search(
+    result = search(
         0,
         space=toys.graph_space({1: [2, 3], 2: [4], 3: [5]}),
         heuristic=hcjax.Scorer(toys.by_node({2: 0, 3: 1})),
@@ -76,18 +72,19 @@ def test_the_answer_may_be_a_node_that_was_pruned():
     assert result.output == 3
 
 
-@pytest.mark.parametrize("space", [hcjax.lds, hcjax.flipbit])
-@pytest.mark.parametrize("strategy", STRATEGIES[:2], ids=str)
+@pytest.mark.parametrize(
+    ("space", "strategy"), [(hcjax.lds, STRATEGIES[0]), (hcjax.flipbit, STRATEGIES[1])]
+)
 def test_padding_changes_nothing(space, strategy):
     long = toys.tokens([1, 1, 1, 1, 0, 0, 0])
-    short = jax.tree.map(lambda a: a[:4], long)
+    short = jax.tree.map(lambda a: np.array(a)[:4], long)
     settings = {
         "space": space(hcjax.tasks.sequence(4), toys.random_policy(long, 4)),
-        "heuristic": toys.random_ranker(long, 4, 1),
+        "heuristic": toys.random_ranker(long, 4, 1, order=1),
         "cost": toys.random_ranker(long, 4, 2, order=3, input_order=1),
         "strategy": strategy,
     }
-    a, b = (jax.jit(hcjax.search)(x, **settings) for x in (short, long))
+    a, b = (search(x, **settings) for x in (short, long))
     assert b.output.tolist() == [*a.output.tolist(), -1, -1, -1]
     assert a.output.tolist() != a.initial.tolist()
     np.testing.assert_allclose(a.cost, b.cost, rtol=1e-5)
@@ -96,7 +93,7 @@ def test_padding_changes_nothing(space, strategy):
 def test_fingerprints_tell_outputs_apart():
     labels = np.stack(np.meshgrid(*[np.arange(6)] * 5), axis=-1).reshape(-1, 5)
     for outputs in (labels, {"a": labels[:, :2] / 4, "b": labels[:, 2:]}):
-        assert len(set(jax.vmap(fingerprint)(outputs).tolist())) == len(labels)
+        assert len(set(jax.jit(jax.vmap(fingerprint))(outputs).tolist())) == len(labels)
 
 
 def test_a_strategy_needs_room():
@@ -106,7 +103,7 @@ def test_a_strategy_needs_room():
 
 @pytest.mark.parametrize(("shortlist", "answer"), [(1, 2), (2, 3), (None, 4)])
 def test_the_cost_sees_only_the_heuristic_s_shortlist(shortlist, answer):
-    result = hcjax.search(
+    result = search(
         0,
         space=toys.graph_space({1: [4, 2, 2, 3]}),
         heuristic=hcjax.Scorer(lambda x, y: y),

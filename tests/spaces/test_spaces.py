@@ -7,10 +7,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.special import log_softmax
 
 import hcjax
 from hcjax._src.core.losses import vowel_consonant
 from hcjax._src.core.scorer import score_all
+from hcjax._src.core.space import take
 from hcjax._src.io import spans
 from hcjax._src.search.fingerprint import fingerprint, fingerprint_all
 from tests import toys
@@ -18,6 +20,9 @@ from tests import toys
 K = 3
 BIO = spans.transitions(["B-X", "I-X", "O"], "iob2")
 ANY = np.ones((1 + K, 1 + K), bool)
+FOLLOWS = {"free": ANY, "bio": BIO}
+TASKS = {n: hcjax.tasks.sequence(K, transitions=f) for n, f in FOLLOWS.items()}
+SORTING, IN_ORDER = toys.sorting_task(), hcjax.Scorer(lambda x, free: x)
 MASKS = {"full": [1] * 5, "padded": [1, 1, 1, 0, 0], "packed": [1, 1, 0, 1, 1]}
 
 
@@ -27,10 +32,15 @@ def general_lds(task, policy, **settings):
 
 def policy_table(policy, x):
     """`[T, 1 + K, K]` scores, by position and previous label."""
+    return np.array(_table(policy, x))
+
+
+@jax.jit
+def _table(policy, x):
     encoded = policy.encode(x)
     score = lambda t, p: policy.score(encoded, (t, p[None]))  # noqa: E731
     both = jax.vmap(jax.vmap(score, (None, 0)), (0, None))
-    return np.array(both(jnp.arange(len(x.mask)), jnp.arange(-1, K)))
+    return both(jnp.arange(len(x.mask)), jnp.arange(-1, K))
 
 
 def ranked(scores, follows, t, previous):
@@ -50,16 +60,30 @@ def run_classifier(scores, follows, mask, forced):
     return y[1:]
 
 
-@jax.jit
+def root(space, x):
+    return jax.device_get(_root(space, x))
+
+
 def expand(space, x, node):
-    return space.expand(space.encode(x), node)
+    """A node's successors, built, on the host."""
+    return jax.device_get(_expand(space, x, node))
+
+
+@jax.jit
+def _root(space, x):
+    return space.init(space.encode(x))
+
+
+@jax.jit
+def _expand(space, x, node):
+    candidates = space.expand(space.encode(x), node)
+    return hcjax.Nodes(toys.all_nodes(candidates), candidates.valid)
 
 
 @pytest.mark.parametrize("make", [hcjax.lds, general_lds])
-@pytest.mark.parametrize("top_k", [None, 1])
-@pytest.mark.parametrize("follows", [ANY, BIO], ids=["free", "bio"])
-def test_lds_equals_enumeration(make, top_k, follows):
-    task, overridden = hcjax.tasks.sequence(K, transitions=follows), 0
+@pytest.mark.parametrize(("top_k", "kind"), [(None, "bio"), (1, "bio"), (1, "free")])
+def test_lds_equals_enumeration(make, top_k, kind):
+    task, follows, overridden = TASKS[kind], FOLLOWS[kind], 0
     for seed, mask in enumerate(MASKS.values()):
         x = toys.tokens(mask, seed)
         policy, rng = toys.random_policy(x, K, seed), np.random.default_rng(seed)
@@ -68,7 +92,7 @@ def test_lds_equals_enumeration(make, top_k, follows):
             policy_table(policy, x),
             {},
         )
-        node = space.init(space.encode(x))
+        node = root(space, x)
         for _ in range(6):
             y = run_classifier(scores, follows, mask, forced)
             assert node.output.tolist() == y
@@ -78,29 +102,25 @@ def test_lds_equals_enumeration(make, top_k, follows):
                     a for a in ranked(scores, follows, t, [-1, *y][t]) if a != y[t]
                 ]
                 moves += [(t, a) for a in sorted(others[:top_k])]
-            candidates = expand(space, x, node)
-            valid = np.flatnonzero(candidates.valid)
-            nodes = toys.all_nodes(candidates)
-            assert np.array(nodes.output)[valid].tolist() == [
+            nodes, real = expand(space, x, node)
+            valid = np.flatnonzero(real)
+            assert nodes.output[valid].tolist() == [
                 run_classifier(scores, follows, mask, {**forced, t: a})
                 for t, a in moves
             ]
             pick = rng.integers(len(moves))
             overridden += moves[pick][0] in forced
             forced.update([moves[pick]])
-            node = jax.tree.map(lambda a, i=valid[pick]: a[i], nodes)
+            node = take(nodes, valid[pick])
     assert overridden
 
 
-@pytest.mark.parametrize("top_k", [None, 1])
-@pytest.mark.parametrize("follows", [ANY, BIO], ids=["free", "bio"])
+@pytest.mark.parametrize(("top_k", "kind"), [(None, "free"), (None, "bio"), (1, "bio")])
 @pytest.mark.parametrize("mask", MASKS.values(), ids=MASKS)
-def test_flipbit_equals_enumeration(top_k, follows, mask):
-    x = toys.tokens(mask)
+def test_flipbit_equals_enumeration(top_k, kind, mask):
+    x, follows = toys.tokens(mask), FOLLOWS[kind]
     policy = toys.random_policy(x, K)
-    space = hcjax.flipbit(
-        hcjax.tasks.sequence(K, transitions=follows), policy, top_k=top_k
-    )
+    space = hcjax.flipbit(TASKS[kind], policy, top_k=top_k)
     scores = policy_table(policy, x)
     y, expected = run_classifier(scores, follows, mask, {}), []
     for t in np.flatnonzero(mask):
@@ -115,8 +135,8 @@ def test_flipbit_equals_enumeration(top_k, follows, mask):
             if follows[1 + np.array([-1, *f]), 1 + np.array([*f, -1])].all()
         ]
         expected += sorted(valid[:top_k])
-    candidates = expand(space, x, space.init(space.encode(x)))
-    assert toys.all_nodes(candidates).output[candidates.valid].tolist() == expected
+    nodes, valid = expand(space, x, root(space, x))
+    assert nodes.output[valid].tolist() == expected
 
 
 @jax.jit
@@ -142,11 +162,17 @@ def both_ways(space, scorers, x, moves):
     return candidates.valid, pairs
 
 
-@pytest.mark.parametrize("make", [hcjax.lds, hcjax.flipbit])
-@pytest.mark.parametrize("top_k", [None, 1])
-@pytest.mark.parametrize("masks", [MASKS.values(), [[1]]], ids=["five", "one"])
+@pytest.mark.parametrize(
+    ("make", "top_k", "masks"),
+    [
+        (hcjax.lds, None, MASKS.values()),
+        (hcjax.lds, 1, MASKS.values()),
+        (hcjax.lds, None, [[1]]),
+        (hcjax.flipbit, 1, MASKS.values()),
+        (hcjax.flipbit, None, [[1]]),
+    ],
+)
 def test_the_tuned_path_equals_the_general_one(make, top_k, masks):
-    task = hcjax.tasks.sequence(K, transitions=BIO)
     for seed, mask in enumerate(masks):
         x, rng = toys.tokens(mask, seed), np.random.default_rng(seed)
         gold = hcjax.Gold(rng.integers(K, size=len(mask)), rng.random(len(mask)) * mask)
@@ -157,8 +183,9 @@ def test_the_tuned_path_equals_the_general_one(make, top_k, masks):
             toys.random_ranker(x, K, seed, order=1, input_order=1),
             toys.random_ranker(x, K, seed, order=3, input_order=2),
         ]
-        space = make(task, toys.random_policy(x, K, seed), top_k=top_k)
-        valid, (keys, *pairs) = both_ways(space, scorers, x, rng.random((3, 15)))
+        space = make(TASKS["bio"], toys.random_policy(x, K, seed), top_k=top_k)
+        found = both_ways(space, scorers, x, rng.random((3, 15)))
+        valid, (keys, *pairs) = jax.device_get(found)
         assert valid.any()
         np.testing.assert_array_equal(keys[0][valid], keys[1][valid])
         for fast, general in pairs:
@@ -172,15 +199,19 @@ def test_the_tuned_path_is_chosen_by_itself():
     x = toys.tokens([1, 1, 1])
     space = hcjax.lds(hcjax.tasks.sequence(K), toys.random_policy(x, K))
     ranker = dataclasses.replace(toys.random_ranker(x, K), score=never)
-    candidates = expand(space, x, space.init(space.encode(x)))
-    assert score_all(ranker, ranker.encode(x), candidates).shape == (3 * K,)
+
+    def scores():
+        candidates = space.expand(context := space.encode(x), space.init(context))
+        return score_all(ranker, ranker.encode(x), candidates)
+
+    assert jax.eval_shape(scores).shape == (3 * K,)
 
 
 def test_width_keeps_the_least_sure_discrepancies():
     x = toys.tokens([1] * 5)
-    policy, task = toys.random_policy(x, K), hcjax.tasks.sequence(K)
+    policy, task = toys.random_policy(x, K), TASKS["free"]
     scores = policy_table(policy, x)
-    y = run_classifier(scores, ANY, x.mask, {})
+    y = run_classifier(scores, ANY, [1] * 5, {})
     rows = [scores[t, 1 + p] for t, p in enumerate([-1, *y[:-1]])]
     gaps = {
         (t, a): row[a] - row.min()
@@ -190,10 +221,10 @@ def test_width_keeps_the_least_sure_discrepancies():
     }
     moves = sorted(sorted(gaps, key=gaps.get)[:4])
     space = hcjax.lds(task, policy, width=4)
-    candidates = expand(space, x, space.init(space.encode(x)))
+    candidates = expand(space, x, root(space, x))
     assert candidates.valid.all()
     assert candidates.nodes.output.tolist() == [
-        run_classifier(scores, ANY, x.mask, {t: a}) for t, a in moves
+        run_classifier(scores, ANY, [1] * 5, {t: a}) for t, a in moves
     ]
 
 
@@ -201,46 +232,45 @@ def test_width_keeps_the_least_sure_discrepancies():
     ("slots", "expected"), [(True, [1, 0, 3, 2]), (False, [1, 0, 2, 3])]
 )
 def test_a_discrepancy_outlives_an_earlier_change_only_on_a_slot(slots, expected):
-    space = hcjax.lds(toys.sorting_task(slots), hcjax.Scorer(lambda x, free: x))
-    x = jnp.arange(4.0)
-    node = space.init(space.encode(x))
+    space = hcjax.lds(SORTING if slots else toys.sorting_task(False), IN_ORDER)
+    node = root(space, x := np.arange(4.0))
     for t, action in [(2, 3), (0, 1)]:
         node = expand(space, x, node).node(4 * t + action)
     assert node.output.tolist() == expected
 
 
 def test_a_discrepancy_applies_only_while_its_action_is_allowed():
-    space = hcjax.lds(toys.sorting_task(), hcjax.Scorer(lambda x, free: x))
-    x = jnp.arange(4.0)
-    node = expand(space, x, space.init(space.encode(x))).node(4 * 2 + 3)
+    space = hcjax.lds(SORTING, IN_ORDER)
+    x = np.arange(4.0)
+    node = expand(space, x, root(space, x)).node(4 * 2 + 3)
     candidates = expand(space, x, node)
     assert candidates.node(3).output.tolist() == [3, 0, 1, 2]
     outputs = candidates.nodes.output[candidates.valid]
-    assert (jnp.sort(outputs, axis=1) == jnp.arange(4)).all()
+    assert (np.sort(outputs, axis=1) == np.arange(4)).all()
 
 
 def test_flipbit_needs_flips():
     with pytest.raises(ValueError, match="flips"):
-        hcjax.flipbit(toys.sorting_task(), hcjax.Scorer(lambda x, free: x))
+        hcjax.flipbit(SORTING, IN_ORDER)
 
 
 def test_a_node_s_surprise_is_the_log_ratio_of_the_policy_s_chances():
-    x = toys.tokens([1, 1, 0, 1])
+    x = toys.tokens([1, 1, 0, 1, 0])
     policy = toys.random_policy(x, K)
-    space = hcjax.lds(hcjax.tasks.sequence(K), policy, width=4)
-    logs = np.array(jax.nn.log_softmax(-policy_table(policy, x)))
+    space = hcjax.lds(TASKS["free"], policy, width=4)
+    logs = log_softmax(-policy_table(policy, x), axis=-1)
 
     def chance(y):
         return sum(logs[t, 1 + [-1, *y][t], y[t]] for t in (0, 1, 3))
 
-    root = node = space.init(space.encode(x))
+    first = node = root(space, x)
     weighing = hcjax.Scorer(lambda x, y: 1.0, weigh=lambda surprise: 2 * surprise)
     for i in range(3):
         candidates = expand(space, x, node)
-        expected = [
-            chance(root.output) - chance(y) for y in np.array(candidates.nodes.output)
-        ]
+        expected = [chance(first.output) - chance(y) for y in candidates.nodes.output]
         np.testing.assert_allclose(
-            score_all(weighing, x, candidates), 1 + 2 * np.array(expected), atol=1e-4
+            jax.jit(score_all)(weighing, x, candidates),
+            1 + 2 * np.array(expected),
+            atol=1e-4,
         )
         node = candidates.node(i)

@@ -91,13 +91,14 @@ def test_a_checkpoint_with_no_fingerprint_and_no_norms_goes_on(finished, tmp_pat
     assert train(tmp_path) == finished[1]
 
 
-def test_data_of_a_key_is_drawn_alike_after_an_interruption(tmp_path):
+@pytest.mark.parametrize("name", ["recurrent", "dagger"])
+def test_data_of_a_key_is_drawn_alike_after_an_interruption(name, tmp_path):
     def draws(offset):
         return lambda key: toys.sorting_data(
             8, np.array(jax.random.key_data(key)) + offset
         )
 
-    settings = {"data": draws(0), "algorithm": hcjax.algorithm("dagger"), "dev": None}
+    settings = {"data": draws(0), "algorithm": hcjax.algorithm(name), "dev": None}
     with pytest.raises(KeyboardInterrupt):
         train(tmp_path / "a", report=interrupt, **settings)
     assert train(tmp_path / "a", **settings) == train(tmp_path / "b", **settings)

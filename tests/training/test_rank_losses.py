@@ -1,3 +1,5 @@
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -26,15 +28,20 @@ def test_each_loss_equals_its_form_over_all_pairs(loss):
             difference, np.broadcast_to(true[worse], difference.shape)
         )
         np.testing.assert_allclose(
-            loss(scores, true, better, worse), expected, atol=1e-5
+            jax.jit(loss)(scores, true, better, worse), expected, atol=1e-5
         )
+
+
+@functools.cache
+def value_and_grad(loss):
+    return jax.jit(jax.value_and_grad(loss))
 
 
 @pytest.mark.parametrize("loss", PAIRWISE)
 @pytest.mark.parametrize(("better", "worse"), [(0, 0), (1, 0), (0, 1)])
 def test_nothing_to_rank_gives_zero_and_a_zero_gradient(loss, better, worse):
     masks = jnp.full(3, better, bool), jnp.full(3, worse, bool)
-    value, gradient = jax.value_and_grad(loss)(
+    value, gradient = value_and_grad(loss)(
         jnp.array([1e4, 0, -1e4]), jnp.arange(3.0), *masks
     )
     assert value == 0
@@ -43,10 +50,16 @@ def test_nothing_to_rank_gives_zero_and_a_zero_gradient(loss, better, worse):
 
 def test_the_relaxed_form_needs_one_best_output_ahead():
     scores, true = jnp.array([9.0, 0.0, 5.0]), jnp.array([0.0, 0.0, 1.0])
-    assert hcjax.hinge_loss(scores, true, true == 0, true > 0) == 5
-    assert hcjax.hinge_loss(scores, true, relax(scores, true == 0), true > 0) == 0
+    assert jax.jit(hcjax.hinge_loss)(scores, true, true == 0, true > 0) == 5
+    assert (
+        jax.jit(hcjax.hinge_loss)(
+            scores, true, jax.jit(relax)(scores, true == 0), true > 0
+        )
+        == 0
+    )
 
 
+@functools.partial(jax.jit, static_argnums=(0, 1))
 def update(loss, optimizer, weights):
     features = jnp.array([[1.0, 2.0, 0.0], [2.0, 0.0, 2.0]])  # Φ(y₁), Φ(y₂)
     true = jnp.array([1.0, 5.0])

@@ -1,7 +1,7 @@
 """Checks of a user's task or space against its contract, on one example."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import jax
@@ -9,13 +9,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from hcjax._src.core.factors import Factor, total
-from hcjax._src.core.space import Candidates, Space, SumsFactors
+from hcjax._src.core.space import Candidates, Node, Space, SumsFactors, take
 from hcjax._src.core.task import Decision, Task, act, describe, observe, transition
-from hcjax._src.core.types import NONE, Input, Output, State
+from hcjax._src.core.types import NONE, Array, GoldOutput, Input, Output, State
 from hcjax._src.learning.episode import reference_costs
 
 
-def check_task(task: Task, x: Input, gold: Any, *, runs: int = 3) -> None:
+def check_task(task: Task, x: Input, gold: GoldOutput, *, runs: int = 3) -> None:
     """Plays a task at random, and raises `ValueError` at the first breach.
 
     Args:
@@ -53,7 +53,7 @@ def check_task(task: Task, x: Input, gold: Any, *, runs: int = 3) -> None:
         _play(task, x, gold, start, rng)
 
 
-def _check_reference(decision: Decision, gold: Any) -> None:
+def _check_reference(decision: Decision, gold: GoldOutput) -> None:
     if decision.reference is None:
         return
     _need(
@@ -71,7 +71,7 @@ def _check_reference(decision: Decision, gold: Any) -> None:
 
 
 def _play(
-    task: Task, x: Input, gold: Any, state: State, rng: np.random.Generator
+    task: Task, x: Input, gold: GoldOutput, state: State, rng: np.random.Generator
 ) -> None:
     horizon, actions = task.horizon(x), [NONE]
     for t in range(horizon):
@@ -117,7 +117,7 @@ def _play(
 
 
 def _check_closed_form(
-    task: Task, x: Input, gold: Any, state: State, t: int, actions: np.ndarray
+    task: Task, x: Input, gold: GoldOutput, state: State, t: int, actions: np.ndarray
 ) -> None:
     def finish(action: Any) -> Any:
         now = transition(task, x, state, jnp.int32(action))
@@ -174,29 +174,37 @@ def check_space(space: Space, x: Input, *, steps: int = 3) -> None:
                 f" candidates, not {describe(array)}",
             )
         with _running("node"):
-            nodes = jax.vmap(candidates.node)(jnp.arange(len(valid)))
+            nodes = _built(candidates)
         if isinstance(candidates, SumsFactors):
-            _check_sums(candidates, nodes.output)
+            with _running("sum_factors"):
+                fast, slow = _sums(candidates, nodes.output)
+            _need(
+                fast is None or np.isclose(fast, slow, atol=1e-3)[valid].all(),
+                "sum_factors disagrees with scoring each candidate's output",
+            )
         chosen = rng.choice(np.flatnonzero(valid)) if valid.any() else 0
-        child = candidates.node(jnp.int32(chosen))
+        child = take(nodes, chosen)
         _same_shapes(node, child, "a successor must be a node like its parent")
         if not valid.any():
             break
         node = child
 
 
-def _check_sums(candidates: Any, outputs: Output) -> None:
-    def term(start: Any, labels: Any) -> Any:
+@jax.jit
+def _built(candidates: Candidates) -> Node:
+    return jax.vmap(candidates.node)(jnp.arange(len(candidates.valid)))
+
+
+@jax.jit
+def _sums(candidates: SumsFactors, outputs: Output) -> tuple[Array | None, Array]:
+    """Made-up factors, summed by the candidates and for each output."""
+
+    def term(start: Array, labels: Sequence[Array]) -> Array:
         return jnp.sin(start + sum(1.7**j * label for j, label in enumerate(labels, 1)))
 
     factors = [Factor(size, term) for size in (1, 2, 3)]
-    with _running("sum_factors"):
-        fast = candidates.sum_factors(factors)
     slow = jax.vmap(lambda y: total(factors, y))(outputs)
-    _need(
-        np.isclose(fast, slow, atol=1e-3)[candidates.valid].all(),
-        "sum_factors disagrees with scoring each candidate's output",
-    )
+    return candidates.sum_factors(factors), slow
 
 
 @contextlib.contextmanager
@@ -217,7 +225,7 @@ def _running(name: str) -> Iterator[None]:
         raise ValueError(f"{name} failed: {error}") from error
 
 
-def _need(condition: Any, message: str) -> None:
+def _need(condition: object, message: str) -> None:
     if not condition:
         raise ValueError(message)
 

@@ -62,8 +62,9 @@ def _parts(value: object) -> Iterator[object]:
         yield from (
             getattr(value, f.name, None) for f in dataclasses.fields(value) if f.compare
         )
-    elif callable(value):  # such as a compiled function
-        yield getattr(value, "__wrapped__", None)
+    elif callable(value) and not isinstance(value, type):
+        own = getattr(value, "__dict__", {})
+        yield own.get("__wrapped__", own)  # a compiled function has the plain one
 
 
 def _referred_to(fn: types.FunctionType) -> Iterator[object]:
