@@ -100,7 +100,9 @@ def parse_task(num_labels: int, *, labels: np.ndarray | None = None) -> Task:
 
         popped = (action > 0) & (jnp.arange(len(tree.heads)) == top)
         arc = (jnp.where(action > num_labels, below, front), (action - 1) % num_labels)
-        tree = jax.tree.map(lambda a, b: jnp.where(popped, a, b), Tree(*arc), tree)
+        tree = jax.tree.map(
+            lambda a, b: jnp.where(popped, jnp.int32(a), b), Tree(*arc), tree
+        )
         return _State(front + (action == 0), tree)
 
     return Task(
