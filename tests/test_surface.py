@@ -94,9 +94,7 @@ def facts():
 
 def test_nothing_that_was_offered_is_gone_and_nothing_is_offered_by_accident():
     pinned, offered = set(PINNED.read_text("utf-8").splitlines()), set(facts())
-    # An argument that was needed may gain a default.
-    eased = {line.partition(", ")[0] + ", is needed" for line in offered}
-    assert not pinned - offered - eased, "this would break users' programs"
+    assert not pinned - offered, "this would break users' programs"
     assert not offered - pinned, "if this is meant for good, pin it"
 
 

@@ -12,8 +12,7 @@ class Tagger(Estimator):
 
     `X` is a list of sequences, whose tokens are words, dicts or lists of features as in
     python-crfsuite, or rows of numbers. `y` has a list of strings, or of integers, for
-    each. A label of None is unknown. `sample_weight` has a number for each sequence, or
-    for each token, and `score` is the accuracy by token.
+    each. A label of None is unknown.
     """
 
     _OWN: ClassVar = {"calibrate": False, "warm_start": False}
@@ -24,6 +23,21 @@ class Tagger(Estimator):
     ) -> None:
         self.calibrate, self.warm_start, self._given = calibrate, warm_start, settings
         self._check_names(settings)
+
+    def fit(  # type: ignore[override]
+        self,
+        X: Any,
+        y: Any,
+        X_dev: Any = None,
+        y_dev: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
+        """Trains. `sample_weight` has a number for each sequence, or for each token."""
+        return super().fit(X, y, X_dev, y_dev, sample_weight)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:  # type: ignore[override]
+        """The share of the labelled tokens that are predicted right."""
+        return super().score(X, y, sample_weight)
 
     @classmethod
     def load(cls, path: files.Path) -> Self:  # type: ignore[override]
