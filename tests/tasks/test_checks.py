@@ -116,6 +116,9 @@ def test_a_clean_file_is_described_and_draws_no_warning(task, read, caplog):
             {"ignore_columns": "x"},
         ),
         ("multilabel", sets().replace("red", "RED", 1), "'RED', 'red' are told", {}),
+        ("multilabel", sets(x=lambda i: i % 3 or -999), "-999 in column 'x'", {}),
+        ("entity_relation", news().replace("relations", "rels"), 'has "relations"', {}),
+        ("transduce", '"ab"\t"A B"\n', "the sources are in quotes", {}),
         ("graph", nodes() + "Total,19,\n", "nodes:22: the row 'Total' is read", {}),
         ("multilabel", sets().replace(",0\n", ",\n"), "no label is ever 0", {}),
         ("transduce", "A title\t\n" + WORDS, "nodes:1: a row with no target", {}),
@@ -125,7 +128,7 @@ def test_a_clean_file_is_described_and_draws_no_warning(task, read, caplog):
         ("parse", trees(tag="_"), "no word has a tag in column 4", {}),
         ("parse", trees(label="NA"), "write _ in its place", {}),
         ("entity_relation", news("101 7 2054 9"), "the tokens are numbers or ids", {}),
-        ("entity_relation", news(kind="Q{}".format), "every entity's type is diff", {}),
+        ("entity_relation", news(kind="Q{}".format), "every entity type is diff", {}),
         ("entity_relation", news(relation="no_relation"), "leave those relations", {}),
         ("matching", PAIRS.replace("0-0 ", ""), "no link names the first", {}),
         ("matching", "a b c\tx y z\t1-1 2-2\n" * 2, "of a sentence", {"links_from": 1}),
@@ -207,6 +210,12 @@ def test_a_listed_label_that_training_never_saw_counts_as_missed(read, caplog):
     assert problem.arrays(data, "evaluate").golds[0].labels.tolist() == [[1, 0]]
     assert "never saw their label: new" in caplog.text
     assert problem.metrics(data, np.array([[1, 0]]))["intersection_over_union"] == 50
+
+
+@pytest.mark.parametrize("cell", ["[0 3]", "['0' '3']", '"[np.int64(0), np.int64(3)]"'])
+def test_labels_may_be_listed_as_numpy_prints_them(cell, read):
+    _, data = read("multilabel", f"x,y\n1,{cell}\n2,[3]\n", label_column="y")
+    assert (data.names, data.labels.tolist()) == (["0", "3"], [[1, 1], [0, 1]])
 
 
 def test_a_label_that_its_space_cuts_in_two_is_told_of(read, caplog):

@@ -1,6 +1,7 @@
 """Files of cells under a header, as spreadsheets save them: the one table reader."""
 
 import collections
+import contextlib
 import csv
 import io
 import itertools
@@ -75,6 +76,15 @@ def header(lines: list[str], tokens: bool = False) -> Header | None:
     widths = [len(row.names) for row in rows]
     least = max(statistics.median(widths), min(max(widths), 2))
     return next(row for row in rows if len(row.names) >= least)
+
+
+def starts(lines: list[str], tokens: bool = False) -> list[int]:
+    """The first line of each row, in lines that may end inside a quote."""
+    found: list[int] = []
+    with contextlib.suppress(LineError):
+        if own := header(lines, tokens):
+            found.extend(start for start, _ in own.rows(lines))
+    return found
 
 
 def known_header(lines: list[str], recognised: Recogniser) -> Header | None:

@@ -116,13 +116,13 @@ class Featurizer:
             return ids, None
         return ids, np.pad(np.hstack([v[types] for _, v, types in blocks]), more)
 
-    def seen(self, field: str, names: Sequence[str]) -> set[str]:
+    def seen(self, field: str, names: Sequence[str], view: str = "form") -> set[str]:
         """Those of some words or features that training saw in a field."""
         if not (kinds := [*dict.fromkeys(names)]):
             return set()
         corpus = Corpus(np.array([len(kinds)]), kinds, {field: kinds})
         hashes, values, _ = next(
-            _blocks(corpus, [Template(field, "form", (0,))], self.bits)
+            _blocks(corpus, [Template(field, view, (0,))], self.bits)
         )
         return set(itertools.compress(kinds, self._rows(hashes, values)[:, 0]))
 

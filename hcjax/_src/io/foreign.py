@@ -26,6 +26,7 @@ _FORMATS = {
     "DyGIE's JSON": _keys("sentences", "ner"),
     "node-link JSON": _keys("(nodes|multigraph)"),
     "Label Studio's JSON": _keys("from_name", "to_name"),
+    "a sheet of spans by their offsets": r'.*\n.*\{""start"":',
     "spaCy's JSON": _keys("paragraphs", "orth"),
     "printed Python, and not JSON": r"(\w+ = )?\[[\s\[]*(\(\s*['\"]|\{?'\w)|\{'\w+':",
     "JSON": _JSON,

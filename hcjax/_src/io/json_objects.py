@@ -49,10 +49,13 @@ def _records(text: str) -> Iterator[tuple[int, slice, Any]]:
             value, stop = decode(text, start)
             yield line, slice(start, stop), value
     except json.JSONDecodeError as error:
+        if in_array and error.msg == "Extra data":
+            raise LineError(0, "a record must be an object, and not an array") from None
         # A line that is cut short shows only at the start of the next.
         line = error.lineno - 1 if in_array or error.colno > 1 else line
         where = f", at column {error.colno}" * (line == error.lineno - 1)
-        raise LineError(line, f"not JSON: {error.msg}{where}") from None
+        cause = error.msg.removesuffix(" at")
+        raise LineError(line, f"not JSON: {cause}{where}") from None
     except (ValueError, RecursionError) as error:
         raise LineError(line, str(error)) from None
 

@@ -1,7 +1,6 @@
 """Tables with named columns, of numbers or categories."""
 
 import collections
-import contextlib
 import dataclasses
 import functools
 import re
@@ -11,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hcjax._src.core.errors import InputError, LineError, located
-from hcjax._src.io import delimited, files
+from hcjax._src.io import delimited
 from hcjax._src.io.corpus import composed, finite
 
 MISSING = ("", "?")
@@ -125,18 +124,9 @@ def read_csv(path: str, lines: list[str]) -> Table:
     return Table(path, columns, starts, filled, header.delimiter == ";")
 
 
-def read(path: str, encoding: str) -> Table:
-    """Reads a CSV file."""
-    return read_csv(path, files.read_lines(path, encoding))
-
-
 def rows_in(lines: list[str]) -> tuple[int, int]:
     """Where some whole rows start and end, leaving enough to find the header by."""
-    starts: list[int] = []
-    with contextlib.suppress(LineError):  # the lines may end inside a quote
-        if header := delimited.header(lines):
-            starts.extend(start for start, _ in header.rows(lines))
-    kept = delimited.SAMPLE
+    starts, kept = delimited.starts(lines), delimited.SAMPLE
     return (starts[0], starts[-kept]) if len(starts) >= 2 * kept else (0, 0)
 
 

@@ -59,6 +59,9 @@ def check_training(table: Table, kinds: dict[str, str]) -> None:
                 doubts.twins(path, f"the categories of {what}", cells)
         elif kind == "number" and _counts_rows(column):
             doubts.warn(path, f"{what} is a feature, but numbers the rows", remedy)
+        elif kind == "number" and (mark := _mark_among_numbers(column)):
+            cause = f"{mark} in {what} is read as a number"
+            doubts.warn(path, cause, "if it is a mark for none, leave its cells empty")
 
 
 def check_alike(table: Table, scaler: Scaler, used: Sequence[Column | None]) -> None:
@@ -75,7 +78,8 @@ def check_alike(table: Table, scaler: Scaler, used: Sequence[Column | None]) -> 
         known = {feature[len(name) + 1 :] for feature in names[start:stop]}
         if kind == "text":
             words = [word for cell in column.cells for word in matrices.words(cell)]
-            doubts.unseen(table.path, f"the words of {name!r}", words, known, share=0.8)
+            what = f"the words of {name!r}"
+            doubts.unseen(table.path, what, words, known, share=doubts.MOST)
             continue
         new = sorted(set(_present(column)) - known)
         spelled = {doubts.plain(value): value for value in sorted(known)}
@@ -109,6 +113,13 @@ def _spare(
 
 def _present(column: Column) -> list[str]:
     return [composed(cell) for cell in column.cells if cell not in MISSING]
+
+
+def _mark_among_numbers(column: Column) -> str | None:
+    """Such as -999, where nothing else is below 0."""
+    negative = {cell for cell in set(column.cells) if cell[:1] == "-" != cell}
+    mark = negative.pop() if len(negative) == 1 else ""
+    return mark if re.fullmatch(r"-99+(\.0+)?", mark) else None
 
 
 def _counts_rows(column: Column) -> bool:

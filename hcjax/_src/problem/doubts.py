@@ -9,11 +9,13 @@ import logging
 import re
 from collections.abc import Collection, Container, Iterable, Sequence
 
+MOST = 0.8  # of the words of a file: no ordinary one has so many new ones
+
 _FEW = 10  # fewer values than this show no pattern
 _NEARLY_ALL = 0.9
 _MISSING = re.compile(
     r"\?+|None|-100|-999+|\\N|(?i:[#<]?n/?a>?|nan|null|nil|missing|unlabell?ed"
-    r"|[<\[]?unk(nown)?[>\]]?)"
+    r"|todo|[<\[]?unk(nown)?[>\]]?|[<\[]pad[>\]])"
 )
 _ID = re.compile(r"[-+]?\d[\d.,:_-]*|[^\W\d]{1,12}[-_:#.]?\d[\d.:_-]*|[\da-f-]{16,}")
 
@@ -22,6 +24,21 @@ def warn(path: object, cause: str, remedy: str = "") -> None:
     """Says what is doubtful in a file, and what mends it."""
     message = "; ".join(filter(None, [cause, remedy]))
     logging.getLogger("hcjax").warning("%s: %s", path, message)
+
+
+def of_labels(
+    path: object,
+    what: str,
+    labels: Sequence[str],
+    remedy: str,
+    if_missing: str = "",
+    marks: Container[str] = (),
+) -> bool:
+    """As `all_different`. If they are not, warns of `missing_marks` and of `twins`."""
+    if not (doubtful := all_different(path, what, labels, remedy)):
+        missing_marks(path, labels, marks, if_missing)
+        twins(path, f"the {what}s", labels)
+    return doubtful
 
 
 def all_different(path: object, what: str, values: Sequence[str], remedy: str) -> bool:
@@ -53,14 +70,15 @@ def twins(path: object, what: str, values: Iterable[str]) -> None:
         warn(path, cause, "if they are one, spell them alike")
 
 
-def quoted(path: object, what: str, cells: Sequence[str]) -> None:
+def quoted(path: object, what: str, cells: Sequence[str]) -> bool:
     """Warns if nearly all of `what` are in quotes, or one has its quotes doubled."""
     marks = [c[0] for c in cells if len(c) > 1 and c[0] == c[-1] and c[0] in "\"'"]
     doubled = any(c[:1] + c[-1:] == '""' and '""' in c[1:-1] for c in cells)
-    if doubled or len(marks) > _NEARLY_ALL * len(cells):
+    if doubtful := doubled or len(marks) > _NEARLY_ALL * len(cells):
         mark = '"' if doubled else marks[0]
         cause = f"{what} are in quotes, and the symbol {mark} is read as a part of them"
         warn(path, cause, "save the file without quotes")
+    return doubtful
 
 
 def numbers_or_ids(path: object, what: str, tokens: Sequence[str], remedy: str) -> bool:
@@ -114,6 +132,6 @@ def tally(labels: Iterable[str], most: int = 8) -> str:
 
 
 def summary(data: object, **parts: str) -> str:
-    """The lines of `Problem.describe`, each cut to a length that can be read."""
-    cut = {name: text[:200] + "..." * (len(text) > 200) for name, text in parts.items()}
-    return f"training on {data}" + "".join(f"\n  {n}: {t}" for n, t in cut.items())
+    """The lines of `Problem.describe`. The `first` example is cut to fit in one."""
+    parts["first"] = parts["first"][:200] + "..." * (len(parts["first"]) > 200)
+    return f"training on {data}" + "".join(f"\n  {n}: {t}" for n, t in parts.items())

@@ -12,6 +12,7 @@ from hcjax._src.tasks.sequence.problem import Sequences
 NER = "Ann\tB-PER\nLee\tI-PER\nleft\tO\nOslo\tB-LOC\n.\tO\n\n" * 4
 TAGGED = "a\tDT\tX\ndog\tNN\tY\nran\tVB\tX\n\n" * 4
 SPACED = "Ha Noi\tN\nla\tV\nthu do\tN\n\n" * 2
+TWO_NAMES = "Sentence #,Sentence,Tag\nSentence: 1,a b c,['X' 'Y' 'X']\n"
 WORDS = [a + b for a in "bcdfghjklm" for b in ("ax", "ox", "ux", "ix", "ex", "yx")]
 
 
@@ -54,6 +55,10 @@ DOUBTFUL = {
     "but not 'b-loc', 'b-per'": NER.lower().replace("\to\n", "\tO\n"),
     "but not 'PER-B'": "a\tPER-B\nb\tPER-I\nc\tO\n",
     "no one scheme": NER + "x\tU-PER\ny\tS-PER\n",
+    "'b:X'.*I-PER or O is$": "a\tb:X\nc\tO\n",
+    "--unlabelled='_'": TAGGED + "cat\tNN\t_\n",
+    "heads in column 3": "a _ 2 _\ndog _ 3 _\nran _ 0 _\n",
+    "spans by their offsets": 'text,label\nAnn,"[{""start"": 0}]"\n',
     "--unlabelled='NA'": TAGGED + "x\tNN\tNA\n",
     "nearly every label.*--label_column": "".join(f"w\t{w}\n" for w in WORDS[:12]),
     "numbers or ids.*--token_column": "".join(f"s{i}\tw\t{i % 2}\n" for i in range(12)),
@@ -92,6 +97,10 @@ def test_a_doubtful_training_file_gets_one_warning(warning, caplog):
         (re.sub(r"(.+)", r"\1\t-", NER), {"label_column": "2"}),
         ("Ann N B-NP B-PER\nran V B-VP O\n", {}),
         ("a S\nb E\nc N\nd V\ne I\nf O\n", {}),
+        ("a 2 O\ndog 3 B-X\nran 0 O\n", {}),
+        ("is\tV\nit\tN\n?\t?\n--\t-\n", {}),
+        ("k\t_\nn\tN\no\tOW\nt\tT\n", {}),
+        ("so\t_\nwe\t_\nuh\tFILLER\n", {}),
         ("2\tNUM\ndogs\tN\n.\t.\n\n" * 9, {}),
     ],
 )
@@ -117,6 +126,11 @@ def test_an_ordinary_one_gets_none(text, flags, caplog):
             [["Ann", "left", "."], ["Bo", "ran", "."]],
             "=lines",
         ),
+        (NER, "text\na b c .\nd e f .\n", [[*"abc."], [*"def."]], None),
+        (NER, "id,text\n1,Ann left .\n", [["Ann left ."]], "--format=records"),
+        ("1 a X\n2 b Y\n", "b\na\n", [["b", "a"]], None),
+        ("text,tags\na b,X Y\n", "id,text\n1,b a\n2,a\n", [["b", "a"], ["a"]], None),
+        (TWO_NAMES, TWO_NAMES, [["a", "b", "c"]], None),
         (NER, "a b\nc d e f\n", [[*"ab"], [*"cdef"]], "--format=lines"),
         (NER, "Ann left Oslo\nBo ran home\n", [["Ann", "Bo"]], "shape.*=lines"),
         (NER, "1 Ann\n2 left\n", [["1", "2"]], "shape.*--token_column"),

@@ -43,6 +43,12 @@ RECORDS = {
     "Python's lists": sheet(repr),
     "JSON's lists": "A title\n\n" + sheet(json.dumps, ";"),
     "NumPy's arrays": sheet(lambda own: np.array2string(np.array(own), 16), "\t"),
+    "NumPy's scalars": sheet(lambda own: str([*np.array(own)])),
+    "spans beside tags": "".join(
+        json.dumps({"w": r["tokens"], "bio": r["ner_tags"], "pos": r["pos_tags"]})
+        + "\n"
+        for r in ROWS
+    ),
     "spaces": sheet(" ".join, names=("n", "sentence", "labels")),
 }
 
@@ -71,6 +77,15 @@ def test_integer_tags_come_back_as_integers_and_null_is_no_label():
     assert ast.literal_eval(
         next(csv.DictReader(io.StringIO(filled)))["prediction"]
     ) == [12, 0]
+
+
+def test_no_other_list_stands_in_for_labels_that_are_not_there():
+    layout = vars(parse(RECORDS["lines of JSON"]).layout)
+    assert parse('{"tokens": ["a"], "pos_tags": [7]}\n', **layout).corpus.labels == [
+        None
+    ]
+    text = '{"tokens": ["a"], "space": [true], "box": [[1, 2]]}\n'
+    assert parse(text).corpus.labels == [None]
 
 
 def test_flags_name_the_fields():
@@ -107,11 +122,15 @@ def test_spans_by_their_offsets_are_refused_as_such():
         document.check_labelled()
 
 
-@pytest.mark.parametrize("text", ['// mine\n{"tokens": ["a"]}\n', '[[["a", "X"]]]\n'])
+@pytest.mark.parametrize(
+    "text",
+    ['// mine\n{"tokens": ["a"]}\n', '[[["a", "X"]]]\n', '[["a", "b"], [1, 2]]\n' * 2],
+)
 def test_other_json_is_refused_as_json(text):
     with pytest.raises(hcjax.InputError, match=r"f:1: (not JSON|a record must be)"):
         parse(text)
 
 
-def test_a_sheet_of_tokens_may_hold_lists():
+def test_a_sheet_of_tokens_may_hold_lists_and_spaces():
     assert parse('word,box,tag\na,"[1, 2]",X\nb,"[3, 4]",Y\n').format == "sheet"
+    assert parse("token,label\nHa Noi,B-Place Name\n").format == "sheet"

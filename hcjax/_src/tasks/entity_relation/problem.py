@@ -100,16 +100,14 @@ class Extraction(TextProblem):
             return self._check_alike(data)
         types = [name for s in data for name in s.types if name]
         names = [name for s in data for *_, name in s.relations or []]
-        for what, own, remedy in [
-            ("entity's type", types, "leave the type out"),
-            ("relation's type", names, "leave those relations out"),
+        for what, own, mend in [
+            ("entity type", types, "leave the type out"),
+            ("relation type", names, "leave those relations out"),
         ]:
-            if not doubts.all_different(
-                path, what, own, "a type is a class, not a name"
-            ):
-                doubts.missing_marks(path, own, _NO_RELATION, remedy)
-        doubts.twins(path, "the types", types)
-        doubts.twins(path, "the relations", names)
+            remedy = "a type is a class, not a name"
+            doubts.of_labels(path, what, own, remedy, mend, marks=_NO_RELATION)
+        if all(s.relations is None for s in data):
+            doubts.warn(path, 'no sentence has "relations", so only types are learned')
 
     def _check_alike(self, data: Records[Annotated]) -> None:
         texts = map(Text, data.items[:100])
@@ -119,10 +117,8 @@ class Extraction(TextProblem):
             (AROUND, "the words around the entities", ""),
         ]:
             own = [n for n in names if n.startswith(start) and n not in NO_WORDS]
-            ids = self.featurizer(_bags([[name] for name in own]))[0]
-            rows = [] if ids is None else ids.tolist()
-            known = set(itertools.compress(own, map(any, rows)))
-            doubts.unseen(data.path, what, own, known, remedy, share=0.8)
+            known = self.featurizer.seen("bag", own)
+            doubts.unseen(data.path, what, own, known, remedy, doubts.MOST)
 
     def parts(self) -> Parts:
         s = self.settings

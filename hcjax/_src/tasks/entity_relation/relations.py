@@ -58,7 +58,7 @@ def checked(sentences: list[Annotated], labelled: bool) -> list[Annotated]:
             cause += f" that starts with {' '.join(sentence.words[:5])!r}"
             raise LineError(sentence.line, cause)
     if labelled and sentences and not any(any(s.types) for s in sentences):
-        raise LineError(sentences[0].line, "no entity has a type")
+        raise LineError(sentences[0].line, 'no entity has a "type"')
     return sentences
 
 

@@ -40,12 +40,9 @@ def check_training(data: Graphs) -> None:
     if (count := len(set(labels))) > _MOST_LABELS:
         cause = f"{count:,} labels, and the most is {_MOST_LABELS:,}"
         raise InputError(f"{data.path}: {cause}; {remedy}")
-    if not doubts.all_different(data.path, "label", labels, remedy):
-        signed = set(labels) <= {"-1", "1", "+1", "-", "+"}
-        doubts.missing_marks(
-            data.path, labels, () if signed else ("-", "-1", "-1.0", "_", ".")
-        )
-        doubts.twins(data.path, "the labels", labels)
+    signed = set(labels) <= {"-1", "1", "+1", "-", "+"}
+    marks = () if signed else ("-", "-1", "-1.0", "_", ".")
+    doubts.of_labels(data.path, "label", labels, remedy, marks=marks)
     for tables, features in ((data.tables, data.nodes), (data.edge_tables, data.links)):
         for table in tables:
             columns.check_training(table, features.kinds)

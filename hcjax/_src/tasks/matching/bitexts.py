@@ -48,7 +48,7 @@ def parse(lines: list[str], labelled: bool, first: int = 0) -> list[Bitext]:
         if len(cells) == 2 and labelled:
             raise LineError(i, "two sentences, but no third column with their links")
         if any(cells[3:]) or len(cells) < 2:
-            cause = "not two sentences and their links, parted by tabs or by |||"
+            cause = "not two sentences and their links, parted by tabs or by ' ||| '"
             raise LineError(i, f"{len(cells)} columns, {cause}")
         source, target = ([*filter(None, cell.split(" "))] for cell in cells[:2])
         for size in map(len, (source, target)):

@@ -38,10 +38,8 @@ def check_training(data: LabelSets) -> None:
 
 def _check_listed(data: LabelSets) -> None:
     names, remedy = _given(data, data.labels), "check that --label_column names them"
-    if doubts.all_different(data.path, "label", names, remedy):
+    if doubts.of_labels(data.path, "label", names, remedy, marks=["-", "none"]):
         return
-    doubts.missing_marks(data.path, names, ["-", "none"])
-    doubts.twins(data.path, "the labels", names)
     together = collections.defaultdict(list)
     for name, column in zip(data.names, data.labels.T, strict=True):
         together[column.tobytes()].append(name)

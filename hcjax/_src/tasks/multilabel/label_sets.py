@@ -130,7 +130,7 @@ def parse(
             roles = roles.changed(column.name, None, None)
         known = np.full((len(table.lines), len(names)), -1, np.int8)
         if labelled and style and column:
-            names, known = _listed(column, names, style, roles)
+            names, known = _listed(table, column, names, style, roles)
         for j, name in enumerate(names if labelled and not style else ()):
             if own := table.find(name):
                 known[:, j] = _bits(table, own, roles)
@@ -162,11 +162,16 @@ def _labels_of(
 
 
 def _listed(
-    column: Column, first: list[str], style: str, roles: Roles
+    table: Table, column: Column, first: list[str], style: str, roles: Roles
 ) -> tuple[list[str], np.ndarray]:
     """The names, and each row's labels. An empty cell is an empty set."""
-    none = ("?", roles.unlabelled)
-    sets = [None if c in none else listings.split(c, style) for c in column.cells]
+    sets: list[list[str] | None] = []
+    for cell in column.cells:
+        try:
+            unknown = cell in ("?", roles.unlabelled)
+            sets.append(None if unknown else listings.split(cell, style))
+        except ValueError as error:
+            raise table.error(len(sets), f"in {column.name!r}, {error}") from None
     names = first + sorted({name for own in sets for name in own or ()} - set(first))
     places = {name: j for j, name in enumerate(names)}
     known = np.zeros((len(sets), len(names)), np.int8)

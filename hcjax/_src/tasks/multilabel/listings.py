@@ -4,16 +4,15 @@ import json
 import re
 from collections.abc import Sequence
 
+from hcjax._src.io import cells
 from hcjax._src.io.corpus import composed
 
-_ITEM = re.compile(r"""\s*(?:'((?:\\.|[^'\\])*)'|("(?:\\.|[^"\\])*")|([^,]+))""")
 
-
-def style_of(cells: Sequence[str]) -> str:
+def style_of(column: Sequence[str]) -> str:
     """What parts the labels of a column; or for lists, a bracket and their quote."""
-    text = "\n".join(cells)
-    if listed := re.search(r"""^\[(?:(['"]).*)?\]$""", text.replace("[]", ""), re.M):
-        return "[" + (listed[1] or "")
+    text = "\n".join(column)
+    if listed := re.search(r"""^\[(?:np\.str_\()?(['"])""", text, re.M):
+        return "[" + listed[1]
     if re.search(r"^\[.*\]$", text, re.M):
         return "["
     return next(
@@ -22,10 +21,11 @@ def style_of(cells: Sequence[str]) -> str:
 
 
 def split(cell: str, style: str) -> list[str]:
-    """The labels of a cell."""
-    if cell[:1] + cell[-1:] == "[]":
-        items = _ITEM.findall(cell[1:-1])
-        names = [re.sub(r"\\(.)", r"\1", a) + _decoded(b) + c for a, b, c in items]
+    """The labels of a cell. A broken list is a `ValueError`."""
+    if cells.is_list(cell):
+        names = [*map(str, cells.items(cell))]
+    elif cell[:1] + cell[-1:] == "[]":
+        names = cell[1:-1].split(",")
     else:
         names = cell.split("," if style[0] == "[" else style[0])
     return [composed(name.strip()) for name in names if name.strip()]
@@ -38,10 +38,3 @@ def join(names: Sequence[str], style: str) -> str:
     if style[0] == "[":
         return f"[{', '.join(map(repr if style[1:] else str, names))}]"
     return style.join(names)
-
-
-def _decoded(quoted: str) -> str:
-    try:
-        return str(json.loads(quoted))
-    except ValueError:
-        return quoted[1:-1]

@@ -1,6 +1,5 @@
 """`--task=parse`."""
 
-import dataclasses
 import functools
 import itertools
 import logging
@@ -12,7 +11,7 @@ import xxhash
 from hcjax._src.core.types import NONE, Gold
 from hcjax._src.io import padding, records
 from hcjax._src.io.corpus import Corpus
-from hcjax._src.io.features import Featurizer, Template, templates
+from hcjax._src.io.features import Featurizer, templates
 from hcjax._src.io.records import Records
 from hcjax._src.nn.conjunctions import table_bits
 from hcjax._src.problem import doubts, modules
@@ -99,8 +98,8 @@ class Parsing(TextProblem):
         doubts.numbers_or_ids(path, "the words", words, remedy)
         if use == "train":
             doubts.all_different(path, "tag", tags, "CoNLL-U has it in column 4")
-            doubts.all_different(path, "relation", labels, "CoNLL-U has it in column 8")
-            doubts.missing_marks(path, labels, ["-"], "write _ in its place")
+            flags = "CoNLL-U has it in column 8", "write _ in its place"
+            doubts.of_labels(path, "relation", labels, *flags, marks=["-"])
             if not self.tags:
                 doubts.warn(
                     path, "no word has a tag in column 4 (UPOS), so none is read"
@@ -111,13 +110,9 @@ class Parsing(TextProblem):
         doubts.unseen(
             path, "the UPOS tags", tags, {"_", *self.tags}, "they are not read"
         )
-        if use != "train" and self.featurizer.templates and words:
-            some, lower = data.items[:100], (Template("word", "lower", (0,)),)
-            ids = dataclasses.replace(self.featurizer, templates=lower)(_corpus(some))[
-                0
-            ]
-            known = set(itertools.compress(words, [] if ids is None else ids[:, 0]))
-            doubts.unseen(path, "the words", _all(some, "words"), known, share=0.8)
+        if use != "train" and self.featurizer.templates:
+            known = self.featurizer.seen("word", some := words[:5000], "lower")
+            doubts.unseen(path, "the words", some, known, share=doubts.MOST)
 
     def parts(self) -> Parts:
         s, size = self.settings, len(self.labels)

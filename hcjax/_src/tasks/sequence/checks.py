@@ -1,5 +1,6 @@
 """Whether a file of sequences makes sense, the way that it was read."""
 
+import collections
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -18,8 +19,8 @@ from hcjax._src.tasks.sequence.vocabulary import Vocabulary
 
 _MOST_LABELS = 4096  # a chain's policy is a table of every pair
 _SAMPLE = 5000  # tokens
-_MOSTLY_NEW = 0.8
 _FEW_KINDS = 64  # a column with no more values than this is a closed class
+_SIGNS = ("_", "-", "*")
 _LABELS = "if the labels are elsewhere, pass --label_column"
 
 _Doubt = tuple[str, str]  # a cause and its remedy
@@ -60,9 +61,7 @@ def training(data: Document, scheme: str | None) -> None:
         remedy = "if the words are elsewhere, pass --token_column"
         doubts.numbers_or_ids(data.path, where, words, remedy)
     if not (off or doubts.all_different(data.path, "label", labels, _LABELS)):
-        doubts.missing_marks(data.path, labels)
-        doubts.quoted(data.path, "the labels", labels[:_SAMPLE])
-        doubts.twins(data.path, "the labels", (y for y in set(labels) if len(y) > 2))
+        _check_labels(data, words)
     if "weight" in data.layout.names and data.layout.weight is None:
         cause = "the column weight gives no weights"
         doubts.warn(data.path, cause, "unless --weight_column names it")
@@ -73,6 +72,18 @@ def training(data: Document, scheme: str | None) -> None:
     return None
 
 
+def _check_labels(data: Document, words: list[str]) -> None:
+    pairs = itertools.zip_longest(words, data.corpus.labels, fillvalue="")
+    tagged = [(word, y) for word, y in pairs if y and y != word]  # not `?` as itself
+    counts = collections.Counter(y for _, y in tagged)
+    # A sign may be a real label: of letters, of punctuation, of most words, of FEATS.
+    signs = {y for word, y in tagged if y in _SIGNS and word[1:].isalpha()}
+    rare = {y for y in signs if 2 * counts[y] < len(tagged)}
+    doubts.missing_marks(data.path, counts, () if data.format == "conllu" else rare)
+    doubts.quoted(data.path, "the labels", [y for _, y in tagged[:_SAMPLE]])
+    doubts.twins(data.path, "the labels", (y for y in counts if len(y) > 2))
+
+
 def like_training(data: Document, model: Trained, asked: str | None) -> None:
     """Warns if a file is unlike a model's own, unless its format was `asked` for."""
     vocabulary = model.vocabulary
@@ -80,10 +91,15 @@ def like_training(data: Document, model: Trained, asked: str | None) -> None:
         cause = "it has another shape than the training file, and each line is read as"
         remedy = "--format=lines says so, and --format=words that it is one token"
         doubts.warn(data.path, f"{cause} a sentence, split at its spaces", remedy)
-    if data.format == "words" and not (asked or model.layout.spaces):
+    spaced_anew = data.layout.spaces and not (asked or model.layout.spaces)
+    if data.format == "words" and spaced_anew:
         cause = "each line is read as one token, though some hold spaces"
         remedy = "--format=words says so, and --format=lines that it is a sentence"
         doubts.warn(data.path, cause, remedy)
+    sentences = (len(spaced.words(word)) > 2 for word in _words(data)[:_SAMPLE])
+    if data.format == "sheet" and spaced_anew and _mostly(sentences):
+        cause = "a row is read as one token, but seems to be a whole sentence"
+        return doubts.warn(data.path, cause, "--format=records splits it at its spaces")
     if data.format in ("columns", "sheet") and _lacks_labels(data, vocabulary):
         return doubts.warn(
             data.path,
@@ -97,7 +113,7 @@ def like_training(data: Document, model: Trained, asked: str | None) -> None:
         if field not in vocabulary.columns[0]:
             continue
         values = _names(data.corpus.fields[field][:_SAMPLE])
-        known, share = vocabulary.featurizer.seen(field, values), _MOSTLY_NEW
+        known, share = vocabulary.featurizer.seen(field, values), doubts.MOST
         what, remedy = "its tokens", "check --token_column, --format and --encoding"
         if data.format in ("vw", "crfsuite"):
             what, remedy = "its features", "make them as for the training file"
@@ -152,23 +168,24 @@ def _other_labels(data: Document, labels: list[str]) -> Iterator[_Doubt]:
     """Signs that the column which was taken by default is not the one to learn."""
     layout, corpus = data.layout, data.corpus
     taken = f"column {column(data, layout.label)} is taken for the labels"
-    features = zip(layout.features or (), [*corpus.fields.values()][1:], strict=False)
-    for j, cells in features:
-        own, names = f"column {column(data, j)}", _names(cells[:_SAMPLE])
-        if spans.resemble(names) and (
-            not spans.resemble(labels) or _types(labels) <= _types(names)
-        ):
-            yield (
-                f"{taken}, but {own} marks spans",
-                f"for those, pass --label_column={j + 1}",
-            )
-        if [*cells] == [*corpus.labels]:
-            yield f"{taken}, but {own} is a feature, and the same", _LABELS
-        if _are_heads(corpus, cells):
-            cause = f"{taken}, but this is a treebank, with its heads in {own}"
-            yield cause, "for its tags, pass --label_column"
-    if layout.features and len(set(labels)) == 1 < len(labels):
+    cells = [*corpus.fields.values()][1:]
+    features = dict(zip(layout.features or (), cells, strict=False))
+    spanned = spans.resemble(labels)
+    for j, own in features.items():
+        names = _names(own[:_SAMPLE])
+        if spans.resemble(names) and (not spanned or _types(labels) <= _types(names)):
+            cause = f"{taken}, but column {column(data, j)} marks spans"
+            yield cause, f"for those, pass --label_column={j + 1}"
+    for j, own in features.items():
+        if not spanned and _are_heads(corpus, own):
+            cause = f"this is a treebank, with its heads in column {column(data, j)}"
+            yield f"{taken}, but {cause}", "for its tags, pass --label_column"
+    if features and len(set(labels)) == 1 < len(labels):
         yield f"{taken}, but it holds only {labels[0]!r}", _LABELS
+    for j, own in features.items():
+        if [*own] == [*corpus.labels]:
+            cause = f"column {column(data, j)} is a feature, and the same"
+            yield f"{taken}, but {cause}", _LABELS
 
 
 def _without_spans(data: Document) -> _Doubt | None:
@@ -186,13 +203,13 @@ def _without_spans(data: Document) -> _Doubt | None:
     if not (spans.resemble(labels) or (few and spans.detect(corpus.split(rest)))):
         return None
     first = next(i for i, label in enumerate(corpus.labels) if label in strays)
-    label = corpus.labels[first]
     cause = f"the labels look like spans, but not {doubts.some(sorted(strays))}"
-    return (
-        f"{cause} (first at {_place(data, first)}), {effect}",
-        f"write each as B-PER, I-PER or O is, or if it means none pass"
-        f" --unlabelled={label!r}",
-    )
+    remedy = "write each as B-PER, I-PER or O is"
+    if not spans.resemble([label := corpus.labels[first]]):
+        remedy += (
+            f", or if it means that the label is unknown pass --unlabelled={label!r}"
+        )
+    return f"{cause} (first at {_place(data, first)}), {effect}", remedy
 
 
 def _lacks_labels(data: Document, vocabulary: Vocabulary) -> bool:
@@ -204,7 +221,7 @@ def _lacks_labels(data: Document, vocabulary: Vocabulary) -> bool:
     new = vocabulary.number(given) == len(vocabulary.labels)
     new &= vocabulary.number(firsts) == len(vocabulary.labels)
     odd = sum(n and y not in "?_-" for n, y in zip(new, given, strict=True))
-    return odd > _MOSTLY_NEW * len(given)
+    return odd > doubts.MOST * len(given)
 
 
 def _is_sentence(token: str, label: str | None) -> bool:

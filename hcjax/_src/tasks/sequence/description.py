@@ -26,10 +26,8 @@ def describe(data: Document, scheme: str | None) -> str:
     if data.format == "conllu" and not spans.resemble(known):
         found = conllu.key_of_spans(data.lines) is not None
         labels += "; for the spans in MISC, pass --label_column=10" * found
-    parts = {"columns": _columns(data), "first": _first(data), "labels": labels}
-    return "\n".join(
-        [f"training on {data}", *(f"  {k}: {v}" for k, v in parts.items())]
-    )
+    first = _first(data)
+    return doubts.summary(data, columns=_columns(data), first=first, labels=labels)
 
 
 def column(data: Document, j: int | None) -> str:

@@ -73,11 +73,7 @@ FORMATS = {
         text.read_lines, text.filled_lines, lambda rows, _: (0, len(rows))
     ),
 }
-OWN = (
-    "JSON",
-    "CoNLL-U",
-    "CoNLL-2009",
-)  # among the `foreign` formats, those that are read
+OWN = ("JSON", "CoNLL-U", "CoNLL-2009")  # the `foreign` formats that are read
 
 
 @dataclasses.dataclass(frozen=True)
@@ -115,7 +111,10 @@ class Document:
             cause = f"no labels were found (read as --format={self.format})"
             if self.format == "records":
                 cause += "; no field has one for each token, and offsets are not read"
-            if self.format in ("conllu", "sheet", "records"):
+            if self.format == "columns":
+                place = (self.layout.label or 0) + 1
+                cause += f"; no row has a column {place}, after tabs or spaces"
+            if self.format in ("columns", "conllu", "sheet", "records"):
                 cause += "; --label_column says where they are"
             if self.format == "conllu" and conllu.key_of_spans(self.lines) is not None:
                 cause += ", such as the spans in column 10"

@@ -37,10 +37,15 @@ def format_of(
     numbered = model.format == "columns" and model.layout.token
     if found == "conllu" and numbered and model.layout.features:
         return "columns"  # as its own treebank was read
-    plain = model.vocabulary.columns == (("word",), 0) and not (numbered or flags)
-    if found == "columns" and plain and not labelled:
-        labels = {*map(composed, model.vocabulary.labels), "?", "_"}
-        return text.guess(lines, labels, model.layout.spaces)
+    only_words = model.vocabulary.columns == (("word",), 0)
+    if found != "columns" or not only_words or flags or labelled:
+        return found
+    if numbered:  # its own file had a column before the tokens
+        return "words" if text.is_one_column(lines) else found
+    labels = {*map(composed, model.vocabulary.labels), "?", "_"}
+    found = text.guess(lines, labels, model.layout.spaces)
+    if found == "lines" and records.fits(lines, True):  # under a header, such as `text`
+        return "records"
     return found
 
 

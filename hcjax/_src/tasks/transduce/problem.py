@@ -230,12 +230,14 @@ class Transduction(TextProblem):
         )
 
     def check(self, data: Records[Pair], use: Use) -> None:
-        sides = {"source": self.source, "target": self.target}
+        sides, quoted = {"source": self.source, "target": self.target}, False
         for side, alphabet in [*sides.items()][: 1 if use == "predict" else 2]:
             _numbered(data, side, alphabet)
             texts = [getattr(pair, side) for pair in data]
             symbols = [symbol for text in texts for symbol in alphabet.split(text)]
-            doubts.quoted(data.path, f"the {side}s", texts)
+            quoted = quoted or doubts.quoted(data.path, f"the {side}s", texts)
+            if quoted:
+                continue
             doubts.unseen(
                 data.path, f"the {side}s' symbols", symbols, {*alphabet.symbols}
             )

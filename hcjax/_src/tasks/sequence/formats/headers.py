@@ -24,7 +24,9 @@ def named(names: Sequence[str], patterns: tuple[str, ...]) -> list[int]:
 
 
 def column(names: Sequence[str], name: str) -> int | None:
-    """The first of this name, if any has it."""
+    """The one that is spelled so, or else the first of this name, if any has it."""
+    if name in names:
+        return names.index(name)
     return next(iter(named(names, (re.escape(plain(name)),))), None)
 
 

@@ -10,17 +10,20 @@ from typing import Any
 import numpy as np
 
 from hcjax._src.core.errors import LineError
-from hcjax._src.io import delimited, json_objects
+from hcjax._src.io import cells, delimited, json_objects, spans
 from hcjax._src.io.corpus import Corpus, finite
-from hcjax._src.io.delimited import Header, plain
+from hcjax._src.io.delimited import plain
 from hcjax._src.io.records import last_start
-from hcjax._src.tasks.sequence.formats import cells, columns, headers
+from hcjax._src.tasks.sequence.formats import columns, headers
 from hcjax._src.tasks.sequence.formats.columns import Layout
 
 _JSON = re.compile(r'^\s*((\[\s*)?\{\s*"[^"\n]*"\s*:|(\[\s*){2,}"[^"\n]*",)', re.M)
 _INTEGER = re.compile("0|-?[1-9][0-9]{0,17}")
-_TOKEN = ("(token|word|form)s", "token|word|form", "(text|sentence|sent|sequence)s?")
-_LABEL = (headers.LABEL[0], "ner.*", headers.LABEL[1], "u?pos.*")
+_ONE_TOKEN = "token|word|form"
+_TOKEN = ("(token|word|form)s", _ONE_TOKEN, "(text|sentence|sent|sequence)s?")
+_LABEL = (headers.LABEL[0], "ner.*")
+_OTHER_LABEL = (headers.LABEL[1], "u?pos.*")
+_KINDS = {str, int, type(None)}
 _SAMPLE = 20
 
 _Record = tuple[int, dict[str, Any]]  # its first line, and its fields
@@ -37,10 +40,14 @@ def fits(lines: list[str], expected: bool) -> bool:
     token = _token(names, records)
     if token is None or any(map(cells.is_list, names)):
         return False
+    if _holds_lists(names[token], records):
+        return True
+    if re.fullmatch(_ONE_TOKEN, plain(names[token])):  # a token may hold spaces
+        return False
     long = sum(cells.count(fields[names[token]]) > 1 for _, fields in records)
-    return _holds_lists(names[token], records) or (
-        2 * long > len(records) and (expected or bool(_parallel(names, records, token)))
-    )
+    if expected:
+        return long > 0
+    return 2 * long > len(records) and bool(_parallel(names, records, token))
 
 
 def names_of(lines: list[str]) -> list[str]:
@@ -103,7 +110,7 @@ def filled(
             record[headers.ADDED] = labels
 
         return [json_objects.rewritten(lines, add, lists)]
-    header = _header(lines)
+    header = delimited.header(lines, _is_bare(lines))
     assert header is not None
     added = {
         line: cells.spelled_like(fields[token], own)
@@ -117,10 +124,7 @@ def examples_in(lines: list[str], layout: Layout) -> tuple[int, int]:
     if _is_json(lines):
         whole = json_objects.is_array(lines)
         return 0, 0 if whole else last_start(lines, json_objects.begins)
-    starts: list[int] = []
-    with contextlib.suppress(LineError):  # the lines may end inside a quote
-        if header := _header(lines):
-            starts.extend(start for start, _ in header.rows(lines))
+    starts = delimited.starts(lines, _is_bare(lines))
     return (starts[0], starts[-1]) if starts else (0, 0)
 
 
@@ -130,11 +134,10 @@ def _is_json(lines: list[str]) -> bool:
     return bool(_JSON.search("\n".join(line[:999] for line in start)))
 
 
-def _header(lines: list[str]) -> Header | None:
+def _is_bare(lines: list[str]) -> bool:
     """Between tabs, a quote that opens a sentence is only a quote."""
     top = lines[: delimited.SAMPLE]
-    bare = any("\t" in line for line in top) and not any('"[' in line for line in top)
-    return delimited.header(lines, tokens=bare)
+    return any("\t" in line for line in top) and not any('"[' in line for line in top)
 
 
 def _records(
@@ -148,7 +151,7 @@ def _records(
                 line, 'a record must be an object, with "tokens" and "labels"'
             )
         return [*dict.fromkeys(n for _, fields in records for n in fields)], records
-    if (header := _header(lines)) is None:
+    if (header := delimited.header(lines, _is_bare(lines))) is None:
         return [], []
     names, rows = header.names, itertools.islice(header.rows(lines), most)
     return names, [
@@ -161,11 +164,11 @@ def _layout(names: list[str], records: list[_Record], given: Layout) -> Layout:
     """The part of each field. Another file's layout finds them by their names."""
     token, label, weight = given.token, given.label, given.weight
     if given.names:
+        own = [*map(plain, names)]
+        places = {name: j for j, name in enumerate(own) if own.count(name) == 1}
+        moved = dict(enumerate(map(places.get, given.names)))
         token, label, weight = (
-            headers.column(names, given.names[j])
-            if j is not None and given.names[j:]
-            else None
-            for j in (token, label, weight)
+            j if j is None else moved.get(j) for j in (token, label, weight)
         )
     line, has = records[0][0], f"; its fields are {', '.join(names[:12])}"
     if given.dense or max(token or 0, label or 0, weight or 0) >= len(names):
@@ -173,12 +176,8 @@ def _layout(names: list[str], records: list[_Record], given: Layout) -> Layout:
     if token is None and (token := _token(names, records)) is None:
         raise LineError(line, f"no field is named tokens{has}; give --token_column")
     if label is None:
-        parallel = [j for j in _parallel(names, records, token) if j != weight]
-        known = headers.named(
-            [n * (j in parallel) for j, n in enumerate(names)], _LABEL
-        )
-        lists = [j for j in parallel if _holds_lists(names[j], records)]
-        label = [len(names), *(known or lists)][-1]
+        others = [j for j in _parallel(names, records, token) if j != weight]
+        label = [len(names), *_labels(names, records, others, given)][-1]
     if label == token:
         raise LineError(line, "the label's column has another use")
     return dataclasses.replace(
@@ -187,8 +186,34 @@ def _layout(names: list[str], records: list[_Record], given: Layout) -> Layout:
 
 
 def _token(names: list[str], records: list[_Record]) -> int | None:
-    lists = [j for j, name in enumerate(names) if _holds_lists(name, records)]
-    return next(iter(headers.named(names, _TOKEN) or lists), None)
+    """Of two with such names, as `Sentence #` and `Sentence` are, the longer."""
+
+    def size(j: int) -> int:
+        return sum(cells.count(fields.get(names[j])) for _, fields in records)
+
+    lists = (j for j, name in enumerate(names) if _holds_lists(name, records))
+    return max(headers.named(names, _TOKEN), key=size, default=next(lists, None))
+
+
+def _labels(
+    names: list[str], records: list[_Record], parallel: list[int], given: Layout
+) -> list[int]:
+    """Those of the `parallel` fields that are likeliest to hold the labels."""
+    shown = [name * (j in parallel) for j, name in enumerate(names)]
+    if (plainly := headers.named(shown, _LABEL)) or given.names:
+        return plainly  # no other annotation stands in for a model's own
+    lists = {
+        j: [item for _, r in records for item in _readable(r.get(names[j]))]
+        for j in parallel
+        if _holds_lists(names[j], records)
+    }
+    simple = [j for j, own in lists.items() if {*map(type, own)} <= _KINDS]
+    spanned = [j for j in simple if spans.resemble(map(str, lists[j]))]
+    return spanned or headers.named(shown, _OTHER_LABEL) or simple
+
+
+def _readable(value: Any) -> list[Any]:
+    return cells.items(value) if cells.count(value) > 0 else []
 
 
 def _holds_lists(name: str, records: list[_Record]) -> bool:
@@ -212,11 +237,12 @@ def _items(record: _Record, name: str) -> list[Any]:
     line, fields = record
     try:
         items = cells.items(fields.get(name))
-        kinds = {*map(type, items)} - {str, int, type(None)}
+        kinds = {*map(type, items)} - _KINDS
         if kinds & {list, dict}:
             raise ValueError(
                 "it holds lists or objects, such as spans by their offsets, which are"
-                " not read; give a list of tokens, and one of as many labels"
+                " not read; give each sentence a record, with a list of tokens and one"
+                " of as many labels"
             )
         if kinds:
             raise ValueError("its items must be strings or integers")

@@ -11,6 +11,10 @@ from hcjax._src.tasks.sequence.formats import columns, headers
 from hcjax._src.tasks.sequence.formats.columns import Layout
 
 _Rows = dict[int, list[str]]  # the cells of each line that holds a token
+_NO_TOKEN = (
+    "no column is named token; give --token_column, or if a row is a sentence, give"
+    " it as many labels as words, parted by spaces"
+)
 
 
 def read(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
@@ -54,16 +58,14 @@ def examples_in(lines: list[str], layout: Layout) -> tuple[int, int]:
 
 
 def _header(lines: list[str], layout: Layout) -> Header:
-    header = headers.locate(lines)
-    if not header or (
-        layout.token is None and not headers.named(header.names, headers.TOKEN)
+    if (header := headers.locate(lines)) and (
+        layout.token is not None or headers.named(header.names, headers.TOKEN)
     ):
-        raise LineError(
-            header.line if header else 0,
-            "a header is needed, such as sentence,token,label; for one with other"
-            " names, give --token_column",
-        )
-    return header
+        return header
+    if header and headers.are_known(header.names):
+        raise LineError(header.line, _NO_TOKEN)
+    cause = "a header is needed, such as sentence,token,label; for one with other names"
+    raise LineError(header.line if header else 0, f"{cause}, give --token_column")
 
 
 def _rows(lines: list[str], header: Header) -> _Rows:
@@ -82,7 +84,7 @@ def _layout(header: Header, given: Layout) -> Layout:
         else headers.named(header.names, headers.TOKEN)
     )
     if not token:
-        raise LineError(header.line, "no column is named token; give --token_column")
+        raise LineError(header.line, _NO_TOKEN)
     ids = headers.named(header.names, headers.SENTENCE) + headers.named(
         header.names, headers.NUMBERING
     )

@@ -12,6 +12,7 @@ from hcjax._src.io.corpus import Corpus, composed
 from hcjax._src.tasks.sequence.formats import columns
 from hcjax._src.tasks.sequence.formats.columns import Layout
 
+_SAMPLE = 2000  # lines
 _LONGEST_TOKEN = 3.5  # words, on average
 
 
@@ -23,9 +24,8 @@ def guess(lines: list[str], labels: Container[str], spaces: bool) -> str:
         labels: the model's.
         spaces: whether its own tokens held any.
     """
-    top = [line.strip(" ") for line in lines[:2000]]
-    rows = [row for row in map(spaced.words, top) if row and not columns.is_mark(row)]
-    if not rows or any("\t" in line.strip() for line in top):
+    rows = _rows(lines)
+    if not rows or any("\t" in line.strip() for line in lines[:_SAMPLE]):
         return "columns"
     widths, wide = [*map(len, rows)], [row for row in rows if len(row) > 1]
     width, count = collections.Counter(widths).most_common(1)[0]
@@ -39,6 +39,16 @@ def guess(lines: list[str], labels: Container[str], spaces: bool) -> str:
     if (spaces and mean <= _LONGEST_TOKEN) or (wide and width == 1 and mean < 2):
         return "words"
     return "columns" if even or mean < 3 else "lines"
+
+
+def is_one_column(lines: list[str]) -> bool:
+    """Whether no row has a tab or a space."""
+    return all(len(row) == 1 for row in _rows(lines))
+
+
+def _rows(lines: list[str]) -> list[list[str]]:
+    rows = map(spaced.words, lines[:_SAMPLE])
+    return [row for row in rows if row and not columns.is_mark(row)]
 
 
 def read_words(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:

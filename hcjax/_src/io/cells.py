@@ -1,4 +1,4 @@
-"""The list that a field of a record holds, however it is spelled."""
+"""The list that a cell or a field holds, however it is spelled."""
 
 import ast
 import contextlib
@@ -10,7 +10,10 @@ from typing import Any
 from hcjax._src.io import spaced
 
 _ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[^\s,'"]+""")
-_LIST = re.compile(r"""\[(\s*['"].*|[-\d\s,.]*|\S+, .*\S)\]|\[['"].*['"],.*""", re.S)
+_LIST = re.compile(
+    r"""\[(\s*['"].*|[-\d\s,.]*|\S+, .*\S|np\..*\))\]|\[['"].*['"],.*""", re.S
+)
+_SCALAR = re.compile(rf"np\.\w+\(({_ITEM.pattern})\)")  # as NumPy 2 prints one
 
 
 def is_list(value: Any) -> bool:
@@ -24,10 +27,11 @@ def items(value: Any) -> list[Any]:
         return value if type(value) is list else [] if value is None else [value]
     if not is_list(value):
         return spaced.words(value.replace("\n", " "))
+    value = _SCALAR.sub(r"\1", value) if value.startswith("[np.") else value
     with contextlib.suppress(ValueError, RecursionError):
         return json.loads(value)
     inner = value[1:-1].strip()
-    if inner[0] not in "'\"" and ", " in inner and not re.search(", ['\"]\\w", inner):
+    if inner[:1] not in "'\"" and ", " in inner and not re.search(", ['\"]\\w", inner):
         return [None if each == "None" else each for each in inner.split(", ")]
     if value[-1] != "]" or _ITEM.sub("", inner).strip(", \n"):
         raise ValueError("its list is cut short, or a quote in it is not closed")
