@@ -218,6 +218,19 @@ def test_labels_may_be_listed_as_numpy_prints_them(cell, read):
     assert (data.names, data.labels.tolist()) == (["0", "3"], [[1, 1], [0, 1]])
 
 
+@pytest.mark.parametrize(
+    ("task", "text"),
+    [("graph", nodes()), ("sequence", "a\tA\nb\tB\nc\tC\n")],
+    ids=short,
+)
+def test_a_mark_for_none_in_test_data_is_told_with_its_flag(task, text, read, caplog):
+    other = text.replace("B", "NA").replace(",1,", ",1.5,").replace(",2,", ",2.5,")
+    problem, data = read(read(task, text)[0], other, "evaluate")
+    problem.arrays(data, "evaluate")
+    (message,) = caplog.messages
+    assert "pass --unlabelled='NA'" in message
+
+
 def test_a_label_that_its_space_cuts_in_two_is_told_of(read, caplog):
     text = "x,tags\n1,science fiction\n2,drama{}\n"
     assert len(read("multilabel", text.format(";"), label_column="tags")[0].labels) == 2

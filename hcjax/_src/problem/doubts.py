@@ -13,7 +13,7 @@ MOST = 0.8  # of the words of a file: no ordinary one has so many new ones
 
 _FEW = 10  # fewer values than this show no pattern
 _NEARLY_ALL = 0.9
-_MISSING = re.compile(
+MARK = re.compile(
     r"\?+|None|-100|-999+|\\N|(?i:[#<]?n/?a>?|nan|null|nil|missing|unlabell?ed"
     r"|todo|[<\[]?unk(nown)?[>\]]?|[<\[]pad[>\]])"
 )
@@ -54,7 +54,7 @@ def missing_marks(
 ) -> None:
     """Warns of each label that looks like a mark for "missing", or is among `also`."""
     for label in sorted(set(labels)):
-        if label in also or _MISSING.fullmatch(label):
+        if label in also or MARK.fullmatch(label):
             cause = f"{label!r} is learned as a label, but looks like a mark for none"
             mend = remedy or f"pass --unlabelled={label!r}"
             warn(path, cause, f"if it is one, {mend}")

@@ -6,15 +6,21 @@ from typing import Any
 
 import numpy as np
 
+from hcjax._src.problem import doubts
 from hcjax._src.problem.view import View
 
 
-def warn_of_unseen(count: int, units: str, names: Iterable[Any]) -> None:
-    """Says that some gold labels can't be predicted, if there are such."""
+def warn_of_unseen(
+    count: int, units: str, names: Iterable[Any], flag: str | None = None
+) -> None:
+    """Says that some gold labels can't be predicted. `flag` names a mark for none."""
     if count:
+        new = sorted(set(map(str, names)))
+        marks = [*filter(doubts.MARK.fullmatch, new)] if flag else []
         logging.getLogger("hcjax").warning(
-            "%d %s count as wrong, since training never saw their label: %s",
-            *(count, units, ", ".join(sorted(set(map(str, names)))[:10])),
+            "%d %s count as wrong, since training never saw their label: %s%s",
+            *(count, units, ", ".join(new[:10])),
+            f"; if it means none, pass {flag}={marks[0]!r}" if marks else "",
         )
 
 

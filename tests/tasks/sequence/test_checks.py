@@ -130,6 +130,7 @@ def test_an_ordinary_one_gets_none(text, flags, caplog):
         (NER, "id,text\n1,Ann left .\n", [["Ann left ."]], "--format=records"),
         ("1 a X\n2 b Y\n", "b\na\n", [["b", "a"]], None),
         ("text,tags\na b,X Y\n", "id,text\n1,b a\n2,a\n", [["b", "a"], ["a"]], None),
+        ("1 a X\n2 b Y\n", "a b .\nb a .\n", [[*"ab."], [*"ba."]], "--format=lines"),
         (TWO_NAMES, TWO_NAMES, [["a", "b", "c"]], None),
         (NER, "a b\nc d e f\n", [[*"ab"], [*"cdef"]], "--format=lines"),
         (NER, "Ann left Oslo\nBo ran home\n", [["Ann", "Bo"]], "shape.*=lines"),

@@ -124,7 +124,8 @@ class Nodes(Problem):
         elif use == "evaluate":
             truth = self._scored(data, known)
             unseen = np.flatnonzero(truth == len(self.labels)).tolist()
-            warn_of_unseen(len(unseen), "nodes", (data.labels[i] for i in unseen))
+            names = (data.labels[i] for i in unseen)
+            warn_of_unseen(len(unseen), "nodes", names, "--unlabelled")
         if use != "train" and (given := (known != NONE).sum()):
             logging.getLogger("hcjax").info(
                 "%s is the training graph, so %d labels are given", data.path, given

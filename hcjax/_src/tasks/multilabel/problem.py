@@ -162,7 +162,8 @@ class Sets(TextProblem):
         if use == "predict":
             return Arrays([x], owners, collect)
         labels, unseen = np.hsplit(data.labels, [len(self.labels)])
-        warn_of_unseen((unseen == 1).sum(), "labels", data.names[len(self.labels) :])
+        new = data.names[len(self.labels) :]
+        warn_of_unseen((unseen == 1).sum(), "labels", new, "--unlabelled")
         known = labels >= 0
         by_label = use == "evaluate" and self.settings.loss == "hamming"
         units = known.sum() if by_label else known.any(axis=1).sum()

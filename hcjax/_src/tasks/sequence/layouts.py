@@ -40,10 +40,10 @@ def format_of(
     only_words = model.vocabulary.columns == (("word",), 0)
     if found != "columns" or not only_words or flags or labelled:
         return found
-    if numbered:  # its own file had a column before the tokens
-        return "words" if text.is_one_column(lines) else found
+    if numbered and text.is_one_column(lines):  # its own had one before the tokens
+        return "words"
     labels = {*map(composed, model.vocabulary.labels), "?", "_"}
-    found = text.guess(lines, labels, model.layout.spaces)
+    found = text.guess(lines, labels, model.layout.spaces and not numbered)
     if found == "lines" and records.fits(lines, True):  # under a header, such as `text`
         return "records"
     return found

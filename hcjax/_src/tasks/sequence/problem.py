@@ -246,7 +246,8 @@ class Sequences(TextProblem):
                 "%d tokens have no label, and are not scored", missing
             )
         unseen = np.flatnonzero(truth == len(self.vocabulary.labels)).tolist()
-        warn_of_unseen(len(unseen), "tokens", (corpus.labels[i] for i in unseen))
+        names = (corpus.labels[i] for i in unseen)
+        warn_of_unseen(len(unseen), "tokens", names, "--unlabelled")
 
 
 PROBLEM = Sequences
