@@ -110,6 +110,20 @@ def test_search_runs_on_manual_and_on_explicit_axes():
         assert each.lower().compile()(x).tolist() == [[2, 2, 2]] * 2
 
 
+class Nnx(nnx.Module):
+    def __init__(self, rngs):
+        self.weight = nnx.Param(jnp.zeros(()))
+
+    def __call__(self, x, free):
+        return self.weight * x[:, 1]
+
+
+def test_an_nnx_module_trains_as_its_refusal_advises():
+    with pytest.raises(TypeError, match=r"Nnx is an NNX module.*to_linen"):
+        train(Nnx(None))
+    assert jax.tree.leaves(train(nnx.bridge.to_linen(Nnx)))[0] > 0.3
+
+
 class Column(nn.Module):
     @nn.compact
     def __call__(self, x, free):
@@ -130,7 +144,6 @@ SCORER = hcjax.Scorer(lambda x, y: x[:, 0])
     [
         (lambda: train(Column()), r"policy must .* of shape \[4\], not \[4, 1\]"),
         (lambda: train(NormedLate()), "NormedLate.__call__ changes a variable"),
-        (lambda: train(nnx.Dropout(0.1)), "Dropout is an NNX module"),
         (lambda: train(Column), "Column is a class"),
         (lambda: train(SCORER), "Linen module is needed, not a Scorer"),
         (lambda: hcjax.Recipe(task=TASK, policy=SCORER), "policy must be a Learner"),

@@ -15,7 +15,8 @@ from hcjax._src.io import model_file
 from tests import toys
 
 KEY, DATA = jax.random.key(0), toys.sorting_data(8, 0)
-LEARNER = hcjax.Learner(toys.SortingPolicy(), optax.adam(0.1), epochs=3, patience=2)
+ADAM = optax.adam(optax.cosine_decay_schedule(0.1, 9))
+LEARNER = hcjax.Learner(toys.SortingPolicy(), ADAM, epochs=3, patience=2)
 USUAL = {"key": KEY, "data": DATA, "task": toys.sorting_task(), "dev": DATA}
 
 
@@ -45,8 +46,8 @@ def but(**changes):
     ("changes", "part"),
     [
         ({"key": jax.random.key(1)}, "random key"),
-        (but(optimizer=optax.adam(0.2)), "optimizer"),
-        (but(optimizer=optax.adam(lambda step: 0.2)), "optimizer"),
+        (but(optimizer=optax.adam(optax.cosine_decay_schedule(0.2, 9))), "optimizer"),
+        (but(optimizer=optax.adam(0.1)), "optimizer"),
         (but(loss=functools.partial(hcjax.softmax_loss, margin=2)), "loss"),
         (but(l2=1.0), "l2"),
         ({"algorithm": hcjax.algorithm("lols")}, "task or algorithm"),

@@ -98,16 +98,17 @@ def check_module(module: object) -> None:
     kind = type(module)
     if isinstance(module, type):
         raise TypeError(f"{module.__name__} is a class; make a module of it first")
+    if isinstance(module, _Linen):
+        return
     if any(base.__module__.startswith("flax.nnx") for base in kind.__mro__):
         raise TypeError(
             f"{kind.__name__} is an NNX module, and this needs a Linen one: wrap its"
             " class in flax.nnx.bridge.to_linen, or train it in a loop of your own"
         )
-    if not isinstance(module, _Linen):
-        raise TypeError(
-            f"a Flax Linen module is needed, not a {kind.__name__}; a fixed Scorer or"
-            " function goes into a Recipe as it is, with no Learner"
-        )
+    raise TypeError(
+        f"a Flax Linen module is needed, not a {kind.__name__}; a fixed Scorer or"
+        " function goes into a Recipe as it is, with no Learner"
+    )
 
 
 def oracle(loss: Loss, gold: GoldOutput) -> Scorer:

@@ -120,7 +120,7 @@ def _sample_actions(
     key: Array, episode: Episode, visits: _Visits, algorithm: Algorithm
 ) -> tuple[Array, Array]:
     """The `[V, J]` actions to try, the reference's among them, and those as a mask."""
-    allowed, every = visits.allowed, jnp.indices(visits.allowed.shape)[1]
+    allowed, every = visits.allowed, jnp.indices(visits.allowed.shape, jnp.int32)[1]
     if algorithm.actions is None or algorithm.actions >= allowed.shape[1]:
         return every, allowed
     if algorithm.action_choice == "top_k":

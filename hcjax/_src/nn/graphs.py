@@ -15,10 +15,8 @@ def edge_shares(x: Graph) -> Array:
 
 def spread(x: Graph, scores: Array, hops: int) -> Array:
     """The mean of the scores after 0 to `hops` steps of diffusion along the edges."""
-    shares, own = (
-        edge_shares(x)[:, None, None],
-        1 / (1.0 + jnp.diff(x.offsets))[:, None],
-    )
+    shares = edge_shares(x)[:, None, None].astype(scores.dtype)
+    own = (1 / (1.0 + jnp.diff(x.offsets))[:, None]).astype(scores.dtype)
 
     def step(now: Array, _: None) -> tuple[Array, Array]:
         now = (own * now).at[x.edges].add(shares * now[x.edges[:, ::-1]])

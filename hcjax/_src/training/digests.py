@@ -25,6 +25,8 @@ def digest(value: object, within: tuple[int, ...] = ()) -> bytes:
         value.dtype, jax.dtypes.prng_key
     ):
         value = jax.random.key_data(value)
+    if type(value) is float and value.is_integer():
+        value = int(value)  # a schedule of Optax turns its own steps into floats
     if isinstance(value, np.ndarray | np.generic | jax.Array):
         state.update(f"{value.dtype}{value.shape}".encode())
         if value.dtype != object:
