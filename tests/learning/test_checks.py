@@ -1,5 +1,7 @@
 import dataclasses
+from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -90,3 +92,37 @@ def test_a_broken_task_is_explained(changes, message):
 def test_a_broken_space_is_explained(expand, message):
     with pytest.raises(ValueError, match=message):
         hcjax.check_space(hcjax.Space(lambda x: hcjax.Node(jnp.int32(0)), expand), X)
+
+
+class Marked(NamedTuple):
+    identity: jax.Array
+
+
+class Raises(NamedTuple):
+    """Adds 1 to one label, and sums no factor of several labels."""
+
+    labels: jax.Array
+    valid: jax.Array
+    error: float
+
+    def node(self, index):
+        return hcjax.Node(Marked(self.labels.at[index].add(1)))
+
+    def sum_factors(self, factors):
+        if max(factor.size for factor in factors) > 1:
+            return None
+        y, (factor,) = self.labels, factors
+        return factor.total(y) + factor.changes(y, y[:, None] + 1)[:, 0] + self.error
+
+
+def test_a_space_may_sum_only_some_factors_and_over_an_identity():
+    def check(error):
+        def expand(x, node):
+            return Raises(node.output.identity, jnp.ones(3, bool), error)
+
+        space = hcjax.Space(lambda x: hcjax.Node(Marked(jnp.arange(3))), expand)
+        hcjax.check_space(space, X, steps=1)
+
+    check(0.0)
+    with pytest.raises(ValueError, match="disagrees"):
+        check(1.0)

@@ -11,7 +11,15 @@ import numpy as np
 from hcjax._src.core.factors import Factor, total
 from hcjax._src.core.space import Candidates, Node, Space, SumsFactors, take
 from hcjax._src.core.task import Decision, Task, act, describe, observe, transition
-from hcjax._src.core.types import NONE, Array, GoldOutput, Input, Output, State
+from hcjax._src.core.types import (
+    NONE,
+    Array,
+    GoldOutput,
+    Input,
+    Output,
+    State,
+    identity_of,
+)
 from hcjax._src.learning.episode import reference_costs
 
 
@@ -202,9 +210,12 @@ def _sums(candidates: SumsFactors, outputs: Output) -> tuple[Array | None, Array
     def term(start: Array, labels: Sequence[Array]) -> Array:
         return jnp.sin(start + sum(1.7**j * label for j, label in enumerate(labels, 1)))
 
-    factors = [Factor(size, term) for size in (1, 2, 3)]
-    slow = jax.vmap(lambda y: total(factors, y))(outputs)
-    return candidates.sum_factors(factors), slow
+    # Search's keys need only single labels, so a space may decline wider factors.
+    for sizes in ((1, 2, 3), (1,)):
+        factors = [Factor(size, term) for size in sizes]
+        if (fast := candidates.sum_factors(factors)) is not None:
+            break
+    return fast, jax.vmap(lambda y: total(factors, identity_of(y)))(outputs)
 
 
 @contextlib.contextmanager
