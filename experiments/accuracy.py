@@ -210,10 +210,9 @@ def _cost(found: list[Figures]) -> str:
 def main(arguments: list[str]) -> None:
     extra = tuple(word for word in arguments[1:] if word.startswith("--"))
     names = [word for word in arguments[1:] if word not in extra]
-    configs = sorted(path.stem for path in runs.CONFIGS.glob("*.flags"))
-    names = names or (configs if extra else list(TABLES))
+    names = names or (runs.NAMED if extra else list(TABLES))
     sets = [name for name in names if name not in TABLES]
-    pages.begin(names, [*TABLES, *configs], part=" ".join([*sets, *extra]))
+    pages.begin(names, [*TABLES, *runs.NAMED], part=" ".join([*sets, *extra]))
     tables = {name: TABLES[name] for name in names if name in TABLES}
     if tables and extra:
         raise app.UsageError("Further flags go with a flag file's name, not a table's")

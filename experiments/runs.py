@@ -18,6 +18,8 @@ from experiments.options import DATA_DIR
 from hcjax._src.io import files
 
 CONFIGS = pathlib.Path(__file__).parent / "configs"
+# The flag files that name a data set. The others have commands of their own.
+NAMED = sorted(p.stem for p in CONFIGS.glob("*.flags") if "--dataset" in p.read_text())
 _JOBS = flags.DEFINE_integer("jobs", 1, "Training runs at a time.", lower_bound=1)
 
 Job = tuple[str, ...]  # the name of a flag file, and then further flags

@@ -162,7 +162,7 @@ def test_the_accuracy_tables_run_every_flag_file_with_flags_that_parse():
     jobs = [job for t in declared for row in t.rows for job in accuracy.jobs(t, row)]
     for name, *extra in jobs:
         options.parse(["train", f"--flagfile={runs.CONFIGS / name}.flags", *extra])
-    assert {job[0] for job in jobs} == {path.stem for path in runs.CONFIGS.iterdir()}
+    assert {job[0] for job in jobs} == {*runs.NAMED}
 
 
 @pytest.fixture

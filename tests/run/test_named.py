@@ -147,7 +147,7 @@ def test_cora_is_split_by_lists_or_by_planetoid_s_features(
 
 
 @pytest.mark.parametrize(
-    "stem", sorted({*DATA_SETS, *(path.stem for path in CONFIGS.iterdir())})
+    "stem", sorted({*DATA_SETS, *(p.stem for p in CONFIGS.iterdir())} - {"tsp50"})
 )
 def test_each_set_has_a_flag_file_and_is_in_the_help(stem):
     request = options.parse(["train", f"--flagfile={CONFIGS / stem}.flags"])
