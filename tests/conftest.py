@@ -1,24 +1,34 @@
 import gc
 import os
 import pathlib
+import time
 
-import jax
 import pytest
 
 from hcjax._src.cli.main import cache_compilations, tune_compiler
 
-# The tests' time goes into compiling small programs.
-jax.config.update("jax_disable_most_optimizations", True)
+# The tests' time goes into tracing and compiling small programs.
+# JAX is not imported yet, and subprocesses inherit these, so they share the cache too.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 os.environ.setdefault("XLA_FLAGS", "--xla_cpu_parallel_codegen_split_count=1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads would spin
 tune_compiler()
+gc.set_threshold(100_000)
+
+MAPS = pathlib.Path("/proc/self/maps")
 
 
-@pytest.fixture(autouse=True, scope="module")
-def fresh_caches():
-    """Each compiled program maps memory, and a process may have only so many maps."""
+@pytest.fixture(autouse=True)
+def room_to_compile():
+    """Each compiled program maps memory, and Linux allows a process 65,530 maps."""
+    start = time.process_time()
     yield
-    jax.clear_caches()
-    gc.collect()
+    busy = time.process_time() - start > 0.3  # counting takes time too
+    if busy and MAPS.exists() and MAPS.read_bytes().count(b"\n") > 40_000:
+        import jax
+
+        jax.clear_caches()
+        gc.collect()
 
 
 @pytest.fixture(scope="session")

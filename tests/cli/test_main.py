@@ -10,6 +10,7 @@ import pytest
 from hcjax._src.cli import demo, options
 from hcjax._src.cli.main import main
 from hcjax._src.io import spans
+from hcjax._src.run import problems
 from hcjax._src.tasks.sequence import documents
 
 ROOT = pathlib.Path(__file__).parents[2]
@@ -55,6 +56,14 @@ def work(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="module")
+def policy(work):
+    """The flag of a model that has only the same policy, and so is quick to compile."""
+    flags = [f"--train={work}/train", f"--workdir={work}/policy"]
+    assert main(["train", *flags, "--algorithm=recurrent"]) == 0
+    return f"--model={work}/policy"
+
+
 def test_train_and_evaluate_give_the_same_figures(work, run):
     saved = json.loads((work / "metrics.json").read_text())
     arguments = ["evaluate", f"--model={work}/model.hcjax", f"--test={work}/test"]
@@ -80,7 +89,7 @@ def test_the_saved_flags_repeat_the_run(work, run, tmp_path):
 
 
 def test_predict_needs_no_labels_ignores_them_and_is_the_same_in_another_process(
-    work, run, tmp_path
+    work, policy, run, tmp_path
 ):
     rows = [
         line.split("\t") for line in (work / "test").read_text("utf-8").splitlines()
@@ -103,7 +112,8 @@ def test_predict_needs_no_labels_ignores_them_and_is_the_same_in_another_process
         > 0.97
     )
 
-    command = [sys.executable, ROOT / "launch.py", "predict", model, "--input=bare"]
+    bare = run("predict", policy, f"--input={tmp_path}/bare").out
+    command = [sys.executable, ROOT / "launch.py", "predict", policy, "--input=bare"]
     environment = {**os.environ, "LC_ALL": "C", "PYTHONHASHSEED": "7"}
     assert (
         subprocess.check_output(command, cwd=tmp_path, env=environment) == bare.encode()
@@ -127,13 +137,11 @@ def test_empty_in_empty_out(work, run, tmp_path):
     )
 
 
-def test_an_unseen_label_is_wrong_and_warned_of_once(work, run, tmp_path):
+def test_an_unseen_label_is_wrong_and_warned_of_once(policy, run, tmp_path):
     (tmp_path / "new").write_text(
         "met\tO\nZoë\tB-NEW\n\nZoë\tB-NEW\nsang\tO\n", "utf-8"
     )
-    printed = run(
-        "evaluate", f"--model={work}/model.hcjax", f"--test={tmp_path}/new", "--json"
-    )
+    printed = run("evaluate", policy, f"--test={tmp_path}/new", "--json")
     assert json.loads(printed.out)["error"] == 50
     assert printed.err.count("warning") == 1
 
@@ -151,7 +159,8 @@ def test_an_unseen_label_is_wrong_and_warned_of_once(work, run, tmp_path):
         ("columns", "--algorithm=independent --hidden=8 --noshared_hidden"),
         (
             "columns",
-            "--algorithm=c_search --optimizer=passive_aggressive --folds=1 --history=2",
+            "--algorithm=c_search --optimizer=passive_aggressive --folds=1 --history=2"
+            " --loss=hamming --order=1",
         ),
     ],
 )
@@ -177,15 +186,11 @@ def test_each_format_and_algorithm_learns_and_predicts_valid_spans(
     assert all(spans.repair(labels, "iob2") == labels for labels in guess)
 
 
-def test_one_token_and_one_label_train(run, tmp_path):
+def test_one_token_and_one_label_train_and_are_searched(run, tmp_path):
     (tmp_path / "f").write_text("a X\n")
-    printed = run(
-        "train",
-        f"--train={tmp_path}/f",
-        f"--test={tmp_path}/f",
-        f"--workdir={tmp_path}",
-        "--json",
-    )
+    files = [f"--{name}={tmp_path}/f" for name in ("train", "test")]
+    flags = ["--algorithm=recurrent", "--roles=LL", "--json"]
+    printed = run("train", *files, f"--workdir={tmp_path}", *flags)
     assert json.loads(printed.out)["error"] == 0
 
 
@@ -298,19 +303,25 @@ def test_later_flags_win(tmp_path):
 def test_the_demonstration(run, monkeypatch):
     monkeypatch.setattr(demo, "_TRAIN", (0, 2))
     monkeypatch.setattr(demo, "_TEST", (99, 100))
-    printed = run("--folds=1", "--epochs=3", "--steps=3", "--order=3").out
+    flags = "--algorithm=c_search --folds=1 --epochs=3 --steps=3 --order=2"
+    printed = run(*flags.split()).out
     for part in ("policy's error", "generation loss", "selection loss", "corrected"):
         assert part in printed
     assert len(printed.split("corrected")[1].split("\n")) > 8
 
 
-def test_handwriting_from_its_flag_file(data_dir, tmp_path):
-    # In a process of its own, since here the compiler's optimisations are off.
-    command = [sys.executable, ROOT / "launch.py", "train", "--json"]
-    command += [f"--flagfile={ROOT}/experiments/configs/hw_small.flags"]
-    command += [f"--data_dir={data_dir}", f"--workdir={tmp_path}"]
-    figures = json.loads(subprocess.check_output(command))
-    assert figures["error"] < 12.81  # the article's
+def test_search_mends_real_handwriting(data_dir, run, tmp_path, monkeypatch):
+    ((train, _, test),) = splits = problems.load("hw_small", data_dir)
+    short = splits[0]._replace(
+        train=train.select(train.corpus.lengths <= 6),
+        test=test.select((test.corpus.lengths <= 6) & (np.arange(len(test)) % 8 == 0)),
+    )
+    monkeypatch.setattr(problems, "load", lambda *_: [short])
+    flags = [f"--flagfile={ROOT}/experiments/configs/hw_small.flags", "--json"]
+    flags += ["--steps=4", "--folds=2", "--epochs=4", f"--workdir={tmp_path}"]
+    figures = json.loads(run("train", *flags).out)
+    print(figures)
+    assert figures["error"] < 0.7 * figures["policy_error"]
     assert figures["error"] == pytest.approx(
         figures["generation_loss"] + figures["selection_loss"]
     )

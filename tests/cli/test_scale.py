@@ -26,6 +26,7 @@ from tests.cli.test_main import ROOT, write
 FLAGS = [
     *("--policy_algorithm=dagger", "--folds=2", "--steps=2", "--dropout=0.5"),
     *("--epochs=3", "--patience=2", "--batch_tokens=18", "--optimizer=sgd", "--json"),
+    *("--space=flipbit", "--loss=hamming", "--order=1"),  # the least to compile
 ]
 
 
@@ -42,7 +43,6 @@ def unbroken(tmp_path_factory):
 
 def launch(*arguments, devices=1):
     environment = {**os.environ, "JAX_NUM_CPU_DEVICES": str(devices)}
-    environment["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
     command = [sys.executable, ROOT / "launch.py", *arguments]
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE)
 
@@ -153,7 +153,7 @@ def test_another_run_s_folder_is_refused(unbroken, run, tmp_path):
     others = [tmp_path / name for name in ("model.2-best.hcjax", "model.2.hcjax")]
     for path in others:
         path.touch()
-    run(*command, "--seed=1", "--overwrite", "--algorithm=recurrent", "--epochs=1")
+    run(*command, "--seed=1", "--overwrite", "--algorithm=dagger", "--epochs=1")
     assert "--seed=1" in (tmp_path / "flags.txt").read_text()
     assert [path.exists() for path in others] == [True, False]
 

@@ -11,6 +11,7 @@ from hcjax._src.nn.encoders import KINDS
 from hcjax._src.problem.families import Labelling
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem
+from hcjax._src.problem.sharing import shared
 from hcjax._src.spaces.flipbit import flipbit
 
 
@@ -50,7 +51,7 @@ def labelling(
     s: Labelling, parts: Parts, start: Callable[[Input], Array] | None = None
 ) -> Parts:
     """With the space and the stacking that the settings name. `start` is flipbit's."""
-    flips = functools.partial(flipbit, top_k=s.top_k, start=start)
+    flips = shared(functools.partial, flipbit, top_k=s.top_k, start=start)
     return parts._replace(
         space=flips if s.space == "flipbit" else None,
         stack=None if s.stack == "off" else with_prior,

@@ -20,6 +20,7 @@ from hcjax._src.nn.flat import Flat
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem, expect
 from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.sharing import shared
 from hcjax._src.search import strategies
 from hcjax._src.spaces.lds import lds
 from hcjax._src.spaces.lists import sample_space
@@ -154,16 +155,20 @@ def _parts(problem: Problem) -> Parts:
 def _space(problem: Problem, parts: Parts) -> Callable[[Task, Scorer], Space]:
     s = problem.settings
     if s.searches and s.samples > 1:
-        return functools.partial(
-            sample_space,
-            size=s.samples,
-            temperature=s.temperature,
-            key=jax.random.key(s.seed),
-        )
+        return shared(_samples, s.samples, s.temperature, s.seed)
     if s.listed:
-        return _algorithm(problem, parts).beam_space
+        return shared(
+            functools.partial, Algorithm.beam_space, _algorithm(problem, parts)
+        )
     width = s.width or (None if parts.task.chain else problem.usual["width"])
-    return parts.space or functools.partial(lds, top_k=s.top_k, width=width)
+    return parts.space or shared(functools.partial, lds, top_k=s.top_k, width=width)
+
+
+def _samples(
+    size: int, temperature: float, seed: int
+) -> Callable[[Task, Scorer], Space]:
+    key = jax.random.key(seed)
+    return functools.partial(sample_space, size=size, temperature=temperature, key=key)
 
 
 def _strategy(problem: Problem, shortlist: int | None) -> strategies.Strategy:

@@ -17,6 +17,7 @@ from hcjax._src.problem.data import Arrays, Examples, Use
 from hcjax._src.problem.metrics import f1, f1_tally, warn_of_unseen
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.rows import tokens
+from hcjax._src.problem.sharing import shared
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.entity_relation import corp, named, relations, values
@@ -124,7 +125,7 @@ class Extraction(TextProblem):
         s = self.settings
         sizes = (len(self.types), len(self.relations), len(self.featurizer.hashes))
         return Parts(
-            entity_relation_task(self.signatures, miss_cost=s.miss_cost),
+            shared(entity_relation_task, self.signatures, miss_cost=s.miss_cost),
             EntityRelationPolicy(*sizes, s.sees_labels, s.hidden, s.dropout),
             EntityRelationRanker(),
             limits={"time_steps": 8},

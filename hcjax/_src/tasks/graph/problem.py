@@ -27,6 +27,7 @@ from hcjax._src.problem.metrics import (
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem, note_labels
 from hcjax._src.problem.rows import tokens
+from hcjax._src.problem.sharing import shared
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.graph import checks, graphs, named, paths, values
 from hcjax._src.tasks.graph.graphs import Graphs, Scalers
@@ -103,9 +104,9 @@ class Nodes(Problem):
             sizes[0], sizes[1], *neighbours, **modules.policy_options(s)
         )
         ranker = GraphRanker(*sizes, **modules.ranker_options(s))
-        by_node = functools.partial(split_variables, reveal=_reveal)
+        by_node = shared(functools.partial, split_variables, reveal=_reveal)
         parts = Parts(
-            graph_task(sizes[0], passes=s.passes if s.sees_labels else 1),
+            shared(graph_task, sizes[0], passes=s.passes if s.sees_labels else 1),
             modules.encoded(self, "policy", policy, sizes[1]),
             modules.encoded(self, "cost", ranker, sizes[1]),
             modules.encoded(self, "heuristic", ranker, sizes[1]),

@@ -22,6 +22,7 @@ from hcjax._src.problem.metrics import (
 )
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem
+from hcjax._src.problem.sharing import shared
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.grid import named, patches, pictures, surroundings, values
 from hcjax._src.tasks.grid.model import GridPolicy, GridRanker
@@ -80,7 +81,7 @@ class Grids(Problem):
 
         policy = GridPolicy(size, s.sees_labels, **modules.policy_options(s))
         parts = Parts(
-            grid_task(size),
+            shared(grid_task, size),
             modules.encoded(self, "policy", policy, 0),
             ranker("cost"),
             ranker("heuristic"),

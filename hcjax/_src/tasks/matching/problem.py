@@ -14,6 +14,7 @@ from hcjax._src.problem.data import Arrays, Examples, Use
 from hcjax._src.problem.metrics import f1_tally
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem
+from hcjax._src.problem.sharing import shared
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.matching import bitexts, checks, named, pair_arrays, values
@@ -130,7 +131,7 @@ class Matching(TextProblem):
     def parts(self) -> Parts:
         s = self.settings
         return Parts(
-            matching_task(),
+            shared(matching_task),
             MatchingPolicy(s.sees_labels, s.hidden),
             MatchingRanker(s.hidden or self.usual["units"]),
             limits={"time_steps": 4, "actions": 4},

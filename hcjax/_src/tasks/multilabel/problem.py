@@ -2,7 +2,7 @@
 
 import dataclasses
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Self
 
 import jax
@@ -15,7 +15,7 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.core.modules import bind
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.task import Task
-from hcjax._src.core.types import Array, Gold, Loss, importance_of
+from hcjax._src.core.types import Array, Gold, Input, Loss, importance_of
 from hcjax._src.io import lists, tables
 from hcjax._src.io.matrices import Scaler
 from hcjax._src.io.roles import Roles
@@ -29,6 +29,7 @@ from hcjax._src.problem.metrics import error_figures, warn_of_unseen
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import replace
 from hcjax._src.problem.rows import tokens
+from hcjax._src.problem.sharing import shared
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.multilabel import (
@@ -143,14 +144,14 @@ class Sets(TextProblem):
             for role in ("cost", "heuristic")
         )
         parts = Parts(
-            multilabel_task(sizes[0], loss=_LOSSES[s.loss or "example_f1"]),
+            shared(multilabel_task, sizes[0], loss=_LOSSES[s.loss or "example_f1"]),
             MultilabelPolicy(sizes[0], sizes[1], *rules, **modules.policy_options(s)),
             cost,
             heuristic,
             limits={"time_steps": 16},
             neural=(),
         )
-        return modules.labelling(s, parts, lambda x: jnp.zeros(sizes[0], jnp.int32))
+        return modules.labelling(s, parts, shared(_empty_set, sizes[0]))
 
     def arrays(self, data: LabelSets, use: Use) -> Arrays:
         x = tokens(self.scaler(data.features), np.arange(len(data))[:, None])
@@ -260,6 +261,10 @@ class Sets(TextProblem):
             run = closure(_losses, task, recipe.algorithm, bind(learner.module, params))
             costs += np.concatenate(batches.apply(run, part)).sum(axis=0)
         return replace(self, threshold=float(_THRESHOLDS[costs.argmin()]))
+
+
+def _empty_set(size: int) -> Callable[[Input], Array]:
+    return lambda x: jnp.zeros(size, jnp.int32)
 
 
 def _losses(task: Task, algorithm: Algorithm, policy: Scorer, example: Any) -> Array:

@@ -19,6 +19,7 @@ from hcjax._src.problem.data import Arrays, Examples, Use
 from hcjax._src.problem.metrics import warn_of_unseen
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.rows import tokens
+from hcjax._src.problem.sharing import shared
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.parse import named, treebanks, values
@@ -123,7 +124,7 @@ class Parsing(TextProblem):
                 *sizes, s.sees_labels, **modules.encoder_options(self)
             )
         return Parts(
-            parse_task(size, labels=self.usable),
+            shared(parse_task, size, labels=self.usable),
             policy,
             TreeRanker(self.bits),
             limits={"time_steps": 8, "actions": 4},

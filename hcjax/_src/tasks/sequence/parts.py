@@ -16,6 +16,7 @@ from hcjax._src.problem import modules
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem, Transition
 from hcjax._src.problem.settings import BASELINES
+from hcjax._src.problem.sharing import shared
 from hcjax._src.tasks.sequence.easy_first import easy_first_task
 from hcjax._src.tasks.sequence.model import (
     EasyFirstPolicy,
@@ -46,9 +47,9 @@ def parts_of(
     module = EasyFirstPolicy if s.easy_first else SequencePolicy
     policy = module(size, features, history, **modules.policy_options(s))
     parts = Parts(
-        easy_first_task(size, **rules)
+        shared(easy_first_task, size, **rules)
         if s.easy_first
-        else sequence_task(size, history=history, **rules),
+        else shared(sequence_task, size, history=history, **rules),
         modules.encoded(problem, "policy", policy, features),
         limits={"time_steps": 4, "actions": 8} if s.easy_first else {},
         neural=[*s.encoders, *["cost"] * s.whole],

@@ -16,6 +16,7 @@ from hcjax._src.problem.data import Arrays, Examples, Use
 from hcjax._src.problem.metrics import accuracy_tally
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import replace
+from hcjax._src.problem.sharing import shared
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.transduce import aligner, named, strings, values
@@ -132,7 +133,7 @@ class Transduction(TextProblem):
             sizes = (1 + len(self.source.symbols), size, history)
             policy = BiLstmTransducerPolicy(*sizes, **modules.encoder_options(self))
         return Parts(
-            transduce_task(size, growth=self.growth, history=history),
+            shared(transduce_task, size, growth=self.growth, history=history),
             policy,
             TransducerRanker(self.bits),
             limits={"time_steps": 4, "actions": 4},
