@@ -51,7 +51,7 @@ class Gold(NamedTuple):
     importance: Array | None = None
 
 
-def importance_of(gold: Any) -> Array | float:
+def importance_of(gold: GoldOutput) -> Array | float:
     """As how many examples a gold output counts."""
     importance = getattr(gold, "importance", None)
     return 1.0 if importance is None else importance

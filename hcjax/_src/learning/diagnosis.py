@@ -1,6 +1,6 @@
 """Where the loss comes from: the heuristic or the cost (HC-Search §3.1)."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 
@@ -8,7 +8,7 @@ from hcjax._src.core.meshes import auto_sharded
 from hcjax._src.core.modules import oracle
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space
-from hcjax._src.core.types import Array, Input, Loss, Output
+from hcjax._src.core.types import Array, GoldOutput, Input, Loss, Output
 from hcjax._src.search.search import Step, search
 from hcjax._src.search.strategies import Strategy
 
@@ -36,7 +36,7 @@ class Diagnosis(NamedTuple):
 @auto_sharded
 def diagnose(
     x: Input,
-    gold: Any,
+    gold: GoldOutput,
     *,
     loss: Loss,
     space: Space,

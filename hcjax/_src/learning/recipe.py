@@ -5,7 +5,6 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -18,13 +17,14 @@ from hcjax._src.core.modules import bind, init, oracle
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space, take
 from hcjax._src.core.task import Task
-from hcjax._src.core.types import Array, Input, Output, Params
+from hcjax._src.core.types import Array, Example, GoldOutput, Input, Output, Params
 from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.cost import learn_cost, learn_single
 from hcjax._src.learning.diagnosis import Diagnosis, diagnose
 from hcjax._src.learning.folds import Folds, Split, split_examples
 from hcjax._src.learning.heuristic import learn_heuristic
 from hcjax._src.learning.policy import initial_policy, learn_policy
+from hcjax._src.learning.rankers import Ranker, check_ranker, scorer_of
 from hcjax._src.learning.searches import Fold
 from hcjax._src.search.n_best import Ranking, n_best
 from hcjax._src.search.search import search
@@ -36,9 +36,6 @@ from hcjax._src.training.learner import Learner, check_learner
 
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
 _RECURRENT, _GREEDY = Algorithm(), greedy(8)
-
-# A ranker to learn, or a fixed one: a `Scorer`, or a plain function `f(x, y)`.
-Ranker = Learner | Scorer | Callable[[Input, Output], Array]
 _Accept = Callable[[Input, Output], Array] | None
 
 
@@ -101,9 +98,7 @@ class Recipe:
     def __post_init__(self) -> None:
         check_learner(self.policy, "policy")
         for name, ranker in self._rankers().items():
-            fixed = isinstance(ranker, Scorer) or callable(ranker)
-            if not fixed or isinstance(ranker, nn.Module):
-                check_learner(ranker, name)
+            check_ranker(ranker, name)
         if self.heuristic is not None and self.cost is None:
             raise ValueError("a heuristic needs a cost to pick among its outputs")
         if self.heuristic is None and self.strategy.shortlist is not None:
@@ -163,9 +158,10 @@ class Recipe:
             return learn_heuristic(heuristic_key, some, learner=learner, **imitation)
 
         def guide(some: Sequence[Fold]) -> Scorer:
-            if len(some) == len(folds) or "heuristic" not in params:
-                return _scorer(self.heuristic, params.get("heuristic"))
-            return _scorer(self.heuristic, train_heuristic(some))
+            own = params.get("heuristic")
+            if own is not None and len(some) < len(folds):
+                own = train_heuristic(some)
+            return scorer_of(self._rankers()["heuristic"], own)
 
         if isinstance(self.heuristic, Learner):
             params["heuristic"] = train_heuristic(folds)
@@ -226,7 +222,9 @@ class Recipe:
 
     @functools.partial(jax.jit, static_argnames="roles")
     @auto_sharded
-    def diagnose(self, params: Params, example: Any, roles: str = "HC") -> Diagnosis:
+    def diagnose(
+        self, params: Params, example: Example, roles: str = "HC"
+    ) -> Diagnosis:
         """Predicts one example `(x, gold)`, and takes its loss apart.
 
         Args:
@@ -247,7 +245,7 @@ class Recipe:
 
     @functools.partial(jax.jit, static_argnames="roles")
     @auto_sharded
-    def anytime(self, params: Params, example: Any, roles: str = "HC") -> Anytime:
+    def anytime(self, params: Params, example: Example, roles: str = "HC") -> Anytime:
         """Predicts one example `(x, gold)`, and keeps the course of its search."""
         x, gold = self._stacked(params["policy"], example[0]), example[1]
         found = search(
@@ -273,7 +271,9 @@ class Recipe:
         means = [float(np.mean(np.asarray(a))) for a in batches.concatenate(results)]
         return dict(zip(Diagnosis._fields[2:], means, strict=True))
 
-    def _losses(self, params: Params, example: Any, roles: str) -> tuple[Array, ...]:
+    def _losses(
+        self, params: Params, example: Example, roles: str
+    ) -> tuple[Array, ...]:
         return self.diagnose(params, example, roles)[2:]
 
     def _rankers(self) -> dict[str, Ranker]:
@@ -314,7 +314,7 @@ class Recipe:
     def _space(self, policy: Params) -> Space:
         return self.space(self.task, bind(self.policy.module, policy))
 
-    def _search(self, params: Params, roles: str, gold: Any) -> dict[str, Any]:
+    def _search(self, params: Params, roles: str, gold: GoldOutput) -> dict[str, Any]:
         if roles == "HC" and self.cost is None and self.algorithm.beam_width > 1:
             # A policy alone ranks its own beam.
             space, cost = (
@@ -325,9 +325,9 @@ class Recipe:
             return own._search(params, roles, gold)
         scorers = {"L": oracle(self.task.loss, gold)}
         if self.cost is not None:
-            scorers["H"] = scorers["C"] = _scorer(self.cost, params.get("cost"))
+            scorers["H"] = scorers["C"] = scorer_of(self.cost, params.get("cost"))
         if self.heuristic is not None:
-            scorers["H"] = _scorer(self.heuristic, params.get("heuristic"))
+            scorers["H"] = scorer_of(self.heuristic, params.get("heuristic"))
         if roles == "HC" and self.cost is None:
             raise ValueError(
                 "a policy alone has one output; this needs a cost or a beam"
@@ -341,10 +341,3 @@ class Recipe:
             "cost": scorers[roles[1]],
             "strategy": self.strategy,
         }
-
-
-def _scorer(ranker: Ranker | None, params: Params) -> Scorer:
-    assert ranker is not None
-    if isinstance(ranker, Learner):
-        return bind(ranker.module, params)
-    return ranker if isinstance(ranker, Scorer) else Scorer(ranker)

@@ -32,7 +32,7 @@ class Ranking(NamedTuple):
 
     outputs: Output
     costs: Array
-    margins: Any
+    margins: Output
 
 
 @auto_sharded

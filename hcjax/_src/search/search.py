@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from hcjax._src.core import meshes
 from hcjax._src.core.scorer import Scorer, best, score_all, score_node
 from hcjax._src.core.space import Candidates, Node, Nodes, Space, take, where
-from hcjax._src.core.types import Array, Input, Output
+from hcjax._src.core.types import Array, Encoded, Input, Output
 from hcjax._src.search.fingerprint import fingerprint, fingerprint_all
 from hcjax._src.search.strategies import Strategy
 
@@ -27,7 +27,7 @@ class Pool(NamedTuple):
     successors: Candidates
     valid: Array
 
-    def score(self, scorer: Scorer, encoded: Any) -> Array:
+    def score(self, scorer: Scorer, encoded: Encoded) -> Array:
         """`[P]` scores."""
         old = jax.vmap(lambda node: score_node(scorer, encoded, node))(self.waiting)
         new = jax.vmap(lambda c: score_all(scorer, encoded, c))(self.successors)

@@ -19,7 +19,7 @@ from hcjax._src.core.factors import Factor, Terms, lookup, overlaps, shift, wind
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Node, Space
 from hcjax._src.core.task import Decision, Task, act, observe
-from hcjax._src.core.types import NONE, Array, Input
+from hcjax._src.core.types import NONE, Array, Encoded, Input
 from hcjax._src.spaces.moves import Moves, top_moves
 
 
@@ -106,7 +106,7 @@ def deviations(
 
 class _Context(NamedTuple):
     x: Input
-    encoded: Any
+    encoded: Encoded
     table: Array  # [T, 1 + K], with no discrepancy
 
 

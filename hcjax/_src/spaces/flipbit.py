@@ -1,7 +1,7 @@
 """The flipbit space: a successor changes one label (HC-Search §2.2.1)."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 
@@ -12,6 +12,9 @@ from hcjax._src.core.space import Node, Space
 from hcjax._src.core.task import Task, opinions
 from hcjax._src.core.types import Array, Input
 from hcjax._src.spaces.moves import Moves, top_moves
+
+# The input, the policy's output `[T]`, and its last scores of each variable.
+_Context = tuple[Input, Array, Array]
 
 
 def flipbit(
@@ -61,12 +64,13 @@ class Flips(NamedTuple):
         return sum((f.changes(self.y, labels) for f in factors), scores).ravel()
 
 
-def _run(task: Task, policy: Scorer, x: Input) -> tuple[Input, Array, Array]:
-    """The input, the policy's output `[T]`, and its last scores of each variable."""
+def _run(task: Task, policy: Scorer, x: Input) -> _Context:
     return x, *opinions(task, policy, x)
 
 
-def _init(task: Task, context: Any, *, start: Callable[[Input], Array] | None) -> Node:
+def _init(
+    task: Task, context: _Context, *, start: Callable[[Input], Array] | None
+) -> Node:
     x, y, _ = context
     if start is None or task.look_ahead is None:
         return Node(y if start is None else start(x))
@@ -75,7 +79,7 @@ def _init(task: Task, context: Any, *, start: Callable[[Input], Array] | None) -
     return Node(jnp.where(viable[jnp.arange(len(y)), labels], labels, y))
 
 
-def _expand(task: Task, context: Any, node: Node, *, top_k: int | None) -> Flips:
+def _expand(task: Task, context: _Context, node: Node, *, top_k: int | None) -> Flips:
     assert task.flips is not None
     x, _, scores = context
     y, allowed = node.output, task.flips(x, node.output)
