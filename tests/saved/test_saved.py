@@ -24,7 +24,7 @@ from tests.saved.make import ASKED
 
 HERE = pathlib.Path(__file__).parent
 SAVED = sorted(path.parent for path in HERE.glob("*/*/model.hcjax"))
-LATEST = [HERE / "1" / task for task in problems.BUILT_IN]
+LATEST = [HERE / str(model_file.VERSION) / task for task in problems.BUILT_IN]
 
 
 def input_of(folder):
