@@ -31,6 +31,16 @@ def room_to_compile():
         gc.collect()
 
 
+@pytest.fixture(autouse=True, scope="module")
+def one_batch_size():
+    """Folds, development and test data would each compile for a size of their own."""
+    from hcjax._src.training import batches
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batches, "_CPU", batches._CPU._replace(examples=16))
+        yield
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     path = pathlib.Path(__file__).parents[2] / "shared" / "data"

@@ -37,6 +37,11 @@ def test_training_and_search_transfer_nothing_unasked():
     assert y.shape == (8,)
 
 
+@pytest.fixture(scope="module")
+def one_batch_size():
+    """Here the sizes are the product's own."""
+
+
 def test_any_lengths_and_counts_take_few_traces():
     rng, widths = np.random.default_rng(0), []
 

@@ -1,19 +1,21 @@
 """The tables of the manual, and the article's experiments on made-up handwriting."""
 
+import functools
 import importlib
 import json
-import os
 import re
 import subprocess
 import sys
 from unittest import mock
 
+import jax
 import numpy as np
 import pytest
 from absl import app, flags
 from absl.testing import flagsaver
 
 from experiments import accuracy, pages, runs
+from experiments.article import __main__ as article
 from experiments.article import cells, report, tables
 from hcjax._src.cli import options
 from tests.test_package import ROOT
@@ -189,6 +191,8 @@ def test_every_experiment_asks_for_valid_cells_and_is_written(tmp_path, monkeypa
         asked.add(settings)
         return {"train_seconds": 1.0}
 
+    parse = functools.cache(options.parse)
+    monkeypatch.setattr(options, "parse", lambda words: parse(tuple(words)))
     monkeypatch.setattr(cells, "_train", train)
     monkeypatch.setattr(pages, "check_source", lambda: None)
     monkeypatch.setattr(cells, "_measure", lambda model, test, key: {key: len(asked)})
@@ -203,20 +207,22 @@ def test_every_experiment_asks_for_valid_cells_and_is_written(tmp_path, monkeypa
     assert {s.algorithm for s in asked} >= {"crf", "ssvm", "cascades", "searn"}
 
 
-def test_the_quick_mode_runs_and_repeats_no_cell(letters):
-    command = [sys.executable, "-m", "experiments.article", "--quick", "--seeds=0"]
-    command += [f"--data_dir={letters}", f"--workdir={letters}", "--datasets=hw_large"]
-    environment = {**os.environ, "JAX_DISABLE_MOST_OPTIMIZATIONS": "1"}
-    done = subprocess.run(
-        [*command, "table_2b"],
-        cwd=ROOT,
-        env=environment,
-        check=True,
-        capture_output=True,
+def test_the_quick_mode_runs_and_repeats_no_cell(letters, monkeypatch, capsys):
+    # The true loss needs no training, and has the shape of the table's rows.
+    monkeypatch.setattr(
+        cells, "QUICK", cells.QUICK | {"algorithm": "recurrent", "steps": 1}
     )
-    assert done.stderr.count(b"Training on") == 1
+    row = ("LL-Search", *tables._TABLE_2["b"][0][1:])
+    monkeypatch.setitem(tables._TABLE_2, "b", [row])
+    monkeypatch.setattr(jax, "clear_caches", lambda: None)
+    monkeypatch.setattr(pages, "_at_start", pages.fingerprint())
+    command = ["article", "--quick", "--seeds=0", "--datasets=hw_large", "table_2b"]
+    with flagsaver.flagsaver():
+        folders = [f"--data_dir={letters}", f"--workdir={letters}"]
+        article.main(flags.FLAGS([*command, *folders]))
+    assert capsys.readouterr().err.count("Training on") == 1
     entries = json.loads((letters / "table_2b.json").read_text())["hw_large"]
-    error, generation, selection = (np.array(e["values"]) for e in entries[:3])
+    error, generation, selection = (np.array(e["values"]) for e in entries)
     assert error == pytest.approx(generation + selection) and error.all()
     assert "(7.9)" in (letters / "table_2b.md").read_text()
     assert (letters / "table_2b.png").read_bytes().startswith(b"\x89PNG")

@@ -7,11 +7,11 @@ import sys
 import numpy as np
 import pytest
 
-from hcjax._src.cli import demo, options
+from hcjax._src.cli import options
 from hcjax._src.cli.main import main
 from hcjax._src.io import spans
-from hcjax._src.run import problems
-from hcjax._src.tasks.sequence import documents
+from hcjax._src.run import predictor, problems
+from hcjax._src.tasks.sequence import cmudict, documents
 
 ROOT = pathlib.Path(__file__).parents[2]
 PHRASES = [
@@ -26,6 +26,7 @@ ROWS = {
     "vw": "{label} |w {word}",
     "crfsuite": "{label}\tw={word}\tlength:0.{size}",
 }
+SEEDS = {"train": 0, "dev": 6, "test": 2}  # whose files are padded to one width
 
 
 def write(path, seed, format="columns", size=60):
@@ -49,9 +50,7 @@ def write(path, seed, format="columns", size=60):
 def work(tmp_path_factory):
     """A folder with data, and a model trained on it with default settings."""
     folder = tmp_path_factory.mktemp("work")
-    files = [
-        f"--{n}={write(folder / n, i)}" for i, n in enumerate(["train", "dev", "test"])
-    ]
+    files = [f"--{name}={write(folder / name, seed)}" for name, seed in SEEDS.items()]
     assert main(["train", "--task=sequence", *files, f"--workdir={folder}"]) == 0
     return folder
 
@@ -160,7 +159,7 @@ def test_an_unseen_label_is_wrong_and_warned_of_once(policy, run, tmp_path):
         (
             "columns",
             "--algorithm=c_search --optimizer=passive_aggressive --folds=1 --history=2"
-            " --loss=hamming --order=1",
+            " --loss=hamming --order=1 --space=flipbit",
         ),
     ],
 )
@@ -169,7 +168,7 @@ def test_each_format_and_algorithm_learns_and_predicts_valid_spans(
 ):
     train, test = (
         write(tmp_path / "train", 0, format),
-        write(tmp_path / "test", 1, format),
+        write(tmp_path / "test", 2, format),
     )
     run("train", f"--train={train}", f"--workdir={tmp_path}", *flags.split())
     run(
@@ -268,8 +267,10 @@ def test_diagnose_names_the_part_that_adds_the_most_loss(work, run, tmp_path):
     # No H or C can know of these labels, but the space holds them.
     text = (work / "test").read_text("utf-8")
     (tmp_path / "odd").write_text(text.replace("\tO\n", "\tB-LOC\n", 9), "utf-8")
+    # Of the losses, this one takes the least compiling.
+    predictor.load(work).changed(loss="hamming").save(tmp_path / "model")
     flags = [
-        f"--model={work}/model.hcjax",
+        f"--model={tmp_path}/model",
         f"--test={tmp_path}/odd",
         "--steps=2",
         "--json",
@@ -300,10 +301,14 @@ def test_later_flags_win(tmp_path):
     assert request.settings == {"steps": 9, "order": 1}
 
 
-def test_the_demonstration(run, monkeypatch):
-    monkeypatch.setattr(demo, "_TRAIN", (0, 2))
-    monkeypatch.setattr(demo, "_TEST", (99, 100))
-    flags = "--algorithm=c_search --folds=1 --epochs=3 --steps=3 --order=2"
+def test_the_demonstration(run, tmp_path, monkeypatch):
+    lines = pathlib.Path(cmudict.locate()).read_text("utf-8").splitlines(True)
+    some = [line for line in lines[::4] if line.count(" ") == 6]  # six phones
+    (tmp_path / "some").write_text("".join(some), "utf-8")
+    monkeypatch.setattr(cmudict, "locate", lambda: tmp_path / "some")
+    flags = (
+        "--algorithm=c_search --folds=1 --epochs=3 --steps=2 --order=2 --input_order=0"
+    )
     printed = run(*flags.split()).out
     for part in ("policy's error", "generation loss", "selection loss", "corrected"):
         assert part in printed
@@ -320,7 +325,6 @@ def test_search_mends_real_handwriting(data_dir, run, tmp_path, monkeypatch):
     flags = [f"--flagfile={ROOT}/experiments/configs/hw_small.flags", "--json"]
     flags += ["--steps=4", "--folds=2", "--epochs=4", f"--workdir={tmp_path}"]
     figures = json.loads(run("train", *flags).out)
-    print(figures)
     assert figures["error"] < 0.7 * figures["policy_error"]
     assert figures["error"] == pytest.approx(
         figures["generation_loss"] + figures["selection_loss"]

@@ -35,8 +35,9 @@ def unbroken(tmp_path_factory):
     """The folder of a run on one device, and the command that made it."""
     folder = tmp_path_factory.mktemp("unbroken")
     command = ["train", *FLAGS]
-    for seed, name in enumerate(["train", "dev", "test"]):
-        command.append(f"--{name}={write(folder / name, seed, size=61)}")
+    # Folds, development and test data get one shape, also when two hosts share them.
+    for name, seed, size in [("train", 4, 49), ("dev", 0, 25), ("test", 1, 25)]:
+        command.append(f"--{name}={write(folder / name, seed, size=size)}")
     assert main([*command, f"--workdir={folder}"]) == 0
     return folder, command
 
@@ -178,7 +179,7 @@ def test_pieces_from_standard_input_give_what_the_whole_file_does(
         )
 
     monkeypatch.setattr(Sequences, "parse", counted)
-    monkeypatch.setattr(Sequences, "PIECE", 601)
+    monkeypatch.setattr(Sequences, "PIECE", 251)
     feed(text)
     assert run(*command, "--input=-").out == whole
     assert max(sizes) < sum(sizes) / 2

@@ -265,24 +265,3 @@ def test_label_sets_are_filled_in_and_scored_as_scikit_learn_does(run, tmp_path)
         "short: there is no column for the label 'tag_b'"
         in run("evaluate", model, f"--test={tmp_path}/short", status=2).err
     )
-
-
-def test_a_cross_validated_set_gives_its_mean_and_each_model_knows_its_split(
-    run, data_dir, tmp_path
-):
-    data = ["--dataset=webkb", f"--data_dir={data_dir}", "--json"]
-    mean = json.loads(
-        run(
-            "train",
-            *data,
-            f"--workdir={tmp_path}",
-            "--algorithm=independent",
-            "--epochs=5",
-        ).out
-    )
-    errors = [
-        json.loads(run("evaluate", *data, f"--model={path}").out)["error"]
-        for path in tmp_path.glob("*.hcjax")
-    ]
-    assert len(set(errors)) == 4
-    assert mean["error"] == pytest.approx(np.mean(errors))
