@@ -16,6 +16,12 @@ tune_compiler()
 gc.set_threshold(100_000)
 
 MAPS = pathlib.Path("/proc/self/maps")
+SLOW = {"cli", "saved", "test_examples.py", "test_package.py"}
+
+
+def pytest_collection_modifyitems(items):
+    """The long files go first, so that the workers end together on short ones."""
+    items.sort(key=lambda item: SLOW.isdisjoint(item.path.parts[-2:]))
 
 
 @pytest.fixture(autouse=True)

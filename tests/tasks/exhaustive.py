@@ -7,50 +7,64 @@ import jax.numpy as jnp
 import numpy as np
 
 import hcjax
+from hcjax._src.core.space import take
 from hcjax._src.core.task import observe, transition
 from hcjax._src.learning.episode import reference_costs
+from hcjax._src.learning.policy import initial_policy
 from tests import toys
 
 
-@functools.partial(jax.jit, static_argnums=0)
+@jax.jit
+@functools.partial(jax.vmap, in_axes=(None, None, None, 0))
 def _look(task, x, golds, state):
     decision = observe(task, x, state)
-    actions = jnp.arange(len(decision.allowed))
+    actions = jnp.arange(-1, len(decision.allowed))  # the first is for an idle step
     after = jax.vmap(lambda a: transition(task, x, state, a))(actions)
-    idle = transition(task, x, state, jnp.int32(-1))
-    y = task.output(x, state)
     said = jax.vmap(lambda gold: reference_costs(decision, gold), out_axes=1)(golds)
-    return decision.allowed, said, after, idle, y
+    return decision.allowed, said, after, task.output(x, state)
+
+
+def _each(task, x, golds, states, size=64):
+    """What `_look` sees of each state, from batches of one size."""
+    for start in range(0, len(states), size):
+        some = states[start : start + size]
+        batch = jax.tree.map(lambda *a: np.stack(a), *(some * size)[:size])
+        seen = jax.device_get(_look(task, x, golds, batch))
+        yield from (take(seen, i) for i in range(len(some)))
+
+
+def _key(state):
+    return tuple(a.tobytes() for a in jax.tree.leaves(state))
 
 
 def explore(task, x, golds, loss):
     """Each decision's advice beside the least loss after each action, `[A, golds]`."""
-    decisions, outputs, known = [], [], {}
     stacked = jax.tree.map(lambda *arrays: jnp.array(np.stack(arrays)), *golds)
+    states, steps, decisions = {None: jax.device_get(jax.jit(task.init)(x))}, [], []
+    for _ in range(task.horizon(x)):
+        seen = zip(states, _each(task, x, stacked, [*states.values()]), strict=True)
+        states, step = {}, {}
+        for key, (allowed, said, after, _) in seen:
+            actions = np.flatnonzero(allowed)
+            moves = [take(after, 1 + a) for a in (actions if len(actions) else [-1])]
+            step[key] = said[actions], [*map(_key, moves)]
+            states.update(zip(step[key][1], moves, strict=True))
+        steps.append(step)
 
-    def least(t, state):
-        key = (t, *(np.asarray(a).tobytes() for a in jax.tree.leaves(state)))
-        if key not in known:
-            allowed, said, after, idle, y = jax.device_get(
-                _look(task, x, stacked, state)
-            )
-            if t == task.horizon(x):
-                outputs.append(y)
-                known[key] = np.array([loss(y, gold) for gold in golds])
-            elif not allowed.any():
-                known[key] = least(t + 1, idle)
-            else:
-                actions = np.flatnonzero(allowed)
-                states = [jax.tree.map(lambda a, i=i: a[i], after) for i in actions]
-                truth = np.array([least(t + 1, each) for each in states])
-                decisions.append((said[actions], truth))
-                known[key] = truth.min(axis=0)
-        return known[key]
+    outputs = [y for *_, y in _each(task, x, stacked, [*states.values()])]
+    least = {
+        key: np.array([loss(y, gold) for gold in golds])
+        for key, y in zip(states, outputs, strict=True)
+    }
+    for step in reversed(steps):
+        later, least = least, {}
+        for key, (said, keys) in step.items():
+            truth = np.array([later[each] for each in keys])
+            decisions += [(said, truth)] if len(said) else []
+            least[key] = truth.min(axis=0)
 
-    least(0, jax.device_get(task.init(x)))
-    ends = outputs[:: 1 + len(outputs) // 5]
     claimed = jax.jit(jax.vmap(task.loss, (None, None, 0)))
-    for y in ends:
+    for y in outputs[:: 1 + len(outputs) // 5]:
         assert claimed(x, y, stacked).tolist() == [loss(y, gold) for gold in golds]
     return decisions, outputs
 
@@ -80,13 +94,18 @@ def _search(space, x, salt):
     )
 
 
+def random_policies(task, module, inputs):
+    """Each of some inputs of one shape, with a policy of its own."""
+    start = functools.partial(initial_policy, module=module)
+    shapes = jax.eval_shape(start, jax.random.key(0), task, inputs[0])
+    for seed, x in enumerate(inputs):
+        yield x, hcjax.bind(module, toys.randomize(shapes, seed))
+
+
 def generated(task, module, inputs):
     """Each input, with the outputs that a random walk finds under random parameters."""
-    for seed, x in enumerate(inputs):
-        features = jax.eval_shape(lambda x: observe(task, x, task.init(x)).features, x)
-        policy = toys.random_scorer(module, x, features, seed)
-        found = jax.device_get(_search(hcjax.lds(task, policy, width=6), x, seed + 1.0))
+    for salt, (x, policy) in enumerate(random_policies(task, module, inputs), 1):
+        found = jax.device_get(_search(hcjax.lds(task, policy, width=6), x, 1.0 * salt))
         outputs, valid = found.records
-        places = [(t, 0, i) for t, i in np.argwhere(valid)]
-        others = [jax.tree.map(lambda a, p=p: a[p], outputs) for p in places]
+        others = [take(outputs, (t, 0, i)) for t, i in np.argwhere(valid)]
         yield x, [found.initial, *others]

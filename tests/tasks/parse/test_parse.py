@@ -1,6 +1,7 @@
 import functools
 import itertools
 
+import jax
 import numpy as np
 import pytest
 
@@ -104,11 +105,11 @@ def test_every_output_is_a_tree_with_one_root(module):
 
 def test_the_policy_sees_the_stack_the_buffer_and_the_children():
     x = sentence(7, 8)
-    state = TASK.init(x)
+    state, move = TASK.init(x), jax.jit(transition)
     # 1 and 2 hang on 3, and then 4 and 5 do.
     for action in [0, 0, 2, 3, 0, 0, 5, 0, 6, 0]:
-        state = transition(TASK, x, state, np.int32(action))
-    seen = observe(TASK, x, state).features
+        state = move(TASK, x, state, np.int32(action))
+    seen = jax.jit(lambda state: observe(TASK, x, state).features)(state)
     assert seen.words.tolist() == [6, 3, 0, 7, -1, -1]
     assert seen.children.tolist() == [[-1] * 4, [1, 2, 5, 4], [-1] * 4]
     assert seen.labels[1].tolist() == [2, 1, 2, 1]

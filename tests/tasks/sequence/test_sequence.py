@@ -1,3 +1,4 @@
+import functools
 import itertools
 
 import jax
@@ -9,6 +10,11 @@ import hcjax
 from hcjax._src.core.modules import init
 from hcjax._src.nn.tokens import TokenLinear, TokenNetwork
 from tests import toys
+
+
+def random_params(module, x):
+    y, start = np.zeros(len(x.mask), int), functools.partial(init, module)
+    return toys.randomize(jax.eval_shape(start, jax.random.key(0), x, y), 0)
 
 
 def plain_score(params, x, y, order, input_order, scale):
@@ -44,10 +50,10 @@ def test_the_ranker_is_a_linear_function_of_ngram_counts(order, input_order):
     module = hcjax.models.SequenceRanker(
         3, order=order, input_order=input_order, ngram_scale=2.0
     )
-    params = toys.randomize(init(module, jax.random.key(0), x, jnp.zeros(4, int)), 0)
+    params = random_params(module, x)
     ranker = hcjax.bind(module, params)
     outputs = np.array(list(itertools.product(range(3), repeat=4)))
-    scores = jax.vmap(lambda y: ranker.score(ranker.encode(x), y))(outputs)
+    scores = jax.jit(jax.vmap(lambda y: ranker.score(ranker.encode(x), y)))(outputs)
     expected = [
         plain_score(params, jax.device_get(x), y, order, input_order, 2)
         for y in outputs
@@ -58,9 +64,11 @@ def test_the_ranker_is_a_linear_function_of_ngram_counts(order, input_order):
 def test_large_ngram_tables_are_hashed_and_still_factor():
     x, labels = toys.tokens([1] * 5), 200
     module = hcjax.models.SequenceRanker(labels, order=4)
-    params = init(module, jax.random.key(0), x, jnp.zeros(5, int))
+    params = random_params(module, x)
     assert max(array.size for array in jax.tree.leaves(params)) == 2**20
-    params["params"]["ngrams_5"] = toys.randomize(params["params"]["ngrams_5"], 0)
+    fifth = params["params"]["ngrams_5"]
+    params = jax.tree.map(np.zeros_like, params)
+    params["params"]["ngrams_5"] = fifth
     ranker = hcjax.bind(module, params)
     space = hcjax.lds(hcjax.tasks.sequence(labels), toys.random_policy(x, labels))
 
@@ -77,7 +85,7 @@ def test_large_ngram_tables_are_hashed_and_still_factor():
             candidates.valid,
         )
 
-    fast, general, valid = scores(space, ranker)
+    fast, general, valid = jax.device_get(scores(space, ranker))
     np.testing.assert_allclose(fast[valid], general[valid], atol=1e-4)
     assert len(np.unique(general[valid])) == valid.sum()
 
@@ -111,7 +119,7 @@ def test_labels_share_a_hidden_layer_only_if_asked(shared):
 def test_dropout_needs_a_key():
     x, y = toys.tokens([1] * 4), jnp.zeros(4, int)
     module = hcjax.models.SequenceRanker(3, dropout=0.5)
-    params = toys.randomize(init(module, jax.random.key(0), x, y), 0)
+    params = random_params(module, x)
     scorers = [hcjax.bind(module.clone(dropout=0), params), hcjax.bind(module, params)]
     scorers.append(hcjax.bind(module, params, jax.random.key(0)))
     plain, predicting, training = (s.score(s.encode(x), y) for s in scorers)

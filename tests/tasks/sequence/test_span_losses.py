@@ -15,9 +15,7 @@ def cases(letters, make_loss):
     rng = np.random.default_rng(0)
     gold = rng.integers(len(names), size=(500, 7))
     guess = np.where(rng.random(gold.shape) < 0.2, rng.permuted(gold, axis=0), gold)
-    values = jax.vmap(lambda y, g: loss(None, y, hcjax.Gold(g, np.ones(7))))(
-        guess, gold
-    )
+    values = jax.jit(jax.vmap(loss))(None, guess, hcjax.Gold(gold, np.ones(gold.shape)))
     for *both, value in zip(guess, gold, values.tolist(), strict=True):
         yield value, *({*get_entities([names[a] for a in y])} for y in both)
 

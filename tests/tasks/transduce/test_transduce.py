@@ -30,7 +30,7 @@ def test_the_loss_is_the_edit_distance():
         [rng.integers(3, size=n) for n in rng.integers(9, size=200)] for _ in "ab"
     )
     stacked = (String(padding.stack(side, [9])) for side in (ys, golds))
-    assert jax.vmap(TASK.loss)(None, *stacked).tolist() == [
+    assert jax.jit(jax.vmap(TASK.loss))(None, *stacked).tolist() == [
         Levenshtein.distance(a.tolist(), b.tolist())
         for a, b in zip(ys, golds, strict=True)
     ]
@@ -64,16 +64,15 @@ def test_the_reference_follows_the_sources_that_it_is_given():
 def test_every_output_is_a_string_whatever_the_padding():
     module = hcjax.models.BiLstmTransducerPolicy(3, 2, hidden=4, layers=1)
     words = [np.random.default_rng(n).integers(3, size=1 + n % 5) for n in range(10)]
-    short, long = (
-        exhaustive.generated(TASK, module, [padded(word, size) for word in words])
-        for size in (5, 12)
-    )
-    for word, (_, outputs), (_, others) in zip(words, short, long, strict=True):
+    short = exhaustive.generated(TASK, module, [padded(word, 5) for word in words])
+    long = exhaustive.random_policies(TASK, module, [padded(w, 12) for w in words])
+    decode = jax.jit(hcjax.decode)
+    for word, (_, outputs), (x, policy) in zip(words, short, long, strict=True):
         for symbols, sources in outputs:
             size = (symbols >= 0).sum()
             assert {*symbols[:size]} <= {0, 1} and size <= len(word) + 2
             assert (np.diff([0, *sources[:size], len(word) - 1]) >= 0).all()
-        first, twin = outputs[0].symbols, others[0].symbols
+        first, twin = outputs[0].symbols, np.array(decode(TASK, policy, x).symbols)
         assert first[first >= 0].tolist() == twin[twin >= 0].tolist()
 
 
