@@ -1,8 +1,9 @@
 """Checks of a user's task or space against its contract, on one example."""
 
 import contextlib
+import functools
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +15,7 @@ from hcjax._src.core.task import Decision, Task, act, describe, observe, transit
 from hcjax._src.core.types import (
     NONE,
     Array,
+    Features,
     GoldOutput,
     Input,
     Output,
@@ -56,9 +58,38 @@ def check_task(task: Task, x: Input, gold: GoldOutput, *, runs: int = 3) -> None
         loss = jax.eval_shape(lambda s: task.loss(x, task.output(x, s), gold), start)
     _need(np.shape(loss) == (), f"loss must give a scalar, not {describe(loss)}")
 
-    rng = np.random.default_rng(0)
+    rng, game = np.random.default_rng(0), _Game(task, x, gold)
     for _ in range(runs):
-        _play(task, x, gold, start, rng)
+        _play(game, start, rng)
+
+
+class _Question(NamedTuple):
+    """A decision, with what any reference `said` and the `costs` that this means."""
+
+    features: Features
+    allowed: Array
+    slot: Array | None
+    said: Array | None
+    costs: Array | None
+
+
+class _Game:
+    """A task on one example, whose steps are compiled once."""
+
+    def __init__(self, task: Task, x: Input, gold: GoldOutput) -> None:
+        self.task, self.x, self.gold = task, x, gold
+        self.ask = jax.jit(self._ask)
+        self.move = jax.jit(functools.partial(transition, task, x))
+        self.loss = jax.jit(lambda state: task.loss(x, task.output(x, state), gold))
+
+    def _ask(self, state: State) -> _Question:
+        decision, said, costs = observe(self.task, self.x, state), None, None
+        if decision.reference is not None:
+            said = jnp.asarray(decision.reference(self.gold))
+            costs = reference_costs(decision, self.gold)
+        return _Question(
+            decision.features, decision.allowed, decision.slot, said, costs
+        )
 
 
 def _check_reference(decision: Decision, gold: GoldOutput) -> None:
@@ -78,12 +109,11 @@ def _check_reference(decision: Decision, gold: GoldOutput) -> None:
     )
 
 
-def _play(
-    task: Task, x: Input, gold: GoldOutput, state: State, rng: np.random.Generator
-) -> None:
+def _play(game: _Game, state: State, rng: np.random.Generator) -> None:
+    task, x = game.task, game.x
     horizon, actions = task.horizon(x), [NONE]
     for t in range(horizon):
-        decision = observe(task, x, state)
+        decision = jax.device_get(game.ask(state))
         allowed = np.flatnonzero(decision.allowed)
         if len(allowed) and decision.slot is not None:
             _need(
@@ -91,17 +121,16 @@ def _play(
                 f"at step {t} the slot is {decision.slot}, not from 0 to below the"
                 f" horizon, {horizon}",
             )
-        if len(allowed) and decision.reference is not None:
-            costs = reference_costs(decision, gold)
+        if len(allowed) and decision.costs is not None:
             _need(
-                np.isfinite(costs[allowed]).all(),
+                np.isfinite(decision.costs[allowed]).all(),
                 f"at step {t} the reference's costs are not finite",
             )
-            said = jnp.asarray(decision.reference(gold))
-            if jnp.issubdtype(said.dtype, jnp.floating) and rng.random() < 3 / horizon:
-                _check_closed_form(task, x, gold, state, t, rng.choice(allowed, 2))
+            closed = jnp.issubdtype(decision.said.dtype, jnp.floating)
+            if closed and rng.random() < 3 / horizon:
+                _check_closed_form(game, state, t, rng.choice(allowed, 2))
         if task.chain is not None:
-            twin = observe(task, x, task.chain(x, jnp.int32(t), jnp.int32(actions[-1])))
+            twin = game.ask(task.chain(x, jnp.int32(t), jnp.int32(actions[-1])))
             seen = [jax.tree.leaves((d.features, d.allowed)) for d in (decision, twin)]
             _need(
                 all(map(np.array_equal, *seen)),
@@ -109,34 +138,29 @@ def _play(
                 " real one",
             )
         actions.append(rng.choice(allowed) if len(allowed) else NONE)
-        state = transition(task, x, state, jnp.int32(actions[-1]))
+        state = game.move(state, jnp.int32(actions[-1]))
 
     _need(
         task.done is None or task.done(x, state),
         f"the task is not done after its horizon of {horizon} steps",
     )
-    y = task.output(x, state)
     _need(
-        task.chain is None or np.array_equal(y, actions[1:]),
+        task.chain is None or np.array_equal(task.output(x, state), actions[1:]),
         "a task that has `chain` must output its actions",
     )
-    loss = task.loss(x, y, gold)
+    loss = game.loss(state)
     _need(0 <= loss < np.inf, f"the loss must be finite and 0 or more, not {loss}")
 
 
-def _check_closed_form(
-    task: Task, x: Input, gold: GoldOutput, state: State, t: int, actions: np.ndarray
-) -> None:
+def _check_closed_form(game: _Game, state: State, t: int, actions: np.ndarray) -> None:
     def finish(action: Any) -> Any:
-        now = transition(task, x, state, jnp.int32(action))
-        for _ in range(t + 1, task.horizon(x)):
-            decision = observe(task, x, now)
-            now = transition(
-                task, x, now, act(reference_costs(decision, gold), decision.allowed)
-            )
-        return task.loss(x, task.output(x, now), gold)
+        now = game.move(state, jnp.int32(action))
+        for _ in range(t + 1, game.task.horizon(game.x)):
+            decision = game.ask(now)
+            now = game.move(now, jax.jit(act)(decision.costs, decision.allowed))
+        return game.loss(now)
 
-    claimed = reference_costs(observe(task, x, state), gold)[actions]
+    claimed = np.asarray(game.ask(state).costs)[actions]
     found = [finish(action) for action in actions]
     _need(
         np.isclose(claimed[0] - claimed[1], found[0] - found[1], atol=1e-4),
