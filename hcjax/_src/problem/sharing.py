@@ -10,7 +10,8 @@ from typing import NamedTuple, ParamSpec, TypeVar
 
 import numpy as np
 
-_P, _T = ParamSpec("_P"), TypeVar("_T")
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
 
 
 class _Frozen(NamedTuple):
