@@ -1,3 +1,4 @@
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -40,3 +41,13 @@ def test_new_parameters_do_not_compile_again():
     ]
     assert len(traces) == 1
     assert costs[0] != costs[1]
+
+
+def test_numpy_parameters_can_be_closed_over_in_jit():
+    class Table(nn.Module):
+        @nn.compact
+        def __call__(self, x, y):
+            return self.param("table", nn.initializers.zeros, (3,))[y].sum()
+
+    ranker = hcjax.bind(Table(), {"params": {"table": np.array([1.0, 2.0, 4.0])}})
+    assert jax.jit(lambda y: ranker.score(None, y))(jnp.array([2, 0, 2])) == 9

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, Protocol, runtime_checkable
 
 import flax.errors
+import jax
 import jax.numpy as jnp
 
 from hcjax._src.core.closure import closure
@@ -132,6 +133,7 @@ def _methods(module: Module) -> dict[str, str]:
 def _apply(
     params: Params, key: Array | None, *args: Any, module: Module, method: str
 ) -> Any:
+    params = jax.tree.map(jnp.asarray, params)  # a tracer can't index NumPy's arrays
     rngs = None if key is None else {"dropout": key}
     apply = functools.partial(module.apply, params, *args, method=method, rngs=rngs)
     if method == "encode" and STATISTICS in params:
