@@ -8,6 +8,8 @@ from sklearn.metrics import f1_score
 from udtools import udeval
 
 QUICK = ["--folds=1", "--steps=2", "--width=3", "--ranker_epochs=1", "--json"]
+# H has the module of C, and its learner knows no task. The parser's test trains one.
+NO_H = "--algorithm=c_search"
 
 
 def treebank(count, seed, noise=0.0, tagged=True):
@@ -108,8 +110,9 @@ def test_parses_score_as_under_the_official_scorer(run, tmp_path):
 
 def test_relations_keep_to_the_types_seen_and_score_as_in_scikit_learn(run, tmp_path):
     test = news(60, 1, noise=0.2)
+    flags = [NO_H, "--policy_algorithm=lols"]
     figures, out = round_trip(
-        run, tmp_path, "entity_relation", news(100, 0), test, "--policy_algorithm=lols"
+        run, tmp_path, "entity_relation", news(100, 0), test, *flags
     )
     sides = [[json.loads(line) for line in text.splitlines()] for text in (test, out)]
     types = ([e["type"] for s in side for e in s["entities"]] for side in sides)
@@ -133,7 +136,9 @@ def test_relations_keep_to_the_types_seen_and_score_as_in_scikit_learn(run, tmp_
 
 
 def test_words_are_aligned(run, tmp_path):
-    figures, out = round_trip(run, tmp_path, "matching", bitext(80, 0), bitext(20, 1))
+    figures, out = round_trip(
+        run, tmp_path, "matching", bitext(80, 0), bitext(20, 1), NO_H
+    )
     assert figures["link_f1"] == 100
     assert [{*line.split()} for line in out.splitlines()] == [
         {*line.split()} for line in bitext(20, 1).splitlines()
@@ -168,7 +173,7 @@ def test_strings_change_their_length(run, tmp_path):
     test = spellings(19, 1) + "tat\tt o t t\n"
     flags = ["--hidden=16", "--layers=1", "--dropout=0", "--learning_rate=0.02"]
     figures, out = round_trip(
-        run, tmp_path, "transduce", spellings(99, 0), test, *flags
+        run, tmp_path, "transduce", spellings(99, 0), test, NO_H, *flags
     )
     assert out.startswith(spellings(19, 1))
     symbols = len(test.split()) - 20

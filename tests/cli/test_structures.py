@@ -180,6 +180,7 @@ def test_one_graph_spreads_its_training_labels_and_no_others(run, tmp_path):
         "--json",
         "--epochs=30",
         "--steps=2",
+        "--algorithm=c_search",
     )
     assert json.loads(printed.out)["error"] == 0
     wrong = write("wrong.content", lambda i: "A")
