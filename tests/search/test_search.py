@@ -7,7 +7,7 @@ from hcjax._src.search.fingerprint import fingerprint
 from tests import toys
 
 search = jax.jit(hcjax.search)
-STRATEGIES = [hcjax.greedy(6), hcjax.beam(4, 3), hcjax.best_first(7, 4)]
+STRATEGIES = [hcjax.greedy(6), hcjax.beam(15, 3), hcjax.best_first(7, 4)]
 
 
 def plain_search(children, heuristic, cost, strategy):
@@ -28,8 +28,9 @@ def plain_search(children, heuristic, cost, strategy):
 @pytest.mark.parametrize("strategy", STRATEGIES, ids=str)
 def test_search_equals_a_plain_loop_on_graphs_with_cycles_and_ties(strategy):
     rng = np.random.default_rng(0)
-    graphs = rng.integers(12, size=(40, 12, 3))  # node 0 is no node
-    heuristics, costs = rng.integers(5, size=(40, 12)), rng.random((40, 12))
+    size = 2 * strategy.steps * strategy.select  # twice what a search can expand
+    graphs = rng.integers(size, size=(40, size, 3))  # node 0 is no node
+    heuristics, costs = rng.integers(5, size=(40, size)), rng.random((40, size))
 
     def run(graph, heuristic, cost):
         return hcjax.search(

@@ -10,7 +10,7 @@ from hcjax._src.core import meshes
 from hcjax._src.core.scorer import Scorer, best, score_all, score_node
 from hcjax._src.core.space import Candidates, Node, Nodes, Space, take, where
 from hcjax._src.core.types import Array, Encoded, Input, Output
-from hcjax._src.search.fingerprint import fingerprint, fingerprint_all
+from hcjax._src.search.fingerprint import fingerprint, fingerprint_all, unmet
 from hcjax._src.search.strategies import Strategy
 
 
@@ -139,10 +139,10 @@ def search(
         # Expand.
         successors = jax.vmap(lambda node: space.expand(context, node))(selected)
         real = jax.vmap(lambda c: c.valid)(successors) & memory.valid[now, None]
-        new_keys = jax.vmap(fingerprint_all)(successors).ravel()
-        real = real.ravel() & (new_keys[:, None] != closed.ravel()).all(axis=1)
-        valid = jnp.concatenate([memory.valid[later], real])
-        keys = jnp.concatenate([open_keys[later], new_keys])
+        new_keys = jax.vmap(fingerprint_all)(successors)
+        real = unmet(real, new_keys, closed.ravel(), (t + 1) * strategy.select)
+        valid = jnp.append(memory.valid[later], real)
+        keys = jnp.append(open_keys[later], new_keys)
         pool = Pool(take(memory.nodes, later), successors, valid)
 
         # Prune.
