@@ -70,16 +70,11 @@ def score_all(scorer: Scorer, encoded: Encoded, candidates: Candidates) -> Array
     return tabulate(score, len(candidates.valid))
 
 
-def ordered(scores: Array, valid: Array) -> Array:
-    """Scores to compare: an infinite or NaN one is huge, and one not valid infinite."""
-    huge = jnp.finfo(jnp.float32).max
-    scores = jax.lax.stop_gradient(jnp.asarray(scores, jnp.float32))
-    return jnp.where(valid, jnp.where(scores < huge, scores, huge), jnp.inf)
-
-
 def best(scores: Array, valid: Array) -> Array:
     """The first index of the least valid score on the last axis; 0 if none is valid."""
-    bits = ordered(scores, valid).view("i")
+    huge = jnp.finfo(jnp.float32).max
+    scores = jax.lax.stop_gradient(jnp.asarray(scores, jnp.float32))
+    bits = jnp.where(valid, jnp.where(scores < huge, scores, huge), jnp.inf).view("i")
     ranks = jnp.where(bits < 0, -(bits & 0x7FFFFFFF), bits)  # in the scores' order
     # A CPU takes the least of several integers at once, and `argmin` one by one.
     with jax.enable_x64():

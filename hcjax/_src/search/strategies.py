@@ -6,10 +6,8 @@ import jax
 import jax.numpy as jnp
 
 from hcjax._src.core import meshes
-from hcjax._src.core.scorer import ordered
+from hcjax._src.core.scorer import best
 from hcjax._src.core.types import Array
-
-_NORMAL = 2**23  # the bits of the least float that is not rounded to zero
 
 
 @jax.tree_util.register_static
@@ -49,17 +47,12 @@ class Strategy:
             `[keep]` indices, best first, and `[keep]` that is False where the pool
             had run out.
         """
-        # A CPU finds the least of many floats soonest, so indices pose as floats.
-        places = (jnp.arange(len(keys), dtype=jnp.int32) + _NORMAL).view(jnp.float32)
 
-        def pick(left: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
-            least = left.min()
-            first = jnp.where(left == least, places, jnp.inf).min()
-            index = first.view(jnp.int32) - _NORMAL
-            left = jnp.where(keys == keys[index], jnp.inf, left)
-            return left, (index, least < jnp.inf)
+        def pick(valid: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
+            index = best(scores, valid)
+            return valid & (keys != keys[index]), (index, valid[index])
 
-        return meshes.scan(pick, ordered(scores, valid), length=size or self.keep)[1]
+        return meshes.scan(pick, jnp.asarray(valid), length=size or self.keep)[1]
 
 
 def greedy(steps: int, *, shortlist: int | None = None) -> Strategy:
