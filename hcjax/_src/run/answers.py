@@ -70,7 +70,7 @@ def answer(
 
     depth = max(size, TRIED) if accept else size
     run = closure(_run, model.recipe, model.params, size=depth, margins=margins)
-    found = everywhere(run, list(zip(arrays.inputs, allowed, strict=True)))
+    found = everywhere(run, list(zip(arrays.inputs, allowed, strict=True)), model.batch)
     best = [take(each.outputs, np.s_[:, 0]) for each in found] if size else found
     if constraints.narrow:
         y = views.flatten(arrays.owners, best)

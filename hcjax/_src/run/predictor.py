@@ -28,6 +28,7 @@ from hcjax._src.run.calibration import Calibration, Curve
 from hcjax._src.training import batches, hosts
 
 Named = str | type[Problem]  # a task
+_EXPANDED = 256  # nodes in one step of a batch
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -68,6 +69,12 @@ class Predictor:
         problem = replace(self.problem, settings=old.changed(**changes))
         return dataclasses.replace(self, problem=problem)
 
+    @property
+    def batch(self) -> int:
+        """The most inputs of a batch on a CPU, whose cache holds fewer of a beam's."""
+        select = self.recipe.strategy.select if isinstance(self.recipe, Recipe) else 1
+        return max(_EXPANDED // select, 1)
+
     def arrays(self, data: Data, use: Use) -> Arrays:
         """The problem's arrays. The first check the shapes of a file's parameters."""
         arrays = self.problem.arrays(data, use)
@@ -92,7 +99,7 @@ class Predictor:
     def decode(self, arrays: Arrays) -> Any:
         """The second half of `predict`."""
         run = closure(type(self.recipe).predict, self.recipe, self.params)
-        return arrays.collect(everywhere(run, arrays.inputs))
+        return arrays.collect(everywhere(run, arrays.inputs, self.batch))
 
     def evaluate(self, data: Data) -> dict[str, float]:
         """Figures on labelled data, as percentages. Losses are for 100 units."""
@@ -105,7 +112,8 @@ class Predictor:
             logging.getLogger("hcjax").info("%s-Search sees the gold labels", roles)
         arrays = self.arrays(data, "evaluate")
         run = closure(type(self.recipe).diagnose, self.recipe, self.params, roles=roles)
-        outputs, initials, *losses = zip(*everywhere(run, arrays.examples), strict=True)
+        diagnoses = everywhere(run, arrays.examples, self.batch)
+        outputs, initials, *losses = zip(*diagnoses, strict=True)
         predictions = [arrays.collect(list(each)) for each in (outputs, initials)]
         found, first = (_metrics(self.problem, data, each) for each in predictions)
         total, _, generation, selection = (
@@ -199,9 +207,11 @@ def _metrics(problem: Problem, data: Data, predictions: Any) -> dict[str, float]
     return figures or {}
 
 
-def everywhere(fn: Callable[[Any], Any], buckets: list[Any]) -> list[Any]:
+def everywhere(
+    fn: Callable[[Any], Any], buckets: list[Any], most: int | None = None
+) -> list[Any]:
     """As `batches.apply`, where all hosts have the examples and need the results."""
-    return batches.gathered(batches.apply(fn, hosts.divide(buckets)))
+    return batches.gathered(batches.apply(fn, hosts.divide(buckets), most))
 
 
 def model_path(path: files.Path) -> pathlib.Path:

@@ -109,16 +109,19 @@ def keys(rng: np.random.Generator, count: int) -> list[Array]:
     return [jax.random.wrap_key_data(seed, impl="threefry2x32") for seed in seeds]
 
 
-def apply(fn: Callable[[Any], Any], data: Data) -> list[Bucket]:
+def apply(
+    fn: Callable[[Any], Any], data: Data, most: int | None = None
+) -> list[Bucket]:
     """Maps a function of one example over each bucket, in compiled batches.
 
-    Each host works on its own examples, and keeps their results.
+    Each host works on its own examples, and keeps their results. On a CPU a batch has
+    at `most` so many.
     """
     fn, data = devices.put(as_closure(fn), local=True), buckets(data)
     # XLA runs a loop of small operations on one core, so each core gets a batch.
     with futures.ThreadPoolExecutor(os.cpu_count()) as pool:
         run = functools.partial(_run, fn)
-        jobs = [pool.map(run, _cut(fn, hosts.own(bucket))) for bucket in data]
+        jobs = [pool.map(run, _cut(fn, hosts.own(bucket), most)) for bucket in data]
         results = [concatenate(list(job)) for job in jobs]
     return list(map(hosts.held_as, data, results))
 
@@ -128,10 +131,14 @@ def total(fn: Callable[[Any], Array], data: Data) -> float:
     return float(sum(a.sum(dtype=np.float64) for a in gathered(apply(fn, data))))
 
 
-def _cut(fn: Callable[[Any], Any], bucket: Bucket) -> list[tuple[Bucket, int]]:
+def _cut(
+    fn: Callable[[Any], Any], bucket: Bucket, most: int | None = None
+) -> list[tuple[Bucket, int]]:
     """Batches, each with the size to pad it to, of which there are few to compile."""
     count, real = jax.local_device_count(), size(bucket)
-    limits = _CPU if jax.default_backend() == "cpu" else _ACCELERATOR
+    limits = _ACCELERATOR
+    if jax.default_backend() == "cpu":
+        limits = _CPU._replace(examples=min(most or _CPU.examples, _CPU.examples))
     fit = limits.input_bytes // example_bytes(bucket)
     each = max(min(-(-real // count), fit, limits.examples), 1)
     batch = count << (each - 1).bit_length()
