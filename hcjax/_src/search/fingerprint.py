@@ -33,7 +33,7 @@ def unmet(valid: Array, keys: Array, met: Array, count: Array) -> Array:
 
     def sift(block: Array | int, valid: Array) -> Array:
         some = jax.lax.dynamic_slice_in_dim(met, block * _BLOCK, min(len(met), _BLOCK))
-        return valid & (keys[..., None] != some).all(axis=-1)
+        return valid & (keys[:, None] != some).all(axis=1)
 
     if len(met) <= _BLOCK:
         return sift(0, valid)

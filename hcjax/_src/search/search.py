@@ -139,10 +139,10 @@ def search(
         # Expand.
         successors = jax.vmap(lambda node: space.expand(context, node))(selected)
         real = jax.vmap(lambda c: c.valid)(successors) & memory.valid[now, None]
-        new_keys = jax.vmap(fingerprint_all)(successors)
-        real = unmet(real, new_keys, closed.ravel(), (t + 1) * strategy.select)
-        valid = jnp.append(memory.valid[later], real)
-        keys = jnp.append(open_keys[later], new_keys)
+        new_keys = jax.vmap(fingerprint_all)(successors).ravel()
+        real = unmet(real.ravel(), new_keys, closed.ravel(), (t + 1) * strategy.select)
+        valid = jnp.concatenate([memory.valid[later], real])
+        keys = jnp.concatenate([open_keys[later], new_keys])
         pool = Pool(take(memory.nodes, later), successors, valid)
 
         # Prune.
