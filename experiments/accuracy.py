@@ -181,7 +181,7 @@ def markdown(table: Table, found: dict[Job, list[Figures]]) -> str:
         for i, key in enumerate(row.figures):
             dev = "dev_" if key.startswith("dev_") else ""
             title = row.title or f"`{row.name.removesuffix('_neural')}`"
-            line = ["" if i else title, _label(key)]
+            line = ["" if i else title, label(key)]
             line += [_mean(each, key) for each in baselines]
             line += [_mean(own, f"{dev}policy_{key.removeprefix(dev)}")]
             line += [runs.summary([each[key] for each in own])]
@@ -192,7 +192,8 @@ def markdown(table: Table, found: dict[Job, list[Figures]]) -> str:
     return pages.markdown(header, lines)
 
 
-def _label(key: str) -> str:
+def label(key: str) -> str:
+    """A metric in words."""
     words = key.split("_")
     return " ".join(w.upper() if w in ("f1", "las", "uas") else w for w in words)
 

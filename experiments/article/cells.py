@@ -86,7 +86,7 @@ class Cells:
     def _data(self, dataset: str, split: str, fold: int) -> tuple[Any, Any, Any]:
         train, dev, test = problems.load(dataset, self.data_dir)[0]
         if dataset.startswith("hw_"):
-            train, test = _handwriting(train, dataset == "hw_small", split, fold)
+            train, test = handwriting(train, dataset == "hw_small", split, fold)
         if self.quick:
             train, test = (
                 d.select(np.arange(len(d)) < _QUICK_SIZE) for d in (train, test)
@@ -94,7 +94,7 @@ class Cells:
         return train, dev, test
 
 
-def _handwriting(part: Any, small: bool, split: str, fold: int) -> tuple[Any, Any]:
+def handwriting(part: Any, small: bool, split: str, fold: int) -> tuple[Any, Any]:
     """One fold against nine; or "halves" of five each; or so that "words" are unseen.
 
     There, a fifth of the distinct words are taken out of training and alone tested.

@@ -110,7 +110,9 @@ class Command(typing.NamedTuple):
         )
 
 
-_PATHS = "data_dir train dev test workdir model input output edges warm_start report"
+_PATHS = (
+    "data_dir train dev test workdir model input output edges warm_start report outputs"
+)
 _NAMED = ["dataset", "data_dir"]
 _ASKING = ["n_best", "confidence", "dev", "keep_labels", "forbid", "pattern"]
 _HOSTS = ["coordinator", "hosts", "host"]

@@ -13,7 +13,7 @@ import jax
 from hcjax._src.cli import display, sources
 from hcjax._src.cli.inputs import need, scorable
 from hcjax._src.cli.options import Files
-from hcjax._src.cli.workdir import Workdir, taken
+from hcjax._src.cli.workdir import Workdir, as_begun, taken
 from hcjax._src.core.errors import InputError
 from hcjax._src.problem.named import Splits
 from hcjax._src.problem.problem import Problem, read, replace
@@ -35,6 +35,7 @@ def train(files: Files, changes: dict[str, Any]) -> None:
     if files.confidence:
         answers.check_lists(settings)
     need(files, "workdir")
+    settings = as_begun(files, settings)
     readers = [
         training.reader(settings.changed(seed=seed), model=old)
         for seed in _seeds(files, settings.seed)

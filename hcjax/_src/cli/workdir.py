@@ -25,8 +25,19 @@ from hcjax._src.io.files import append_text, folder, write_bytes, write_text
 from hcjax._src.problem.settings import Settings
 from hcjax._src.training import hosts
 
+_UNFINISHED = "hcjax-checkpoints"
 _ADVICE = "choose another --workdir, or pass --overwrite"
 _log = logging.getLogger("hcjax")
+
+
+def as_begun(files: Files, settings: Settings) -> Settings:
+    """A run that version 0.1 left unfinished ends as it would have: no opinions."""
+    path = pathlib.Path(str(files.workdir), _UNFINISHED, "flags.txt")
+    if files.overwrite or not settings.searches or not path.is_file():
+        return settings
+    if b"--samples=" in path.read_bytes():  # every later version writes that
+        return settings
+    return settings.changed(opinions=settings.opinions or "none")
 
 
 @contextlib.contextmanager
@@ -57,7 +68,7 @@ class Workdir:
         self, path: pathlib.Path, files: Files, settings: Settings, board: Board | None
     ) -> None:
         self._board = board
-        self.path, self.unfinished = path, path / "hcjax-checkpoints"
+        self.path, self.unfinished = path, path / _UNFINISHED
         self._flags, self._settings = options.flag_file(files, settings), settings
         self._overwrite, self._logged = files.overwrite, set[str]()
         self._writes, self._opened = jax.process_index() == 0, False

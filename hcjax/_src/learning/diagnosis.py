@@ -9,7 +9,7 @@ from hcjax._src.core.modules import oracle
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space
 from hcjax._src.core.types import Array, GoldOutput, Input, Loss, Output
-from hcjax._src.search.search import Step, search
+from hcjax._src.search.search import Incumbent, Step, search
 from hcjax._src.search.strategies import Strategy
 
 
@@ -43,6 +43,7 @@ def diagnose(
     heuristic: Scorer,
     cost: Scorer,
     strategy: Strategy,
+    incumbent: Incumbent | None = None,
 ) -> Diagnosis:
     """Equation 4, for one example. The loss only watches the search."""
 
@@ -57,7 +58,10 @@ def diagnose(
         cost=cost,
         strategy=strategy,
         record=least_loss,
+        incumbent=incumbent,
     )
+    if incumbent is not None:
+        least = jnp.where(jnp.arange(len(least)) < incumbent.budget, least, jnp.inf)
     total, first = loss(x, output, gold), loss(x, initial, gold)
     generation = jnp.append(least, first).min()
     return Diagnosis(output, initial, total, first, generation, total - generation)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -14,20 +14,23 @@ from hcjax._src.core.constraints import constrain
 from hcjax._src.core.meshes import auto_sharded
 from hcjax._src.core.mixture import empty_mixture
 from hcjax._src.core.modules import bind, init, oracle
-from hcjax._src.core.scorer import Scorer
+from hcjax._src.core.scorer import Scorer, encoded_once
 from hcjax._src.core.space import Space, take
 from hcjax._src.core.task import Task
 from hcjax._src.core.types import Array, Example, GoldOutput, Input, Output, Params
+from hcjax._src.core.weighted import weighted
 from hcjax._src.learning.algorithms import Algorithm
-from hcjax._src.learning.cost import learn_cost, learn_single
 from hcjax._src.learning.diagnosis import Diagnosis, diagnose
 from hcjax._src.learning.folds import Folds, Split, split_examples
-from hcjax._src.learning.heuristic import learn_heuristic
+from hcjax._src.learning.opinions import Opinion, Panel, pooled
 from hcjax._src.learning.policy import initial_policy, learn_policy
-from hcjax._src.learning.rankers import Ranker, check_ranker, scorer_of
+from hcjax._src.learning.rankers import Ranker, check_ranker, learn_rankers, scorer_of
 from hcjax._src.learning.searches import Fold
+from hcjax._src.learning.surprise import own_surprise
+from hcjax._src.learning.verdict import ALWAYS, unweighed
+from hcjax._src.learning.weighing import Trial, leads, slices, weigh
 from hcjax._src.search.n_best import Ranking, n_best
-from hcjax._src.search.search import search
+from hcjax._src.search.search import Incumbent, search
 from hcjax._src.search.strategies import Strategy, greedy
 from hcjax._src.spaces.lds import lds
 from hcjax._src.training import batches
@@ -79,6 +82,13 @@ class Recipe:
         dagger_rounds: for the ranker that guides the search.
         relaxed: whether it is enough for C to rank one of the best outputs first.
         oracle_heuristic: trains C on searches guided by the true loss, for LC-Search.
+        opinions: scorers of whole outputs, by name: functions `f(x, y)`, an
+            `OtherPolicy`, or a `Learner` whose score is minus a log chance. C is then a
+            weighted sum of those, of the policy's own and of any `cost`, and so is H
+            unless there is a `heuristic`. Held-out data sets the weights, and where
+            search may overrule the policy. `{}` asks for that check alone.
+        keep_folds: whether the policies that were trained to hold out each third of
+            little data go on to vote in the opinions. That pays for networks.
     """
 
     task: Task
@@ -94,27 +104,34 @@ class Recipe:
     dagger_rounds: int = 0
     relaxed: bool = True
     oracle_heuristic: bool = False
+    opinions: Mapping[str, Opinion | Ranker] | None = None
+    keep_folds: bool = False
 
     def __post_init__(self) -> None:
         check_learner(self.policy, "policy")
         for name, ranker in self._rankers().items():
             check_ranker(ranker, name)
-        if self.heuristic is not None and self.cost is None:
+        if self.heuristic is not None and not self._searches:
             raise ValueError("a heuristic needs a cost to pick among its outputs")
         if self.heuristic is None and self.strategy.shortlist is not None:
             raise ValueError("a shortlist needs a heuristic to pick it")
         if self.folds < 1:
             raise ValueError(f"folds must be 1 or more, not {self.folds}")
+        if self.opinions is not None:
+            object.__setattr__(self, "opinions", Panel(self.opinions))
 
     def init(self, key: Array, x: Input) -> Params:
         """Untrained parameters, shaped as `train` returns them."""
         params = {"policy": initial_policy(key, self.task, x, self.policy.module)}
-        y, x = self._decode(params, x), self._stacked(params["policy"], x)
+        y, stacked = self._decode(params, x), self._stacked(params["policy"], x)
         if self.algorithm.update == "mixture":
             params["policy"] = empty_mixture(params["policy"], self.algorithm.rounds)
         for name, ranker in self._rankers().items():
             if isinstance(ranker, Learner):
-                params[name] = init(ranker.module, key, x, y)
+                params[name] = init(ranker.module, key, stacked, y)
+        if isinstance(self.opinions, Panel):
+            params |= self.opinions.init(key, x, y)
+            params["verdict"] = unweighed(1 + len(self._others(params)))
         return params
 
     def train(
@@ -122,7 +139,8 @@ class Recipe:
     ) -> Params:
         """Returns the parameters, by the names "policy", "heuristic" and "cost".
 
-        A fixed ranker has none.
+        A fixed ranker has none. Any opinions have theirs by their own names, and
+        "verdict" holds their weights.
 
         Args:
             key: a random key.
@@ -130,56 +148,21 @@ class Recipe:
                 buckets if they come in several shapes. Or a generator of such data
                 sets, or a function from a key to one: then each epoch of the policy
                 and each fold draws a new one, and no policy is trained for a fold.
-            dev: development data, which stops the policy and the cost early.
+            dev: development data, which stops the policy and the cost early, and
+                weighs the opinions. Without it, slices of `data` are held out in turn
+                to weigh them.
         """
-        policy_key, fold_key, heuristic_key, cost_key = batches.keys(
-            batches.generator(key), 4
-        )
-
-        def train_policy(data: batches.Data | Fresh) -> Params:
-            settings: Any = {"learner": self.policy, "algorithm": self.algorithm}
-            return learn_policy(policy_key, data, task=self.task, dev=dev, **settings)
-
-        if not any(isinstance(each, Learner) for each in self._rankers().values()):
-            return {"policy": train_policy(data)}
-
-        parts = self._deal(fold_key, data)
-        params = {"policy": train_policy(data)}
-        folds = [
-            self._fold(train_policy(rest) if rest else params["policy"], part)
-            for rest, part in parts
-        ]
-        searches: Any = {"loss": self.task.loss, "strategy": self.strategy}
-        imitation = {**searches, "dagger_rounds": self.dagger_rounds}
-
-        def train_heuristic(some: Sequence[Fold]) -> Params:
-            learner = self.heuristic
-            assert isinstance(learner, Learner)
-            return learn_heuristic(heuristic_key, some, learner=learner, **imitation)
-
-        def guide(some: Sequence[Fold]) -> Scorer:
-            own = params.get("heuristic")
-            if own is not None and len(some) < len(folds):
-                own = train_heuristic(some)
-            return scorer_of(self._rankers()["heuristic"], own)
-
-        if isinstance(self.heuristic, Learner):
-            params["heuristic"] = train_heuristic(folds)
-        if isinstance(self.cost, Learner) and self.heuristic is None:
-            params["cost"] = learn_single(
-                cost_key, folds, learner=self.cost, relaxed=self.relaxed, **imitation
-            )
-        elif isinstance(self.cost, Learner):
-            params["cost"] = learn_cost(
-                cost_key,
-                folds,
-                heuristic=None if self.oracle_heuristic else guide,
-                learner=self.cost,
-                relaxed=self.relaxed,
-                dev=[] if dev is None else [self._fold(params["policy"], dev)],
-                **searches,
-            )
-        return params
+        if self.opinions is None:
+            return self._modules(key, data, dev)
+        if dev is None and not is_fresh(data):
+            params, trials = self._cross_fitted(key, data)
+        else:
+            params = self._modules(key, data, dev)
+            own = Draws(jax.random.fold_in(key, 1), data)() if dev is None else dev
+            trials = [(params, own)]
+        held_out = [(own, closure(Recipe._trial, self, each)) for each, own in trials]
+        start = unweighed(1 + len(self._others(params)))
+        return params | {"verdict": weigh(held_out, self.task.loss, start)}
 
     @functools.partial(jax.jit, static_argnames="accept")
     @auto_sharded
@@ -199,11 +182,21 @@ class Recipe:
             accept: whether an output may be the answer; see `search`. If none is, this
                 gives the initial one, and `n_best` infinite costs.
         """
-        recipe = self._within(x, allowed)
-        if self.cost is None and accept is None:
-            return recipe._decode(params, x)
-        x = recipe._stacked(params["policy"], x)
-        return search(x, **recipe._search(params, "HC", None), accept=accept).output
+        if not self._searches and accept is None:
+            return self._within(x, allowed)._decode(params, x)
+        return search(**self._search(params, x, allowed=allowed), accept=accept).output
+
+    def glance(self, params: Params, x: Input) -> Incumbent:
+        """The first half of `predict` under opinions: the policy's output and a budget.
+
+        Under `jax.vmap` a batch takes as many steps as its greatest budget, so it pays
+        to group the inputs by theirs for `improve`.
+        """
+        return self._glance(params, bind(self.policy.module, params["policy"]), x)[0]
+
+    def improve(self, params: Params, x: Input, incumbent: Incumbent) -> Output:
+        """The second half."""
+        return search(**self._search(params, x) | {"incumbent": incumbent}).output
 
     @functools.partial(jax.jit, static_argnames=("size", "accept"))
     @auto_sharded
@@ -216,9 +209,8 @@ class Recipe:
         accept: _Accept = None,
     ) -> Ranking:
         """As `predict`, with up to `size` outputs that `accept` takes; see `n_best`."""
-        recipe = self._within(x, allowed)
-        x = recipe._stacked(params["policy"], x)
-        return n_best(x, size, **recipe._search(params, "HC", None), accept=accept)
+        settings = self._search(params, x, allowed=allowed)
+        return n_best(size=size, **settings, accept=accept)
 
     @functools.partial(jax.jit, static_argnames="roles")
     @auto_sharded
@@ -236,21 +228,19 @@ class Recipe:
         x, gold = example
         y = self._decode(params, x)  # a space need not start from it
         loss = self.task.loss(x, y, gold)
-        if self.cost is None and roles == "HC":
+        if not self._searches and roles == "HC":
             return Diagnosis(y, y, loss, loss, loss, 0 * loss)
-        settings = self._search(params, roles, gold)
-        x = self._stacked(params["policy"], x)
-        found = diagnose(x, gold, loss=self.task.loss, **settings)
+        settings = self._search(params, x, roles, gold)
+        found = diagnose(gold=gold, loss=self.task.loss, **settings)
         return found._replace(initial=y, policy_loss=loss)
 
     @functools.partial(jax.jit, static_argnames="roles")
     @auto_sharded
     def anytime(self, params: Params, example: Example, roles: str = "HC") -> Anytime:
         """Predicts one example `(x, gold)`, and keeps the course of its search."""
-        x, gold = self._stacked(params["policy"], example[0]), example[1]
+        x, gold = example
         found = search(
-            x,
-            **self._search(params, roles, gold),
+            **self._search(params, x, roles, gold),
             record=lambda step: (step.output, step.cost, take(step.expanded, 0)),
         )
         outputs, costs = jax.tree.map(
@@ -276,9 +266,83 @@ class Recipe:
     ) -> tuple[Array, ...]:
         return self.diagnose(params, example, roles)[2:]
 
+    @property
+    def _searches(self) -> bool:
+        return self.cost is not None or self.opinions is not None
+
+    @property
+    def _learns_rankers(self) -> bool:
+        return any(isinstance(each, Learner) for each in self._rankers().values())
+
     def _rankers(self) -> dict[str, Ranker]:
         both = {"heuristic": self.heuristic, "cost": self.cost}
         return {name: ranker for name, ranker in both.items() if ranker is not None}
+
+    # Training.
+
+    def _policy(
+        self, key: Array, data: batches.Data | Fresh, dev: batches.Data = None
+    ) -> Params:
+        own = batches.keys(batches.generator(key), 1)[0]
+        settings: Any = {"learner": self.policy, "algorithm": self.algorithm}
+        return learn_policy(own, data, task=self.task, dev=dev, **settings)
+
+    def _modules(
+        self, key: Array, data: batches.Data | Fresh, dev: batches.Data = None
+    ) -> Params:
+        """Trains the policy, any rankers and any opinions."""
+        _, fold_key, *keys, opinion_key = batches.keys(batches.generator(key), 5)
+        parts = self._deal(fold_key, data) if self._learns_rankers else []
+        params = {"policy": self._policy(key, data, dev)}
+        if parts:
+            folds = [
+                self._fold(
+                    self._policy(key, rest, dev) if rest else params["policy"], part
+                )
+                for rest, part in parts
+            ]
+            params |= learn_rankers(
+                keys,
+                folds,
+                heuristic=self.heuristic,
+                cost=self.cost,
+                loss=self.task.loss,
+                strategy=self.strategy,
+                dagger_rounds=self.dagger_rounds,
+                relaxed=self.relaxed,
+                oracle_heuristic=self.oracle_heuristic,
+                dev=[] if dev is None else [self._fold(params["policy"], dev)],
+            )
+        if isinstance(self.opinions, Panel):
+            params |= self.opinions.train(opinion_key, data, dev)
+        return params
+
+    def _cross_fitted(
+        self, key: Array, data: batches.Data
+    ) -> tuple[Params, list[tuple[Params, batches.Data]]]:
+        """The parameters, and for each held-out slice those that never saw it.
+
+        The policy learns from all the data. So do the others, unless little is held.
+        """
+        parts = slices(key, data, self.task, self.split, self._learns_rankers)
+        if len(parts) == 1:
+            policy, (rest, own) = self._policy(key, data), parts[0]
+            trial = self._modules(key, rest)
+            return trial | {"policy": policy}, [(trial, own)]
+        params = self._modules(key, data)
+        keys = batches.keys(batches.generator(key), len(parts))
+        trials = [
+            (self._modules(k, rest), own)
+            for k, (rest, own) in zip(keys, parts, strict=True)
+        ]
+        if self.keep_folds and isinstance(self.opinions, Panel) and trials:
+            params["folds"] = {
+                name: jax.tree.map(
+                    lambda *a: np.stack(a), *(t[name] for t, _ in trials)
+                )
+                for name in ["policy", *self.opinions.policies]
+            }
+        return params, trials
 
     def _deal(self, key: Array, data: batches.Data | Fresh) -> Folds:
         """Fresh examples need no cross-fitting, as the policy never sees them."""
@@ -286,6 +350,23 @@ class Recipe:
             draw = Draws(key, data)
             return [([], draw()) for _ in range(self.folds)]
         return self.split(key, data, self.folds)
+
+    def _fold(self, policy: Params, data: batches.Data) -> Fold:
+        """The search of examples that the policy has not seen."""
+        if self.stack is not None:
+            inputs, golds = zip(*batches.buckets(data), strict=True)
+            stacked = batches.apply(
+                closure(Recipe._stacked, self, policy), list(inputs)
+            )
+            data = list(zip(stacked, golds, strict=True))
+        return Fold(data, self.space(self.task, bind(self.policy.module, policy)))
+
+    def _trial(self, params: Params, weights: Array, x: Input) -> Trial:
+        """A search that has all its steps, whatever the policy's leads."""
+        params = params | {"verdict": {"weights": weights, "doubt": ALWAYS}}
+        return self._arranged(params, x, "HC", None, None)
+
+    # Search.
 
     def _within(self, x: Input, allowed: Array | None) -> "Recipe":
         if allowed is None:
@@ -301,43 +382,84 @@ class Recipe:
             return x
         return self.stack(self.task, bind(self.policy.module, policy), x)
 
-    def _fold(self, policy: Params, data: batches.Data) -> Fold:
-        """The search of examples that the policy has not seen."""
-        if self.stack is not None:
-            inputs, golds = zip(*batches.buckets(data), strict=True)
-            stacked = batches.apply(
-                closure(Recipe._stacked, self, policy), list(inputs)
-            )
-            data = list(zip(stacked, golds, strict=True))
-        return Fold(data, self._space(policy))
+    def _glance(
+        self, params: Params, policy: Scorer, x: Input
+    ) -> tuple[Incumbent, Array]:
+        y, ahead = leads(self.task, policy, x := jax.tree.map(jnp.asarray, x))
+        if self.algorithm.beam_width > 1:
+            y = self.algorithm.decode(self.task, policy, x)
+        doubts = (ahead < params["verdict"]["doubt"]).sum()
+        return Incumbent(y, jnp.minimum(doubts, self.strategy.steps)), ahead
 
-    def _space(self, policy: Params) -> Space:
-        return self.space(self.task, bind(self.policy.module, policy))
+    def _others(self, params: Params) -> list[Scorer]:
+        """The opinions beside the policy's."""
+        assert isinstance(self.opinions, Panel)
+        own = [] if self.cost is None else [scorer_of(self.cost, params.get("cost"))]
+        return [*own, *self.opinions.scorers(pooled(params))]
 
-    def _search(self, params: Params, roles: str, gold: GoldOutput) -> dict[str, Any]:
-        if roles == "HC" and self.cost is None and self.algorithm.beam_width > 1:
+    def _search(
+        self,
+        params: Params,
+        x: Input,
+        roles: str = "HC",
+        gold: GoldOutput = None,
+        allowed: Array | None = None,
+    ) -> dict[str, Any]:
+        return self._arranged(params, x, roles, gold, allowed).settings
+
+    def _arranged(
+        self,
+        params: Params,
+        x: Input,
+        roles: str,
+        gold: GoldOutput,
+        allowed: Array | None,
+    ) -> Trial:
+        if roles == "HC" and not self._searches:
+            if self.algorithm.beam_width == 1:
+                raise ValueError(
+                    "a policy alone has one output; this needs a cost or a beam"
+                )
             # A policy alone ranks its own beam.
-            space, cost = (
-                self.algorithm.beam_space,
+            cost, beam = (
                 Scorer(constant(0.0), weigh=identity),
+                self.algorithm.beam_space,
             )
-            own = dataclasses.replace(self, space=space, cost=cost, strategy=greedy(1))
-            return own._search(params, roles, gold)
-        scorers = {"L": oracle(self.task.loss, gold)}
-        if self.cost is not None:
-            scorers["H"] = scorers["C"] = scorer_of(self.cost, params.get("cost"))
+            own = dataclasses.replace(self, space=beam, cost=cost, strategy=greedy(1))
+            return own._arranged(params, x, roles, gold, allowed)
+
+        within, x = self._within(x, allowed), jax.tree.map(jnp.asarray, x)
+        policy = encoded_once(bind(self.policy.module, params["policy"]), x)
+        stacked = x if self.stack is None else self.stack(within.task, policy, x)
+        space = self.space(within.task, policy)
+        scorers, opinions, incumbent, ahead = {}, [], None, None
+        if self.opinions is not None:
+            voters = policy
+            if "folds" in params:
+                voters = bind(self.policy.module, pooled(params)["policy"])
+            opinions = [
+                own_surprise(self.task, voters, space, x),
+                *self._others(params),
+            ]
+            opinions = [encoded_once(each, stacked) for each in opinions]
+            scorers["C"] = weighted(opinions, params["verdict"]["weights"])
+            incumbent, ahead = within._glance(params, policy, x)
+        elif self.cost is not None:
+            scorers["C"] = scorer_of(self.cost, params.get("cost"))
         if self.heuristic is not None:
             scorers["H"] = scorer_of(self.heuristic, params.get("heuristic"))
-        if roles == "HC" and self.cost is None:
-            raise ValueError(
-                "a policy alone has one output; this needs a cost or a beam"
-            )
+        elif scorers:
+            scorers["H"] = scorers["C"]
+        scorers["L"] = oracle(self.task.loss, gold)
         if roles not in ROLES or not set(roles) <= set(scorers):
             usable = [choice for choice in ROLES if set(choice) <= set(scorers)]
             raise ValueError(f"roles must be one of {usable} here, not {roles!r}")
-        return {
-            "space": self._space(params["policy"]),
+        settings = {
+            "x": stacked,
+            "space": space,
             "heuristic": scorers[roles[0]],
             "cost": scorers[roles[1]],
             "strategy": self.strategy,
+            "incumbent": incumbent if roles == "HC" else None,
         }
+        return Trial(settings, opinions, ahead)

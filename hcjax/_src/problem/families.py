@@ -167,6 +167,22 @@ class EncodedRankers(Encoded):
         )
 
 
+class Spelled(Settings):
+    """Of a task whose output is a string of labels, which n-grams can model."""
+
+    _OPINIONS = "reversed,outputs"
+
+    outputs: str | None = option(
+        None,
+        "A file of outputs with no inputs, one on a line, such as a word list. The"
+        " opinion `outputs` learns from it too.",
+    )
+
+    def idle(self) -> set[str]:
+        used = self.searches and "outputs" in self.opinion_names(self.usual())
+        return super().idle() | names_where({"outputs": not used})
+
+
 class Residual(Settings):
     """Of a task whose rankers start out as the policy, and so need little training."""
 

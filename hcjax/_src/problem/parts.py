@@ -31,6 +31,9 @@ class Parts(NamedTuple):
         neural_l2: their penalty, if it is not `l2`.
         baseline: makes a model that stands in for the recipe. It is given a function
             from a module and its name to a `Learner`.
+        opinions: what C may weigh, by name; see `Recipe`. In place of a `Learner`, here
+            or in an `OtherPolicy`, goes its module. `--opinions` picks among them.
+        tuning: any `learning_rate` and `l2` that those modules need.
     """
 
     task: Task
@@ -46,3 +49,5 @@ class Parts(NamedTuple):
     neural: Collection[str] = ("policy", "heuristic", "cost")
     neural_l2: float | None = None
     baseline: Callable[[Callable[[Module, str], Learner]], Any] | None = None
+    opinions: Mapping[str, Any] = {}
+    tuning: Mapping[str, float] = {}

@@ -5,7 +5,7 @@ import logging
 from typing import Any, Self
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.problem.options import Field, Options, names, option
+from hcjax._src.problem.options import Field, Options, given, names, option
 
 BEAM_LEARNERS = ("early_update", "laso", "max_violation")
 POLICY_ALGORITHMS = (
@@ -29,6 +29,12 @@ SEARCHING = (
     "samples",
     "temperature",
 )
+# Those that only the rankers read, where a task has them.
+RANKING = (
+    *("shortlist", "folds", "dagger_rounds", "relaxed", "cost_loss", "stack", "whole"),
+    *("ranker_learning_rate", "ranker_epochs", "heuristic_encoder", "cost_encoder"),
+    *("order", "heuristic_order", "input_order", "heuristic_input_order"),
+)
 _WHO = ("reference", "learned", "mixed")
 
 
@@ -38,6 +44,8 @@ class Settings(Options):
     A problem's subclass adds its own with `option`, and gives others new defaults as
     `name = value`. None leaves a setting to the data, or to the algorithm's preset.
     """
+
+    _OPINIONS = "rankers"  # the usual ones
 
     task: str = option(
         "sequence",
@@ -140,7 +148,8 @@ class Settings(Options):
     )
     steps: int | None = option(
         None,
-        "The time bound: steps of search. By default 20 for grids, 10 for graphs, 10"
+        "The time bound: steps of search. By default 20 for grids, one for each 8"
+        " nodes of a graph but 10 with rankers, 10"
         " or the size of the largest for label sets, and else 2 to 5.",
         least=1,
         when="any",
@@ -163,6 +172,15 @@ class Settings(Options):
         "What guides and what selects in evaluation, of H, C and the true loss L."
         " Training with LC trains C under L.",
         *ROLES,
+    )
+
+    # What C weighs.
+    opinions: str | None = option(
+        None,
+        "What C weighs beside the policy's own opinion, parted by commas. Held-out data"
+        " sets the weights, and where search may overrule the policy. Any task has"
+        " rankers: H and C learned from searches, which their flags ask for too. none"
+        " is the article's HC-Search: the rankers alone, unchecked.",
     )
 
     # The rankers.
@@ -267,6 +285,10 @@ class Settings(Options):
             raise InputError("C picks from --samples or --policy_beam; set one to 1")
         if self.algorithm in BASELINES:
             self._check_baseline()
+        if len(chosen := self.opinion_names({"opinions": "none"})) > 1 and (
+            "none" in chosen or len({*chosen}) < len(chosen)
+        ):
+            raise InputError("--opinions must be none, or else different names")
 
     def idle(self) -> set[str]:
         """The names of the settings that the others leave with no effect."""
@@ -275,6 +297,9 @@ class Settings(Options):
             {
                 "shortlist policy_algorithm folds dagger_rounds relaxed cost_loss"
                 " ranker_learning_rate ranker_epochs samples": not self.searches,
+                "opinions": not self.searches,
+                " ".join({*RANKING} & {*names(self)}): self.searches
+                and not self.ranks(self.usual()),
                 "roll_in roll_out mixing beta rounds roll_out_horizon time_steps"
                 " actions action_choice": baseline or self.learns_by_beam,
                 "rank_loss policy_beam top_k strategy steps": baseline,
@@ -287,7 +312,12 @@ class Settings(Options):
 
     def usual(self) -> dict[str, Any]:
         """What stands in for settings that are left open. A model keeps its own."""
+        asked = {*given(self)} & {*RANKING} or self.roles == "LC"
+        opinions = self._OPINIONS.split(",")
+        if (asked or self.algorithm == "c_search") and "rankers" not in opinions:
+            opinions.append("rankers")
         return {
+            "opinions": ",".join(opinions),
             "steps": 5,
             "width": 32,
             "beam_width": 4,
@@ -295,6 +325,17 @@ class Settings(Options):
             "units": 128,
             "policy_beam": 8,
         }
+
+    def opinion_names(self, usual: dict[str, Any]) -> list[str]:
+        """Those that were given, or else the usual ones."""
+        text = usual["opinions"] if self.opinions is None else self.opinions
+        return [name.strip() for name in text.split(",")]
+
+    def ranks(self, usual: dict[str, Any]) -> bool:
+        """Whether H and C are learned from searches."""
+        return self.searches and bool(
+            {"rankers", "none"} & {*self.opinion_names(usual)}
+        )
 
     def changed(self, **given: Any) -> Self:
         """With other values for some, which must apply to the task."""

@@ -1,5 +1,6 @@
 """The recipe that a problem's settings describe."""
 
+import dataclasses
 import functools
 import math
 from collections.abc import Callable
@@ -9,12 +10,14 @@ import flax.linen as nn
 import jax
 import optax
 
+from hcjax._src.core.errors import InputError
 from hcjax._src.core.modules import Module
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space
 from hcjax._src.core.task import Task
 from hcjax._src.core.types import Params
 from hcjax._src.learning.algorithms import Algorithm, algorithm
+from hcjax._src.learning.opinions import OtherPolicy
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.nn.flat import Flat
 from hcjax._src.problem.parts import Parts
@@ -85,8 +88,10 @@ def assemble(
     s, parts = problem.settings, _parts(problem)
 
     def learner(role: str, module: Module, name: str = "") -> Any:
+        """Trained as a role is. Its parameters go by any other name."""
         if not isinstance(module, nn.Module):  # a fixed function, or else a mistake
             return module
+        title = "chain" if parts.baseline else name or role
         plan = _plan(s, parts, role, workload)
         return Learner(
             module,
@@ -95,22 +100,29 @@ def assemble(
             epochs=plan.epochs,
             batch_size=plan.batch_size,
             l2=plan.l2,
-            patience=s.patience,
-            report=report and functools.partial(report, "chain" if name else role),
+            patience=s.patience or plan.epochs,
+            report=report and functools.partial(report, title),
             checkpoints=checkpoints,
             initial=(initial or {}).get(name or role),
         )
 
+    def opinion(name: str) -> Any:
+        if isinstance(own := parts.opinions[name], OtherPolicy):
+            return dataclasses.replace(own, policy=learner("policy", own.policy, name))
+        return learner("opinion", own, name)
+
     if parts.baseline is not None:
         return parts.baseline(functools.partial(learner, "policy"))
-    guided = s.algorithm == "hc_search"
+    names = _opinions(problem, parts)
+    ranks = s.ranks(problem.usual)
+    guided = ranks and s.algorithm == "hc_search"
     shortlist = s.shortlist or parts.shortlist if guided else None
     return Recipe(
         task=parts.task,
         policy=learner("policy", parts.policy),
         algorithm=_algorithm(problem, parts),
         heuristic=learner("heuristic", parts.heuristic) if guided else None,
-        cost=learner("cost", parts.cost) if s.searches else None,
+        cost=learner("cost", parts.cost) if ranks else None,
         space=_space(problem, parts),
         strategy=_strategy(problem, shortlist),
         folds=s.folds,
@@ -119,17 +131,19 @@ def assemble(
         dagger_rounds=s.dagger_rounds,
         relaxed=s.relaxed,
         oracle_heuristic=s.roles == "LC",
+        opinions=None
+        if names is None
+        else {n: opinion(n) for n in names if n != "rankers"},
+        keep_folds="policy" in parts.neural,
     )
 
 
 def resolved(problem: Problem, workload: Workload) -> dict[str, Any]:
     """What training made of the settings, for the model file."""
     s, parts = problem.settings, _parts(problem)
-    roles = [
-        "policy",
-        *["cost"] * s.searches,
-        *["heuristic"] * (s.algorithm == "hc_search"),
-    ]
+    ranks = s.ranks(problem.usual)
+    roles = ["policy", *["cost"] * ranks]
+    roles += ["heuristic"] * (ranks and s.algorithm == "hc_search")
     found = {role: _plan(s, parts, role, workload)._asdict() for role in roles}
     return (
         found
@@ -150,6 +164,26 @@ def _parts(problem: Problem) -> Parts:
     cost = parts.cost or Flat(*layers)
     policy = parts.policy or Flat(*layers, parts.task)
     return parts._replace(policy=policy, cost=cost, heuristic=parts.heuristic or cost)
+
+
+def _opinions(problem: Problem, parts: Parts) -> list[str] | None:
+    """The names of those that C weighs, or None if it weighs nothing.
+
+    A problem that names no usual ones has all its own. A fixed cost alone is taken to
+    be what its author wants.
+    """
+    s = problem.settings
+    names = s.opinion_names(problem.usual)
+    if not s.searches or names == ["none"]:
+        return None
+    if s.opinions is None and s._OPINIONS == Settings._OPINIONS:
+        names += parts.opinions
+        if names == ["rankers"] and not isinstance(parts.cost, nn.Module):
+            return None
+    for name in {*names} - {"rankers", *parts.opinions}:
+        own = ", ".join([*parts.opinions, "rankers"])
+        raise InputError(f"--opinions must be none, or some of {own}, not {name!r}")
+    return names
 
 
 def _space(problem: Problem, parts: Parts) -> Callable[[Task, Scorer], Space]:
@@ -200,7 +234,9 @@ def _algorithm(problem: Problem, parts: Parts) -> Algorithm:
 
 def _plan(s: Settings, parts: Parts, role: str, workload: Workload) -> Plan:
     # Little data gets small batches and many epochs, so that it gets enough updates.
-    neural, ranks = role in parts.neural, role != "policy"
+    neural, ranks = role in ("opinion", *parts.neural), role in ("heuristic", "cost")
+    if role == "opinion" and "policy" not in parts.neural:  # those suit a linear one
+        s = s.changed(optimizer=None, learning_rate=None, epochs=None)
     budget = _NEURAL if neural else _SHALLOW
     units = s.batch_tokens or min(
         workload.units / 16, max(workload.units / 200, 128), budget.batch
@@ -215,7 +251,7 @@ def _plan(s: Settings, parts: Parts, role: str, workload: Workload) -> Plan:
     # The passive-aggressive update is defined for one example and no penalty.
     plain = optimizer == "passive_aggressive"
     loss = s.rank_loss or ("hinge" if plain else "softmax")
-    return Plan(
+    plan = Plan(
         optimizer,
         (ranks and s.ranker_learning_rate) or s.learning_rate or rate,
         neural,
@@ -224,6 +260,8 @@ def _plan(s: Settings, parts: Parts, role: str, workload: Workload) -> Plan:
         1 if plain else rows,
         0.0 if plain else l2,
     )
+    tuning: Any = parts.tuning if role == "opinion" else {}
+    return plan._replace(**tuning)
 
 
 @functools.cache  # equal settings give one object, and so share compiled code

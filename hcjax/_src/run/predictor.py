@@ -16,6 +16,8 @@ from hcjax._src.core.types import Params
 from hcjax._src.io import files, model_file
 from hcjax._src.learning import saving
 from hcjax._src.learning.recipe import Recipe
+from hcjax._src.learning.regrouping import predict_all
+from hcjax._src.learning.verdict import Verdict
 from hcjax._src.problem import state
 from hcjax._src.problem import view as views
 from hcjax._src.problem.data import Arrays, Data, Use
@@ -58,6 +60,18 @@ class Predictor:
     def recipe(self) -> Recipe:
         return assemble(self.problem)
 
+    @property
+    def verdict(self) -> Verdict | None:
+        """What held-out data said of the search, if the model has one and asked."""
+        return self.params.get("verdict") if self.problem.settings.searches else None
+
+    @functools.cached_property
+    def plain(self) -> "Predictor":
+        """The policy alone if search may never overrule it, or else this model."""
+        if self.verdict is None or self.verdict["doubt"] > 0:
+            return self
+        return self.changed(algorithm=self.problem.settings.policy_name, roles="HC")
+
     def changed(self, **changes: Any) -> "Predictor":
         """The same model under other settings, such as a longer search."""
         old = self.problem.settings
@@ -94,10 +108,12 @@ class Predictor:
 
     def predict(self, data: Data) -> Any:
         """The predictions. Any labels of the data are not read."""
-        return self.decode(self.arrays(data, "predict"))
+        return self.plain.decode(self.plain.arrays(data, "predict"))
 
     def decode(self, arrays: Arrays) -> Any:
         """The second half of `predict`."""
+        if self.verdict is not None:
+            return arrays.collect(predict_all(self.recipe, self.params, arrays.inputs))
         run = closure(type(self.recipe).predict, self.recipe, self.params)
         return arrays.collect(everywhere(run, arrays.inputs, self.batch))
 
@@ -108,6 +124,8 @@ class Predictor:
     def assess(self, data: Data) -> tuple[dict[str, float], Any]:
         """The same, and the predictions."""
         roles = self.problem.settings.roles
+        if roles == "HC" and self.plain is not self:
+            return self.plain.assess(data)
         if "L" in roles:
             logging.getLogger("hcjax").info("%s-Search sees the gold labels", roles)
         arrays = self.arrays(data, "evaluate")

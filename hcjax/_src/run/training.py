@@ -1,5 +1,6 @@
 """From labelled data to a `Predictor`."""
 
+import logging
 from typing import Any, NamedTuple
 
 import jax
@@ -8,6 +9,7 @@ import xxhash
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import Params
+from hcjax._src.learning import verdict
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.problem import state
 from hcjax._src.problem.data import Data
@@ -102,9 +104,10 @@ class Prepared(NamedTuple):
         dev: Data | None = None,
         model: Predictor | None = None,
     ) -> "Prepared":
-        """Makes the features. `dev` stops early, and `model` is a warm start."""
-        arrays, stops = problem.arrays(data, "train"), problem.settings.patience
-        held_out = problem.arrays(dev, "train").examples if dev and stops else None
+        """Makes the features. `dev` stops early and weighs; `model` is a warm start."""
+        arrays, s = problem.arrays(data, "train"), problem.settings
+        used = s.patience or (s.searches and assemble(problem).opinions is not None)
+        held_out = problem.arrays(dev, "train").examples if dev and used else None
         initial = model and warm_start.grown(
             model, problem, batches.first(arrays.inputs)
         )
@@ -135,6 +138,8 @@ class Prepared(NamedTuple):
         if problem is not self.problem:
             recipe = self._replace(problem=problem).recipe(report, checkpoints)
         params = recipe.train(key, self.data, self.dev)
+        if "verdict" in params:
+            logging.getLogger("hcjax").info("%s", verdict.summary(params["verdict"]))
         return Predictor(problem, params, training=resolved(problem, self.workload))
 
 

@@ -7,10 +7,12 @@ value under which older models answer as they did.
 from typing import Any
 
 # The settings that format 1 lacks.
-_SINCE_1 = {"policy_beam": None, "samples": 1, "temperature": 1.0}
+_SINCE_1 = {"policy_beam": None, "samples": 1, "temperature": 1.0, "opinions": None}
+_SINCE_1_BY_TASK = {task: {"outputs": None} for task in ("sequence", "transduce")}
 
 # What format 1 left to the defaults of its release.
 _USUAL_1 = {"beam_width": 4, "rounds": 4, "units": 128, "policy_beam": 8}
+_USUAL_1 |= {"opinions": "none"}
 _USUAL_1_BY_TASK: dict[str, dict[str, Any]] = {
     "sequence": {"steps": 5, "width": 32, "shortlist": 8, "states": 48},
     "grid": {"steps": 20, "width": 32},
@@ -41,7 +43,7 @@ def _from_1(saved: dict[str, Any]) -> dict[str, Any]:
     # Each task had one set that was cross-validated, if any.
     name = {"graph": "webkb", "entity_relation": "conll04"}.get(task)
     return saved | {
-        "settings": _SINCE_1 | saved["settings"],
+        "settings": _SINCE_1 | _SINCE_1_BY_TASK.get(task, {}) | saved["settings"],
         "usual": usual,
         "training": {"seen": [[name, split]] if split else []},
     }

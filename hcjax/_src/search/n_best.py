@@ -11,7 +11,7 @@ from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space, take
 from hcjax._src.core.types import Array, Input, Output, identity_of
 from hcjax._src.search.fingerprint import fingerprint
-from hcjax._src.search.search import Step, search
+from hcjax._src.search.search import Incumbent, Step, search
 from hcjax._src.search.strategies import Strategy
 
 _MOST_ENTRIES = 2**24  # of the rivals that one step builds
@@ -45,6 +45,7 @@ def n_best(
     cost: Scorer,
     strategy: Strategy,
     accept: Callable[[Input, Output], Array] | None = None,
+    incumbent: Incumbent | None = None,
 ) -> Ranking:
     """Searches one input as `search` does, and keeps up to `size` outputs."""
     if size < 1:
@@ -60,6 +61,7 @@ def n_best(
         return listed, identity_of(step.output), step.cost, _rivals(step)
 
     roles: Any = {"space": space, "heuristic": heuristic, "cost": cost}
+    roles["incumbent"] = incumbent
     found = search(x, **roles, strategy=strategy, accept=accept, record=record)
     listed, leaders, leading, rivals = found.records
 

@@ -92,12 +92,28 @@ class Result(NamedTuple):
         return self.cost < jnp.inf
 
 
+class Incumbent(NamedTuple):
+    """An answer that is in hand, and how long search may try to better it.
+
+    Attributes:
+        output: it stands in for the initial output, as the answer to beat.
+        budget: so many steps. What a later one finds costs no less than the answer.
+    """
+
+    output: Output
+    budget: Array
+
+
 class _Memory(NamedTuple):
     nodes: Node  # [keep] the open list, best first
     valid: Array  # [keep]
     closed: Array  # [S, select] the keys of the outputs expanded
     output: Output
     cost: Array
+
+
+def _nothing(step: Step) -> None:
+    return None
 
 
 @meshes.auto_sharded
@@ -109,7 +125,8 @@ def search(
     cost: Scorer,
     strategy: Strategy,
     accept: Callable[[Input, Output], Array] | None = None,
-    record: Callable[[Step], Any] = lambda step: None,
+    record: Callable[[Step], Any] = _nothing,
+    incumbent: Incumbent | None = None,
 ) -> Result:
     """Searches the outputs of one input. No output is expanded twice.
 
@@ -121,12 +138,14 @@ def search(
         strategy: from `greedy`, `beam` or `best_first`. It holds the time bound.
         accept: whether an output may be the answer. Search passes through the others.
         record: chooses what to keep of each step.
+        incumbent: if nothing is recorded or refused, only its budget of steps is run.
 
     Returns:
         The least-cost output that was generated.
     """
     context = space.encode(x := jax.tree.map(jnp.asarray, x))
     for_heuristic, for_cost = heuristic.encode(x), cost.encode(x)
+    once = cost is heuristic and strategy.shortlist is None
 
     def step(memory: _Memory, t: Array) -> tuple[_Memory, Any]:
         # Select.
@@ -156,7 +175,12 @@ def search(
         # Update the answer.
         if accept is not None:
             valid &= pool.score(Scorer(accept), x) > 0
-        costs = jnp.where(valid, pool.score(cost, for_cost), jnp.inf)
+        costs = jnp.where(
+            valid, scores if once else pool.score(cost, for_cost), jnp.inf
+        )
+        if incumbent is not None:
+            late = (t >= incumbent.budget) & (memory.cost < jnp.inf)
+            costs = jnp.where(late, jnp.maximum(costs, memory.cost), costs)
         index = best(costs, valid)
         answer = where(
             costs[index] < memory.cost,
@@ -167,17 +191,26 @@ def search(
         return _Memory(nodes, exist, closed, *answer), record(seen)
 
     root = jax.tree.map(jnp.asarray, space.init(context))
-    first = jnp.float32(cost.score(for_cost, root.output))
+    initial = root.output
+    if incumbent is not None:
+        initial = jax.tree.map(
+            lambda a, b: jnp.asarray(b, a.dtype), initial, incumbent.output
+        )
+    first = jnp.float32(cost.score(for_cost, initial))
     if accept is not None:
-        first = jnp.where(accept(x, root.output), first, jnp.inf)
+        first = jnp.where(accept(x, initial), first, jnp.inf)
     memory = _Memory(
         nodes=jax.tree.map(lambda a: jnp.stack([a] * strategy.keep), root),
         valid=jnp.arange(strategy.keep) == 0,
         closed=jnp.full(
             (max(strategy.steps, 1), strategy.select), fingerprint(root.output)
         ),
-        output=root.output,
+        output=initial,
         cost=first,
     )
-    memory, records = meshes.scan(step, memory, jnp.arange(strategy.steps))
-    return Result(memory.output, memory.cost, root.output, first, records)
+    if incumbent is None or accept is not None or record is not _nothing:
+        memory, records = meshes.scan(step, memory, jnp.arange(strategy.steps))
+    else:
+        steps, records = jnp.minimum(incumbent.budget, strategy.steps), None
+        memory = meshes.fori_loop(0, steps, lambda t, m: step(m, t)[0], memory)
+    return Result(memory.output, memory.cost, initial, first, records)

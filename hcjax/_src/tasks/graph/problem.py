@@ -32,8 +32,11 @@ from hcjax._src.problem.view import View
 from hcjax._src.tasks.graph import checks, graphs, named, paths, values
 from hcjax._src.tasks.graph.graphs import Graphs, Scalers
 from hcjax._src.tasks.graph.model import GraphPolicy, GraphRanker
+from hcjax._src.tasks.graph.opinions import GraphNetwork
 from hcjax._src.tasks.graph.settings import GraphSettings
 from hcjax._src.tasks.graph.task import graph_task, make_graph
+
+_NODES_A_STEP, _MOST_STEPS = 8, 1000
 
 
 class Nodes(Problem):
@@ -80,6 +83,10 @@ class Nodes(Problem):
             )
         self.labels, self.nodes, self.edges = [], nodes, edges
         self.extend(data)
+        if not self.settings.ranks(self.usual):  # a step changes one node, and is cheap
+            steps = np.bincount(data.graph[used]).max() // _NODES_A_STEP
+            steps = np.clip(steps, self.usual["steps"], _MOST_STEPS)
+            self.usual = self.usual | {"steps": int(steps)}
 
     def extend(self, data: Graphs) -> None:
         labels = self.labels + sorted(set(filter(None, data.labels)) - {*self.labels})
@@ -114,6 +121,8 @@ class Nodes(Problem):
             limits={"horizon": 8, "time_steps": 512},
             neural=s.encoders,
             neural_l2=s.neural_l2,
+            opinions={"network": GraphNetwork(*sizes, s.window or 0)},
+            tuning={"learning_rate": 0.02, "l2": 0.3},
         )
         return modules.labelling(s, parts)
 

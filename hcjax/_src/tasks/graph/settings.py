@@ -14,6 +14,8 @@ _ENCODERS = ("mlp", "messages")
 
 
 class GraphSettings(Labelling, EncodedRankers, Tabular):
+    _OPINIONS = "network"
+
     task = "graph"
     policy_algorithm = "dagger"
     space = "flipbit"

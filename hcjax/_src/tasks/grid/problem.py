@@ -26,6 +26,7 @@ from hcjax._src.problem.sharing import shared
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.grid import named, patches, pictures, surroundings, values
 from hcjax._src.tasks.grid.model import GridPolicy, GridRanker
+from hcjax._src.tasks.grid.opinions import GridNetwork
 from hcjax._src.tasks.grid.pictures import Picture, Pictures
 from hcjax._src.tasks.grid.settings import GridSettings
 from hcjax._src.tasks.grid.task import grid_task
@@ -88,6 +89,7 @@ class Grids(Problem):
             limits={"horizon": s.grid_shape[1] + 1, "time_steps": 32},
             neural=s.encoders,
             neural_l2=s.neural_l2,
+            opinions={"network": GridNetwork(size)},
         )
         return modules.labelling(s, parts)
 

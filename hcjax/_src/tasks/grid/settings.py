@@ -16,6 +16,8 @@ _ENCODERS = ("mlp", "conv")
 
 
 class GridSettings(Labelling, Joined, EncodedRankers):
+    _OPINIONS = "network"
+
     task = "grid"
     policy_algorithm = "dagger"
     space = "flipbit"

@@ -48,7 +48,7 @@ _ARCS = """
 """
 
 
-def _tags(module: nn.Module, x: Sentence) -> Array:
+def shown_tags(module: nn.Module, x: Sentence) -> Array:
     """Training hides some sentences' tags, so that a model can do without them."""
     if not is_training(module):
         return x.tags
@@ -63,7 +63,8 @@ def _views(x: Sentence, tags: Array) -> dict[str, Array]:
     return {name: jnp.append(-2, codes) for name, codes in padded.items()}
 
 
-def _distance(a: Array, b: Array) -> Array:
+def distance(a: Array, b: Array) -> Array:
+    """Its class, from 0 to 6."""
     return jnp.searchsorted(
         jnp.array([1, 2, 3, 4, 6, 10]), abs(a - b), method="compare_all"
     )
@@ -88,7 +89,7 @@ class ParserPolicy(nn.Module):
 
     def encode(self, x: Sentence) -> dict[str, Array]:
         """The codes of each word."""
-        return _views(x, _tags(self, x))
+        return _views(x, shown_tags(self, x))
 
     def score(self, views: dict[str, Array], seen: Configuration) -> Array:
         """`[1 + 2 L]`."""
@@ -107,8 +108,8 @@ class ParserPolicy(nn.Module):
             for names, view, values in columns
             for i, name in enumerate(names)
         }
-        atoms["ahead"] = _distance(words[0], words[3]) * (words[3] != NONE)
-        atoms["behind"] = _distance(words[0], words[1])
+        atoms["ahead"] = distance(words[0], words[3]) * (words[3] != NONE)
+        atoms["behind"] = distance(words[0], words[1])
         moves = self.moves(atoms)
 
         # The head is b0 for a left arc, and s1 for a right one.
@@ -156,7 +157,7 @@ class BiLstmParserPolicy(nn.Module):
 
     def encode(self, x: Sentence) -> Array:
         """`[4 (2 + T), hidden]`: no word, the root and each word, in each role."""
-        words = jnp.hstack([self.words(x.tokens), self.tags(_tags(self, x))])
+        words = jnp.hstack([self.words(x.tokens), self.tags(shown_tags(self, x))])
         roles = self.project(self.encoder(words, x.tokens.mask))
         return jnp.vstack([self.absent, roles]).reshape(-1, self.hidden)
 
@@ -206,6 +207,6 @@ class TreeRanker(Residual):
             for name, positions in places.items()
             for view, codes in views.items()
         }
-        atoms |= {"arc": views["l"], "side": side, "gap": _distance(heads, words)}
+        atoms |= {"arc": views["l"], "side": side, "gap": distance(heads, words)}
         atoms["count"] = own.sum(axis=1)
         return jnp.where(heads != NONE, self.terms(atoms)[:, 0], 0.0).sum()

@@ -24,6 +24,7 @@ from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.parse import named, treebanks, values
 from hcjax._src.tasks.parse.model import BiLstmParserPolicy, ParserPolicy, TreeRanker
+from hcjax._src.tasks.parse.opinions import ArcNetwork
 from hcjax._src.tasks.parse.settings import ParseSettings
 from hcjax._src.tasks.parse.task import Sentence, Tree, parse_task
 from hcjax._src.tasks.parse.treebanks import Parsed
@@ -71,7 +72,9 @@ class Parsing(TextProblem):
             _log.info("%d trees are not projective, and are learned in part", crossing)
 
         corpus = _corpus(data.items)
-        chosen = templates(corpus, 0, 4, True) if self.settings.encoders else ()
+        s = self.settings
+        neural = s.encoders or (s.searches and "network" in s.opinion_names(self.usual))
+        chosen = templates(corpus, 0, 4, True) if neural else ()
         self.labels, self.usable, self.tags = labels, usable, sorted(set(tags) - {"_"})
         self.featurizer, self.bits = (
             Featurizer.fit(corpus, chosen),
@@ -118,8 +121,8 @@ class Parsing(TextProblem):
     def parts(self) -> Parts:
         s, size = self.settings, len(self.labels)
         policy: Any = ParserPolicy(size, self.bits - 1, s.sees_labels)
+        sizes = (size, len(self.featurizer.hashes), len(self.tags))
         if s.encoder == "bilstm":
-            sizes = (size, len(self.featurizer.hashes), len(self.tags))
             policy = BiLstmParserPolicy(
                 *sizes, s.sees_labels, **modules.encoder_options(self)
             )
@@ -131,6 +134,7 @@ class Parsing(TextProblem):
             closed_form=True,
             neural=s.encoders,
             neural_l2=s.neural_l2,
+            opinions={"network": ArcNetwork(*sizes, **modules.encoder_options(self))},
         )
 
     def arrays(self, data: Records[Parsed], use: Use) -> Arrays:

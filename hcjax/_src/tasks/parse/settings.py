@@ -7,10 +7,11 @@ from hcjax._src.problem.families import (
     Residual,
     encoder_option,
 )
-from hcjax._src.problem.settings import names_where
 
 
 class ParseSettings(Residual, Encoded):
+    _OPINIONS = "network"
+
     task = "parse"
     policy_algorithm = "aggrevate"
     dropout = 0.25
@@ -21,7 +22,10 @@ class ParseSettings(Residual, Encoded):
         return super().usual() | {"steps": 3, "width": 8}
 
     def idle(self) -> set[str]:
-        return super().idle() | names_where({"hidden dropout": not self.encoders})
+        idle, sizes = super().idle(), {"hidden", "dropout"}
+        if self.searches and "network" in self.opinion_names(self.usual()):
+            return idle - {"layers", "neural_l2"}
+        return idle if self.encoders else idle | sizes
 
 
 SETTINGS = ParseSettings

@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from hcjax._src.core import losses
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.modules import Module
@@ -11,6 +13,7 @@ from hcjax._src.core.task import Task
 from hcjax._src.core.types import Loss
 from hcjax._src.io import spans
 from hcjax._src.learning.chains import Chains
+from hcjax._src.learning.ngrams import Ngrams
 from hcjax._src.nn.whole import WholeRanker
 from hcjax._src.problem import modules
 from hcjax._src.problem.parts import Parts
@@ -23,6 +26,7 @@ from hcjax._src.tasks.sequence.model import (
     SequencePolicy,
     SequenceRanker,
 )
+from hcjax._src.tasks.sequence.opinions import backwards
 from hcjax._src.tasks.sequence.span_losses import Scheme, SpanErrors, SpanF1
 from hcjax._src.tasks.sequence.task import sequence_task
 from hcjax._src.tasks.sequence.vocabulary import Vocabulary
@@ -32,9 +36,12 @@ _MOST_WEIGHTS = 2**28
 
 
 def parts_of(
-    problem: Problem, vocabulary: Vocabulary, forbidden: Sequence[Transition]
+    problem: Problem,
+    vocabulary: Vocabulary,
+    forbidden: Sequence[Transition],
+    outputs: np.ndarray | None,
 ) -> Parts:
-    """With the transitions that are `forbidden` ruled out."""
+    """With `forbidden` transitions ruled out, and further `outputs` for `Ngrams`."""
     s, size = problem.settings, len(vocabulary.labels)
     history = s.history if s.sees_labels else 0
     follows = vocabulary.transitions(forbidden)
@@ -60,6 +67,20 @@ def parts_of(
             baseline=functools.partial(_chains, problem, vocabulary, parts.task)
         )
     if s.searches:
+        # The policy's own task, where that can serve, so as to share compiled code.
+        loss = (
+            rules["loss"]
+            if isinstance(rules["loss"], losses.LabelLoss)
+            else losses.hamming
+        )
+        chain = shared(sequence_task, size, history=1, loss=loss, transitions=None)
+        second = SequencePolicy(size, features, 1, **modules.policy_options(s))
+        second = modules.encoded(problem, "policy", second, features)
+        opinions = {
+            "reversed": backwards(chain, second),
+            "outputs": Ngrams(size, more=outputs),
+        }
+        parts = parts._replace(opinions=opinions)
         heuristic, cost = (
             _ranker(problem, vocabulary, role, s.orders[role], s.input_orders[role])
             for role in ("heuristic", "cost")

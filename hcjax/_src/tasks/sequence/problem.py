@@ -12,6 +12,7 @@ from hcjax._src.core.errors import InputError, LineError, located
 from hcjax._src.core.types import NONE
 from hcjax._src.io import lists, padding, spans
 from hcjax._src.io.corpus import Corpus
+from hcjax._src.problem import outputs
 from hcjax._src.problem.data import Arrays, Examples, Use
 from hcjax._src.problem.metrics import (
     accuracy_tally,
@@ -54,6 +55,7 @@ class Sequences(TextProblem):
     format: str
     layout: Layout
     _forbidden: tuple[Transition, ...] | None = None  # if prediction is constrained
+    _outputs: np.ndarray | None = None  # in training, those of --outputs
 
     PIECE = 2**21
 
@@ -84,6 +86,7 @@ class Sequences(TextProblem):
         loss = "span_errors" if self.vocabulary.scheme else "hamming"
         self.usual = self.usual | {"loss": loss}
         self._read_like(data)
+        self._read_outputs()
 
     def extend(self, data: Document) -> None:
         checks.learnable(data, self.layout)
@@ -95,6 +98,7 @@ class Sequences(TextProblem):
                 raise InputError(f"{data.path}: {cause}")
         self.vocabulary = vocabulary
         self._read_like(data if data.lines else self)
+        self._read_outputs()
 
     def describe(self, data: Document) -> str:
         return description.describe(data, self.vocabulary.scheme)
@@ -113,7 +117,7 @@ class Sequences(TextProblem):
         return self.vocabulary.labels
 
     def parts(self) -> Parts:
-        return parts_of(self, self.vocabulary, self._forbidden or ())
+        return parts_of(self, self.vocabulary, self._forbidden or (), self._outputs)
 
     def arrays(self, data: Document, use: Use) -> Arrays:
         corpus, vocabulary = data.corpus, self.vocabulary
@@ -221,6 +225,15 @@ class Sequences(TextProblem):
         self.format, self.layout = data.format, data.layout
         flags: Any = {name: None for name in vars(self.settings) if "_column" in name}
         self.settings = self.settings.changed(**flags)
+
+    def _read_outputs(self) -> None:
+        """Spaces part the labels, which they need not if each is one character."""
+        letters = {*map(len, self.label_names)} == {1}
+
+        def split(line: str) -> list[str]:
+            return [*"".join(line.split())] if letters else line.split()
+
+        self._outputs = outputs.read(self, split)
 
     def _buckets(self, corpus: Corpus, use: Use) -> list[padding.Rows]:
         s, lengths = self.settings, corpus.lengths

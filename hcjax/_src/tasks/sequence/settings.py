@@ -8,6 +8,7 @@ from hcjax._src.problem.families import (
     EncodedRankers,
     Joined,
     Labelling,
+    Spelled,
     encoder_option,
 )
 from hcjax._src.problem.options import option
@@ -20,7 +21,7 @@ _FORMATS = (
 _ENCODERS = ("mlp", "conv", "bilstm")
 
 
-class SequenceSettings(Labelling, Joined, EncodedRankers):
+class SequenceSettings(Spelled, Labelling, Joined, EncodedRankers):
     task = "sequence"
 
     # Files.

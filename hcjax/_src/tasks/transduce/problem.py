@@ -11,7 +11,7 @@ from hcjax._src.core.types import NONE
 from hcjax._src.io import padding
 from hcjax._src.io.records import Records
 from hcjax._src.nn.conjunctions import table_bits
-from hcjax._src.problem import doubts, modules
+from hcjax._src.problem import doubts, modules, outputs
 from hcjax._src.problem.data import Arrays, Examples, Use
 from hcjax._src.problem.metrics import accuracy_tally
 from hcjax._src.problem.parts import Parts
@@ -19,7 +19,7 @@ from hcjax._src.problem.problem import replace
 from hcjax._src.problem.sharing import shared
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.transduce import aligner, named, strings, values
+from hcjax._src.tasks.transduce import aligner, named, opinions, strings, values
 from hcjax._src.tasks.transduce.model import (
     BiLstmTransducerPolicy,
     TransducerPolicy,
@@ -88,6 +88,7 @@ class Transduction(TextProblem):
     bits: int
     spaced: bool = False
     lists = False
+    _outputs: np.ndarray | None = None  # in training, those of --outputs
 
     def parse(self, path: str, lines: list[str], labelled: bool) -> Records[Pair]:
         return Records.of(path, lines, strings, labelled, self._is_target(labelled))
@@ -123,6 +124,7 @@ class Transduction(TextProblem):
         self.growth, self.bits = float(growths.max()), table_bits(n.sum())
         if any(pair.spaced for pair in data):
             self.spaced = True
+        self._outputs = outputs.read(self, target.split)
 
     def parts(self) -> Parts:
         s, size = self.settings, len(self.target.symbols)
@@ -132,14 +134,19 @@ class Transduction(TextProblem):
         if s.encoder == "bilstm":
             sizes = (1 + len(self.source.symbols), size, history)
             policy = BiLstmTransducerPolicy(*sizes, **modules.encoder_options(self))
+        task = shared(transduce_task, size, growth=self.growth, history=history)
         return Parts(
-            shared(transduce_task, size, growth=self.growth, history=history),
+            task,
             policy,
             TransducerRanker(self.bits),
             limits={"time_steps": 4, "actions": 4},
             closed_form=True,
             neural=s.encoders,
             neural_l2=s.neural_l2,
+            opinions={
+                "reversed": opinions.backwards(task, policy),
+                "outputs": opinions.ngrams(size, self._outputs),
+            },
         )
 
     def arrays(self, data: Records[Pair], use: Use) -> Arrays:
@@ -185,10 +192,11 @@ class Transduction(TextProblem):
 
     def extend(self, data: Records[Pair]) -> None:
         units = {"source_unit": self.source.unit, "target_unit": self.target.unit}
-        fresh = replace(self, settings=self.settings.changed(**units))
+        fresh = replace(self, settings=self.settings.changed(outputs=None, **units))
         TextProblem.extend(fresh, data)
         fresh.fit(data)
         self.growth = max(self.growth, fresh.growth)
+        self._outputs = outputs.read(self, self.target.split)
 
     def metrics(self, data: Records[Pair], predictions: list[str]) -> dict[str, float]:
         unit = self.target.unit

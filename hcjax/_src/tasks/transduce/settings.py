@@ -5,6 +5,7 @@ from typing import Any
 from hcjax._src.problem.families import (
     Encoded,
     Residual,
+    Spelled,
     encoder_option,
 )
 from hcjax._src.problem.options import option
@@ -13,7 +14,7 @@ from hcjax._src.problem.settings import names_where
 _UNITS = ("character", "word")
 
 
-class TransductionSettings(Residual, Encoded):
+class TransductionSettings(Spelled, Residual, Encoded):
     task = "transduce"
     margin = 1.0
     dropout = 0.25

@@ -1,0 +1,165 @@
+"""What held-out data says of search: each opinion's weight, and when to search at all.
+
+All of it works on the host, on the few cheapest outputs of each step.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+ALWAYS = 1e30  # a doubt that every decision with a choice is under
+
+_PENALTY = 0.1  # on the squared weights of scores that have a spread of 1
+_FOLDS = 4
+_SURE = 1.28  # standard errors: a gain so large comes by chance one time in ten
+_SPARED = 0.02  # of the gain, or of the loss that is left, for fewer steps
+
+
+class Verdict(TypedDict):
+    """It is a dict, as files hold it.
+
+    Attributes:
+        weights: `[O]`, of the opinions. The policy's is the first.
+        doubt: an example gets a step of search for each decision that the policy won
+            by less than this. At 0 the answer is the policy's.
+        losses: `[2]`, of the policy and of cross-validated search, on held-out data.
+        budgets: `[2]`, the share of those examples that get a step, and the mean steps.
+    """
+
+    weights: np.ndarray
+    doubt: np.ndarray
+    losses: np.ndarray
+    budgets: np.ndarray
+
+
+class Lists(NamedTuple):
+    """The searches of N examples: the policy's output, then L for each of S steps.
+
+    Attributes:
+        scores: `[N, 1 + S L, O]`, of the opinions.
+        costs: `[N, 1 + S L]`, as the search had them. An empty place has infinity.
+        losses: `[N, 1 + S L]`.
+        leads: `[N, S]`, the least by which the policy won any decisions, rising.
+    """
+
+    scores: np.ndarray
+    costs: np.ndarray
+    losses: np.ndarray
+    leads: np.ndarray
+
+    def gains(self, weights: np.ndarray, doubt: float = ALWAYS) -> np.ndarray:
+        """`[N]`, the loss that choosing by these weights saves."""
+        steps = (self.leads < doubt).sum(axis=1)
+        seen = np.arange(self.costs.shape[1]) <= self.width * steps[:, None]
+        costs = np.where(seen & (self.costs < np.inf), self.scores @ weights, np.inf)
+        return self.losses[:, 0] - _at(self.losses, costs.argmin(axis=1))
+
+    def contests(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each output against the answer before its step, where their losses differ.
+
+        Returns:
+            `[C, O]`, the worse one's scores less the better one's, and `[C]` stakes.
+        """
+        places = np.arange(self.costs.shape[1])
+        lowest = np.minimum.accumulate(self.costs, axis=1)
+        falls = np.diff(lowest, axis=1, prepend=np.inf) < 0
+        answers = np.maximum.accumulate(falls * places, axis=1)
+        rivals = answers[:, np.maximum(places - 1, 0) // self.width * self.width]
+        rows = np.arange(len(rivals))[:, None]
+        stakes = self.losses - self.losses[rows, rivals]
+        real = (self.costs < np.inf) & (abs(stakes) > 1e-6)
+        gaps = (self.scores - self.scores[rows, rivals])[real]
+        return gaps * np.sign(stakes[real, None]), abs(stakes[real])
+
+    @property
+    def width(self) -> int:
+        """L."""
+        return max((self.costs.shape[1] - 1) // max(self.leads.shape[1], 1), 1)
+
+    def take(self, chosen: np.ndarray) -> "Lists":
+        """Some of the examples."""
+        return Lists(*(array[chosen] for array in self))
+
+
+def unweighed(opinions: int) -> Verdict:
+    """The policy's opinion alone, and no search."""
+    return _verdict(np.eye(opinions)[0], 0, [0, 0], [0, 0])
+
+
+def fit_weights(rounds: Sequence[Lists]) -> np.ndarray:
+    """`[O]`, by logistic regression on who wins each contest, weighted by its stake."""
+    from scipy import optimize  # slow to import, and prediction needs none of it
+
+    gaps, stakes = map(np.concatenate, zip(*map(Lists.contests, rounds), strict=True))
+    if not len(stakes):
+        return unweighed(gaps.shape[1])["weights"]
+    spread = np.sqrt(np.mean(np.square(gaps, dtype=float), axis=0))
+    spread = np.where(spread > 0, spread, 1)
+    gaps, stakes = gaps / spread, stakes / stakes.mean()
+    usual = unweighed(len(spread))["weights"]
+
+    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+        leads, off = gaps @ weights, weights - usual
+        value = stakes @ np.logaddexp(0, -leads) + _PENALTY * off @ off / 2
+        return value, _PENALTY * off - stakes * np.exp(-np.logaddexp(0, leads)) @ gaps
+
+    found = optimize.minimize(loss, usual, jac=True, method="L-BFGS-B")
+    return (found.x / spread).astype(np.float32)
+
+
+def judge(rounds: Sequence[Lists]) -> Verdict:
+    """From searches of the same examples, of which the last had the best weights.
+
+    Search is used only if its cross-validated gain passes a sign test: were it no
+    better than the policy, each example's gain would as likely have been a harm.
+    """
+    last, weights = rounds[-1], fit_weights(rounds)
+    gains, folds = np.zeros(len(last.costs)), np.arange(len(last.costs)) % _FOLDS
+    for fold in np.unique(folds):
+        others = fit_weights([each.take(folds != fold) for each in rounds])
+        gains[folds == fold] = last.take(folds == fold).gains(others)
+    before = last.losses[:, 0].sum(dtype=float)
+    pays = gains.sum() > _SURE * np.linalg.norm(gains)
+    doubt = _least_doubt(last, weights) if pays else 0.0
+    steps = (last.leads < doubt).sum(axis=1)
+    budgets = [np.mean(steps > 0), steps.mean()]
+    return _verdict(weights, doubt, [before, before - gains.sum()], budgets)
+
+
+def summary(verdict: Verdict) -> str:
+    """What search gained on held-out data and what it costs, in words."""
+    (before, after), (share, steps) = verdict["losses"], verdict["budgets"]
+    losses = (
+        f"on held-out data the policy's loss is {before:g}, and with search {after:g}"
+    )
+    if not verdict["doubt"]:
+        return (
+            f"{losses}. That shows no sure gain, so the answers are the policy's, at"
+            " its"
+            " speed"
+        )
+    return (
+        f"{losses}, which is {1 - after / before:.1%} less. Search skips"
+        f" {1 - share:.0%} of those examples, and takes {steps:.1f} steps on average"
+    )
+
+
+def _verdict(*values: ArrayLike) -> Verdict:
+    weights, doubt, losses, budgets = (np.asarray(v, np.float32) for v in values)
+    return Verdict(weights=weights, doubt=doubt, losses=losses, budgets=budgets)
+
+
+def _least_doubt(lists: Lists, weights: np.ndarray) -> float:
+    """The least that keeps nearly all the gain."""
+    leads = lists.leads[lists.leads < ALWAYS]
+    doubts = [*np.quantile(leads, np.arange(1, 20) / 20), ALWAYS]
+    gains = np.array([lists.gains(weights, doubt).sum() for doubt in doubts])
+    left = lists.losses[:, 0].sum() - gains[-1]
+    enough = gains >= gains[-1] - _SPARED * max(min(gains[-1], left), 0)
+    return float(doubts[enough.argmax()])
+
+
+def _at(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    return rows[np.arange(len(rows)), columns]
