@@ -15,7 +15,7 @@ import pathlib
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import jax
@@ -43,13 +43,15 @@ _SYSTEMS = ("Policy", "Beam", "Ensemble", "HC-Search")
 class Row(NamedTuple):
     """The runs of the flag file of the row's name, unless it has `flags`.
 
-    One that is `slow` has one seed. `independent` adds that baseline.
+    One that is `slow` has one seed. `independent` adds that baseline, and `also` a line
+    for the same model under other settings.
     """
 
     figure: str
     flags: tuple[str, ...] = ()
     slow: bool = False
     independent: bool = False
+    also: Mapping[str, int] = {}
 
 
 ROWS = {
@@ -70,7 +72,7 @@ ROWS = {
     "yeast": Row("example_f1", slow=True, independent=True),
     "mulan_scene": Row("example_f1", slow=True, independent=True),
     "bibtex": Row("example_f1", slow=True, independent=True),
-    "ewt_parse": Row("las", slow=True),
+    "ewt_parse": Row("las", slow=True, also={"steps": 3, "width": 4}),
     "wolof_parse": Row("las", slow=True),
     "conll04": Row("relation_f1", ("--dataset=conll04", "--split=1"), slow=True),
     "xlwa_es": Row("link_f1", slow=True),
@@ -185,8 +187,9 @@ def _systems(
 
     found = {"training": whole, "policy's training": alone, "members": len(members)}
     found["searches"] = model.plain is model
-    systems = (_policy(model), _policy(model, policy_beam=_BEAM), ensemble, model)
-    for name, each in zip(_SYSTEMS, systems, strict=True):
+    systems = [_policy(model), _policy(model, policy_beam=_BEAM), ensemble, model]
+    systems += [model.changed(**row.also)] if row.also else []
+    for name, each in zip([*_SYSTEMS, "Also"], systems, strict=False):
         found[name] = _figure(each, test, row.figure)
         times = [_clocked(each.predict, test)[1]]
         times += [_clocked(each.predict, test)[1] for _ in range(4 * (times[0] < 1))]
@@ -208,7 +211,7 @@ def _kept(fn: Callable[..., Any], name: str, seeds: Any) -> Any:
     return json.loads(path.read_text())
 
 
-def _search_row(name: str) -> list[str]:
+def _search_lines(name: str) -> list[list[str]]:
     row = ROWS[name]
     found = [
         _kept(compare, name, seed) for seed in SEEDS.value[: 1 if row.slow else None]
@@ -222,7 +225,7 @@ def _search_row(name: str) -> list[str]:
     figures.append(runs.summary([each["HC-Search"] for each in found]))
     alone, base = mean["policy's training"], mean["Policy seconds"]
     times = [f"{mean[f'{key} seconds'] / base:.1f}" for key in _SYSTEMS[1:]]
-    return [
+    line = [
         f"`{name}`",
         accuracy.label(row.figure),
         *figures,
@@ -230,6 +233,11 @@ def _search_row(name: str) -> list[str]:
         f"{alone:.0f} s; {mean['training'] / alone:.1f}",
         f"{1000 * base:,.0f} ms; {', '.join(times)}",
     ]
+    if not row.also:
+        return [line]
+    title = " ".join(f"`--{key}={value}`" for key, value in row.also.items())
+    time = f"{mean['Also seconds'] / base:.1f}"
+    return [line, [title, *[""] * 5, f"{mean['Also']:.2f}", "", "", time]]
 
 
 def _little_row(name: str) -> list[str]:
@@ -249,7 +257,8 @@ def main(arguments: list[str]) -> None:
     pages.begin(names, [*TABLES, *ROWS], part=" ".join(own))
     if own or "search" in names:
         header = ["", "Figure", "Independent", *_SYSTEMS, "Search used", "Training"]
-        rows = [*map(_search_row, ROWS if "search" in names else own)]
+        chosen = ROWS if "search" in names else own
+        rows = [line for name in chosen for line in _search_lines(name)]
         pages.write(
             "search", pages.markdown([*header, "Prediction"], rows), SEEDS.value
         )

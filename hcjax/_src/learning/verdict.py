@@ -14,7 +14,7 @@ ALWAYS = 1e30  # a doubt that every decision with a choice is under
 _PENALTY = 0.1  # on the squared weights of scores that have a spread of 1
 _FOLDS = 4
 _SURE = 1.28  # standard errors: a gain so large comes by chance one time in ten
-_SPARED = 0.02  # of the gain, or of the loss that is left, for fewer steps
+_SPARED = 0.03  # of the gain, or of the loss that is left, for fewer steps
 
 
 class Verdict(TypedDict):
@@ -49,27 +49,31 @@ class Lists(NamedTuple):
     losses: np.ndarray
     leads: np.ndarray
 
-    def gains(self, weights: np.ndarray, doubt: float = ALWAYS) -> np.ndarray:
-        """`[N]`, the loss that choosing by these weights saves."""
+    def weighed(self, weights: np.ndarray, doubt: float = ALWAYS) -> np.ndarray:
+        """The costs under other weights, of the outputs within each one's budget."""
         steps = (self.leads < doubt).sum(axis=1)
         seen = np.arange(self.costs.shape[1]) <= self.width * steps[:, None]
-        costs = np.where(seen & (self.costs < np.inf), self.scores @ weights, np.inf)
-        return self.losses[:, 0] - _at(self.losses, costs.argmin(axis=1))
+        return np.where(seen & (self.costs < np.inf), self.scores @ weights, np.inf)
+
+    def gains(self, weights: np.ndarray) -> np.ndarray:
+        """`[N]`, the loss that choosing by these weights saves."""
+        chosen = self.weighed(weights).argmin(axis=1)
+        return self.losses[:, 0] - self.losses[np.arange(len(chosen)), chosen]
 
     def contests(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each output against the answer before its step, where their losses differ.
+        """Each output against the best of the step before, if their losses differ.
 
         Returns:
             `[C, O]`, the worse one's scores less the better one's, and `[C]` stakes.
         """
-        places = np.arange(self.costs.shape[1])
-        lowest = np.minimum.accumulate(self.costs, axis=1)
-        falls = np.diff(lowest, axis=1, prepend=np.inf) < 0
-        answers = np.maximum.accumulate(falls * places, axis=1)
-        rivals = answers[:, np.maximum(places - 1, 0) // self.width * self.width]
-        rows = np.arange(len(rivals))[:, None]
+        count, steps = self.leads.shape
+        cheapest = self.costs[:, 1:].reshape(count, steps, self.width).argmin(axis=2)
+        bests = np.pad(1 + self.width * np.arange(steps) + cheapest, ((0, 0), (1, 0)))
+        rivals = np.pad(bests[:, :-1].repeat(self.width, axis=1), ((0, 0), (1, 0)))
+        rows = np.arange(count)[:, None]
         stakes = self.losses - self.losses[rows, rivals]
-        real = (self.costs < np.inf) & (abs(stakes) > 1e-6)
+        real = np.maximum(self.costs, self.costs[rows, rivals]) < np.inf
+        real &= abs(stakes) > 1e-6
         gaps = (self.scores - self.scores[rows, rivals])[real]
         return gaps * np.sign(stakes[real, None]), abs(stakes[real])
 
@@ -135,11 +139,7 @@ def summary(verdict: Verdict) -> str:
         f"on held-out data the policy's loss is {before:g}, and with search {after:g}"
     )
     if not verdict["doubt"]:
-        return (
-            f"{losses}. That shows no sure gain, so the answers are the policy's, at"
-            " its"
-            " speed"
-        )
+        return f"{losses}. That is no sure gain, so the policy answers, at its speed"
     return (
         f"{losses}, which is {1 - after / before:.1%} less. Search skips"
         f" {1 - share:.0%} of those examples, and takes {steps:.1f} steps on average"
@@ -152,14 +152,11 @@ def _verdict(*values: ArrayLike) -> Verdict:
 
 
 def _least_doubt(lists: Lists, weights: np.ndarray) -> float:
-    """The least that keeps nearly all the gain."""
+    """The least that keeps nearly all the fall in cost, which is steadier than gain."""
     leads = lists.leads[lists.leads < ALWAYS]
     doubts = [*np.quantile(leads, np.arange(1, 20) / 20), ALWAYS]
-    gains = np.array([lists.gains(weights, doubt).sum() for doubt in doubts])
-    left = lists.losses[:, 0].sum() - gains[-1]
-    enough = gains >= gains[-1] - _SPARED * max(min(gains[-1], left), 0)
-    return float(doubts[enough.argmax()])
-
-
-def _at(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return rows[np.arange(len(rows)), columns]
+    costs = (lists.weighed(weights, doubt) for doubt in doubts)
+    falls = np.array([(each[:, 0] - each.min(axis=1)).sum() for each in costs])
+    gain = max(lists.gains(weights).sum(), 1e-6)
+    spared = _SPARED * np.clip(lists.losses[:, 0].sum() / gain - 1, 0, 1)
+    return float(doubts[(falls >= (1 - spared) * falls[-1]).argmax()])

@@ -19,7 +19,8 @@ class ParseSettings(Residual, Encoded):
     encoder: str = encoder_option("policy", "bilstm", default="bilstm")
 
     def usual(self) -> dict[str, Any]:
-        return super().usual() | {"steps": 3, "width": 8}
+        usual = super().usual()
+        return usual | {"steps": 3, "width": 8 if self.ranks(usual) else 4}
 
     def idle(self) -> set[str]:
         idle, sizes = super().idle(), {"hidden", "dropout"}
