@@ -38,11 +38,15 @@ class Row(NamedTuple):
 
 
 class Table(NamedTuple):
-    """Rows, the names of the `BASELINES` beside them, and the title of `published`."""
+    """Rows, the names of the `BASELINES` beside them, and the title of `published`.
+
+    Its `flags` go to HC-Search. The defaults have their table in `search.py`.
+    """
 
     rows: list[Row]
     baselines: tuple[str, ...] = ()
     published: str = ""
+    flags: tuple[str, ...] = ("--opinions=none",)
 
 
 _BEAM_LEARNERS = {
@@ -61,6 +65,9 @@ _SPACES = {
     "flipbit, `--top_k=2`": ("--top_k=2",),
     "LDS, of width 32": ("--space=lds", "--width=32"),
 }
+_PARSER = ("--steps=3", "--width=8", "--folds=2", "--ranker_epochs=2")
+_STACKED = ("--stack=alone", "--l2=3", "--ranker_epochs=8")
+_STRESS, _PHONEME = (*_STACKED, "--order=4"), (*_STACKED, "--ngram_scale=0.5")
 _WORDS = ("word_error", "dev_word_error")
 TABLES = {
     "article_sets": Table(
@@ -77,7 +84,7 @@ TABLES = {
             Row("ewt_pos"),
             Row("danish_ner", ("span_f1",)),
             Row("wnut_ner", ("span_f1", "error")),
-            Row("protein", ("accuracy",)),
+            Row("protein", ("accuracy",), flags=("--stack=alone",)),
         ]
     ),
     "grids_and_graphs": Table(
@@ -105,7 +112,7 @@ TABLES = {
     ),
     "trees": Table(
         [
-            Row("ewt_parse", ("las", "uas"), ("UDPipe 1.2: 86.2",)),
+            Row("ewt_parse", ("las", "uas"), ("UDPipe 1.2: 86.2",), _PARSER),
             Row("wolof_parse", ("las", "uas")),
         ],
         published="Published",
@@ -128,8 +135,8 @@ TABLES = {
     "neural_baselines": Table(
         [
             Row("hw_small_neural", published=("10.04",)),
-            Row("nettalk_stress_neural", published=("16.32",)),
-            Row("nettalk_phoneme_neural", published=("14.29",)),
+            Row("nettalk_stress_neural", published=("16.32",), flags=_STRESS),
+            Row("nettalk_phoneme_neural", published=("14.29",), flags=_PHONEME),
         ],
         ("Independent", "CRF"),
         "The article's best",
@@ -168,7 +175,13 @@ def jobs(table: Table, row: Row) -> list[Job]:
     """The row's baselines, and last its own run."""
     own = (row.name, *row.flags)
     others = (BASELINES[name] + row.tuned.get(name, ()) for name in table.baselines)
-    return [*(own + flags for flags in others), own]
+    return [*(own + flags for flags in others), own + table.flags]
+
+
+def job_of(name: str) -> Job:
+    """The run of a flag file in the first table that has it."""
+    rows = ((table, row) for table in TABLES.values() for row in table.rows)
+    return next(jobs(table, row)[-1] for table, row in rows if row.name == name)
 
 
 def markdown(table: Table, found: dict[Job, list[Figures]]) -> str:
@@ -223,7 +236,7 @@ def main(arguments: list[str]) -> None:
     for name in sets:
         figures = next(keys for keys in _FIGURES if keys[0] in found[name, *extra][0])
         row = Row(name, figures, flags=extra, title=f"`{name}`")
-        tables.setdefault("Flag files", Table([])).rows.append(row)
+        tables.setdefault("Flag files", Table([], flags=())).rows.append(row)
     for name, table in tables.items():
         pages.write(name, markdown(table, found), SEEDS.value)
 

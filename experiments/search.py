@@ -62,7 +62,7 @@ ROWS = {
     "nettalk_phoneme": Row("error", ("--dataset=nettalk_phoneme",)),
     "nettalk_stress_neural": Row("error", slow=True),
     "nettalk_phoneme_neural": Row("error", slow=True),
-    "ewt_pos": Row("error"),
+    "ewt_pos": Row("error", also={"steps": 2, "width": 2}),
     "danish_ner": Row("span_f1"),
     "wnut_ner": Row("span_f1"),
     "protein": Row("error", slow=True),

@@ -17,6 +17,7 @@ from hcjax._src.learning.cost import learn_cost
 from hcjax._src.learning.diagnosis import diagnose
 from hcjax._src.learning.folds import split_variables
 from hcjax._src.learning.heuristic import learn_heuristic
+from hcjax._src.learning.opinions import OtherPolicy
 from hcjax._src.learning.policy import learn_policy
 from hcjax._src.learning.policy_steps import policy_examples, policy_loss
 from hcjax._src.learning.ranker_steps import cost_loss, heuristic_loss, ranking_examples
@@ -61,6 +62,7 @@ __all__ = [
     "Learner",
     "Node",
     "Nodes",
+    "OtherPolicy",
     "Parts",
     "Problem",
     "Recipe",

@@ -106,7 +106,7 @@ def test_a_figure_is_published_with_its_table(page, tmp_path):
 def test_an_accuracy_table_sums_up_its_runs(page, trained):
     page.write_text(PAGE.replace("text", "label_sets"))
     accuracy.main(["", "label_sets"])
-    row = "| `yeast` | example F1 | 21.00 | 6.00 | 11.00 ± 1.00 | 2.00 | 3.00 |"
+    row = "| `yeast` | example F1 | 21.00 | 16.00 | 21.00 ± 1.00 | 2.00 | 3.00 |"
     assert f"{row} 6 s (CPU 9 s), 1.0 GB | Waegeman" in page.read_text()
     assert len(trained) == len(set(trained)) == 3 * 2 * 3
 

@@ -2,7 +2,7 @@
 
     python -m experiments.benchmarks.prediction --data_dir=DIR [TABLE ...] [WORKDIR ...]
 
-A TABLE times the flag files' models of seed 0, and trains any that is not kept. A
+A TABLE times the accuracy tables' models of seed 0, and trains any that is not kept. A
 WORKDIR is one that `hcjax train --dataset=NAME` wrote.
 """
 
@@ -10,7 +10,7 @@ import pathlib
 
 from absl import app
 
-from experiments import pages, runs
+from experiments import accuracy, pages, runs
 from experiments.benchmarks import measure
 from experiments.options import DATA_DIR
 from hcjax._src.cli import options
@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> None:
     folders = [name for name in names if name not in TABLES]
     pages.begin(part=" ".join(folders))
     tables = {
-        name: [runs.folder((each,), "0") for each in TABLES[name]]
+        name: [runs.folder(accuracy.job_of(each), "0") for each in TABLES[name]]
         for name in names
         if name in TABLES
     }

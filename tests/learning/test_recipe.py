@@ -11,6 +11,7 @@ import pytest
 
 import hcjax
 from hcjax._src.learning import cost as cost_learning
+from hcjax._src.learning import rankers, stages
 from hcjax._src.learning import recipe as recipes
 from hcjax._src.training import batches
 
@@ -121,8 +122,8 @@ def weights(tree):
 
 
 def test_a_fold_is_searched_by_a_policy_and_a_heuristic_of_the_others(monkeypatch):
-    policies = watch(monkeypatch, recipes, "learn_policy")
-    heuristics = watch(monkeypatch, recipes, "learn_heuristic")
+    policies = watch(monkeypatch, stages, "learn_policy")
+    heuristics = watch(monkeypatch, rankers, "learn_heuristic")
     searches = watch(monkeypatch, cost_learning, "search_all")
     params = RECIPE.train(KEY, TRAIN)
     seen = {weights(found): inputs(data) for _, data, found in policies}
@@ -141,7 +142,7 @@ def test_a_fold_is_searched_by_a_policy_and_a_heuristic_of_the_others(monkeypatc
 
 @pytest.mark.parametrize("kind", ["function", "generator"])
 def test_each_epoch_and_fold_draws_fresh_data_and_one_policy_serves(kind, monkeypatch):
-    drawn, policies = [], watch(monkeypatch, recipes, "learn_policy")
+    drawn, policies = [], watch(monkeypatch, stages, "learn_policy")
 
     def draw(key):
         drawn.append(tuple(jax.random.key_data(key).tolist()))
@@ -197,7 +198,7 @@ def against_the_majority(x, y):
 
 
 def test_with_fixed_rankers_only_the_policy_is_trained(monkeypatch):
-    policies, fixed = watch(monkeypatch, recipes, "learn_policy"), against_the_majority
+    policies, fixed = watch(monkeypatch, stages, "learn_policy"), against_the_majority
     recipe = dataclasses.replace(RECIPE, heuristic=hcjax.Scorer(fixed), cost=fixed)
     assert_improves(params := recipe.train(KEY, TRAIN), recipe)
     assert len(policies) == 1

@@ -91,6 +91,7 @@ def _score(
 
 def _distinct(digits: np.ndarray) -> np.ndarray:
     """Each sequence once. Here and below a digit is 1 + a label, and 0 is a gap."""
+    digits = np.append(0, digits)
     pieces = np.split(digits, np.flatnonzero(digits == 0))
     return np.concatenate([*dict.fromkeys(map(tuple, pieces)), (0,)]).astype(int)
 
@@ -98,9 +99,8 @@ def _distinct(digits: np.ndarray) -> np.ndarray:
 def _kneser_ney(digits: np.ndarray, base: int, size: int) -> np.ndarray:
     """`[baseⁿ]`, minus the log of the chance of a last digit after those before it."""
     digits = np.concatenate([np.zeros(size, int), digits, [0]])
-    digits = digits[
-        (digits > 0) | (np.roll(digits, 1) > 0) | (np.arange(len(digits)) < size)
-    ]
+    idle = (digits == 0) & (np.roll(digits, 1) == 0)  # a gap that follows a gap
+    digits = digits[~idle | (np.arange(len(digits)) < size)]
     runs = np.lib.stride_tricks.sliding_window_view(digits, size)[1:]
     codes = _since_gap(runs) @ base ** np.arange(size)[::-1]
     counts = [np.bincount(codes, minlength=base**size).reshape((base,) * size)]
@@ -120,9 +120,5 @@ def _kneser_ney(digits: np.ndarray, base: int, size: int) -> np.ndarray:
 
 def _since_gap(runs: np.ndarray) -> np.ndarray:
     """`[N, n]` runs of digits, with 0 for all that lies before a context's last gap."""
-    inside = (
-        np.cumprod(runs[:, -2::-1] > 0, axis=1)[:, ::-1]
-        if runs.shape[1] > 1
-        else runs[:, :0]
-    )
+    inside = np.cumprod(runs[:, :-1][:, ::-1] > 0, axis=1)[:, ::-1]
     return np.hstack([runs[:, :-1] * inside, runs[:, -1:]])

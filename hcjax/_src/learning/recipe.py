@@ -19,22 +19,22 @@ from hcjax._src.core.space import Space, take
 from hcjax._src.core.task import Task
 from hcjax._src.core.types import Array, Example, GoldOutput, Input, Output, Params
 from hcjax._src.core.weighted import weighted
+from hcjax._src.learning import stages
 from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.diagnosis import Diagnosis, diagnose
-from hcjax._src.learning.folds import Folds, Split, split_examples
+from hcjax._src.learning.folds import Split, split_examples
 from hcjax._src.learning.opinions import Opinion, Panel, pooled
-from hcjax._src.learning.policy import initial_policy, learn_policy
-from hcjax._src.learning.rankers import Ranker, check_ranker, learn_rankers, scorer_of
-from hcjax._src.learning.searches import Fold
+from hcjax._src.learning.policy import initial_policy
+from hcjax._src.learning.rankers import Ranker, check_ranker, scorer_of
 from hcjax._src.learning.surprise import own_surprise
 from hcjax._src.learning.verdict import ALWAYS, unweighed
-from hcjax._src.learning.weighing import Trial, leads, slices, weigh
+from hcjax._src.learning.weighing import Trial, leads, weigh
 from hcjax._src.search.n_best import Ranking, n_best
 from hcjax._src.search.search import Incumbent, search
 from hcjax._src.search.strategies import Strategy, greedy
 from hcjax._src.spaces.lds import lds
 from hcjax._src.training import batches
-from hcjax._src.training.fresh import Draws, Fresh, is_fresh
+from hcjax._src.training.fresh import Fresh
 from hcjax._src.training.learner import Learner, check_learner
 
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
@@ -123,7 +123,7 @@ class Recipe:
     def init(self, key: Array, x: Input) -> Params:
         """Untrained parameters, shaped as `train` returns them."""
         params = {"policy": initial_policy(key, self.task, x, self.policy.module)}
-        y, stacked = self._decode(params, x), self._stacked(params["policy"], x)
+        y, stacked = self._decode(params, x), stages.stacked(self, params["policy"], x)
         if self.algorithm.update == "mixture":
             params["policy"] = empty_mixture(params["policy"], self.algorithm.rounds)
         for name, ranker in self._rankers().items():
@@ -153,13 +153,8 @@ class Recipe:
                 to weigh them.
         """
         if self.opinions is None:
-            return self._modules(key, data, dev)
-        if dev is None and not is_fresh(data):
-            params, trials = self._cross_fitted(key, data)
-        else:
-            params = self._modules(key, data, dev)
-            own = Draws(jax.random.fold_in(key, 1), data)() if dev is None else dev
-            trials = [(params, own)]
+            return stages.modules(self, key, data, dev)
+        params, trials = stages.with_trials(self, key, data, dev)
         held_out = [(own, closure(Recipe._trial, self, each)) for each, own in trials]
         start = unweighed(1 + len(self._others(params)))
         return params | {"verdict": weigh(held_out, self.task.loss, start)}
@@ -196,7 +191,8 @@ class Recipe:
 
     def improve(self, params: Params, x: Input, incumbent: Incumbent) -> Output:
         """The second half."""
-        return search(**self._search(params, x) | {"incumbent": incumbent}).output
+        settings: Any = self._search(params, x) | {"incumbent": incumbent}
+        return search(**settings).output
 
     @functools.partial(jax.jit, static_argnames=("size", "accept"))
     @auto_sharded
@@ -270,103 +266,14 @@ class Recipe:
     def _searches(self) -> bool:
         return self.cost is not None or self.opinions is not None
 
-    @property
-    def _learns_rankers(self) -> bool:
-        return any(isinstance(each, Learner) for each in self._rankers().values())
-
     def _rankers(self) -> dict[str, Ranker]:
         both = {"heuristic": self.heuristic, "cost": self.cost}
         return {name: ranker for name, ranker in both.items() if ranker is not None}
-
-    # Training.
-
-    def _policy(
-        self, key: Array, data: batches.Data | Fresh, dev: batches.Data = None
-    ) -> Params:
-        own = batches.keys(batches.generator(key), 1)[0]
-        settings: Any = {"learner": self.policy, "algorithm": self.algorithm}
-        return learn_policy(own, data, task=self.task, dev=dev, **settings)
-
-    def _modules(
-        self, key: Array, data: batches.Data | Fresh, dev: batches.Data = None
-    ) -> Params:
-        """Trains the policy, any rankers and any opinions."""
-        _, fold_key, *keys, opinion_key = batches.keys(batches.generator(key), 5)
-        parts = self._deal(fold_key, data) if self._learns_rankers else []
-        params = {"policy": self._policy(key, data, dev)}
-        if parts:
-            folds = [
-                self._fold(
-                    self._policy(key, rest, dev) if rest else params["policy"], part
-                )
-                for rest, part in parts
-            ]
-            params |= learn_rankers(
-                keys,
-                folds,
-                heuristic=self.heuristic,
-                cost=self.cost,
-                loss=self.task.loss,
-                strategy=self.strategy,
-                dagger_rounds=self.dagger_rounds,
-                relaxed=self.relaxed,
-                oracle_heuristic=self.oracle_heuristic,
-                dev=[] if dev is None else [self._fold(params["policy"], dev)],
-            )
-        if isinstance(self.opinions, Panel):
-            params |= self.opinions.train(opinion_key, data, dev)
-        return params
-
-    def _cross_fitted(
-        self, key: Array, data: batches.Data
-    ) -> tuple[Params, list[tuple[Params, batches.Data]]]:
-        """The parameters, and for each held-out slice those that never saw it.
-
-        The policy learns from all the data. So do the others, unless little is held.
-        """
-        parts = slices(key, data, self.task, self.split, self._learns_rankers)
-        if len(parts) == 1:
-            policy, (rest, own) = self._policy(key, data), parts[0]
-            trial = self._modules(key, rest)
-            return trial | {"policy": policy}, [(trial, own)]
-        params = self._modules(key, data)
-        keys = batches.keys(batches.generator(key), len(parts))
-        trials = [
-            (self._modules(k, rest), own)
-            for k, (rest, own) in zip(keys, parts, strict=True)
-        ]
-        if self.keep_folds and isinstance(self.opinions, Panel) and trials:
-            params["folds"] = {
-                name: jax.tree.map(
-                    lambda *a: np.stack(a), *(t[name] for t, _ in trials)
-                )
-                for name in ["policy", *self.opinions.policies]
-            }
-        return params, trials
-
-    def _deal(self, key: Array, data: batches.Data | Fresh) -> Folds:
-        """Fresh examples need no cross-fitting, as the policy never sees them."""
-        if is_fresh(data):
-            draw = Draws(key, data)
-            return [([], draw()) for _ in range(self.folds)]
-        return self.split(key, data, self.folds)
-
-    def _fold(self, policy: Params, data: batches.Data) -> Fold:
-        """The search of examples that the policy has not seen."""
-        if self.stack is not None:
-            inputs, golds = zip(*batches.buckets(data), strict=True)
-            stacked = batches.apply(
-                closure(Recipe._stacked, self, policy), list(inputs)
-            )
-            data = list(zip(stacked, golds, strict=True))
-        return Fold(data, self.space(self.task, bind(self.policy.module, policy)))
 
     def _trial(self, params: Params, weights: Array, x: Input) -> Trial:
         """A search that has all its steps, whatever the policy's leads."""
         params = params | {"verdict": {"weights": weights, "doubt": ALWAYS}}
         return self._arranged(params, x, "HC", None, None)
-
-    # Search.
 
     def _within(self, x: Input, allowed: Array | None) -> "Recipe":
         if allowed is None:
@@ -376,11 +283,6 @@ class Recipe:
     def _decode(self, params: Params, x: Input) -> Output:
         policy = bind(self.policy.module, params["policy"])
         return self.algorithm.decode(self.task, policy, x)
-
-    def _stacked(self, policy: Params, x: Input) -> Input:
-        if self.stack is None:
-            return x
-        return self.stack(self.task, bind(self.policy.module, policy), x)
 
     def _glance(
         self, params: Params, policy: Scorer, x: Input
@@ -421,10 +323,8 @@ class Recipe:
                     "a policy alone has one output; this needs a cost or a beam"
                 )
             # A policy alone ranks its own beam.
-            cost, beam = (
-                Scorer(constant(0.0), weigh=identity),
-                self.algorithm.beam_space,
-            )
+            cost = Scorer(constant(0.0), weigh=identity)
+            beam = self.algorithm.beam_space
             own = dataclasses.replace(self, space=beam, cost=cost, strategy=greedy(1))
             return own._arranged(params, x, roles, gold, allowed)
 
@@ -437,11 +337,8 @@ class Recipe:
             voters = policy
             if "folds" in params:
                 voters = bind(self.policy.module, pooled(params)["policy"])
-            opinions = [
-                own_surprise(self.task, voters, space, x),
-                *self._others(params),
-            ]
-            opinions = [encoded_once(each, stacked) for each in opinions]
+            every = own_surprise(self.task, voters, space, x), *self._others(params)
+            opinions = [encoded_once(each, stacked) for each in every]
             scorers["C"] = weighted(opinions, params["verdict"]["weights"])
             incumbent, ahead = within._glance(params, policy, x)
         elif self.cost is not None:

@@ -13,11 +13,14 @@ from hcjax._src.training import batches, hosts
 _BATCH = 64  # few enough that those of a batch have about one budget
 
 
-def predict_all(recipe: Recipe, params: Params, inputs: list[Input]) -> list[Output]:
+def predict_all(
+    recipe: Recipe, params: Params, inputs: list[Input], most: int
+) -> list[Output]:
     """As `Recipe.predict` on each bucket, for a recipe that has opinions.
 
     The policy answers first. Then the inputs that have a budget are searched in its
-    order, since a batch takes as many steps as the greatest in it.
+    order, since a batch takes as many steps as the greatest in it. On a CPU a
+    batch of search has at `most` so many.
     """
     glance = closure(Recipe.glance, recipe, params)
     firsts = batches.gathered(batches.apply(glance, hosts.divide(inputs)))
@@ -29,8 +32,8 @@ def predict_all(recipe: Recipe, params: Params, inputs: list[Input]) -> list[Out
             doubted.append(take((x, first), order))
             places.append((outputs[-1], order))
 
-    improve = closure(_improve, recipe, params)
-    found = batches.gathered(batches.apply(improve, hosts.divide(doubted), _BATCH))
+    improve, most = closure(_improve, recipe, params), min(most, _BATCH)
+    found = batches.gathered(batches.apply(improve, hosts.divide(doubted), most))
     for (into, order), better in zip(places, found, strict=True):
         for array, rows in zip(*map(jax.tree.leaves, (into, better)), strict=True):
             array[order] = rows

@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 
 from hcjax._src.core.closure import closure, constant, identity
-from hcjax._src.core.factors import Factor, Terms, total
+from hcjax._src.core.factors import Factor, Terms, shift, total
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space
 from hcjax._src.core.task import Decision, Task, act, attach, observe, opinions, run
@@ -37,8 +38,9 @@ def own_surprise(task: Task, policy: Scorer, space: Space, x: Input) -> Scorer:
 
 def chain_surprise(task: Task, policy: Scorer, backwards: bool = False) -> Scorer:
     """For a task that has `chain`. If `backwards`, it labels the reversed input."""
-    return factored(
-        closure(_chain_table, task, policy, backwards=backwards),
+    return Scorer(
+        closure(_chain_score, task, policy, backwards=backwards),
+        closure(_chain_encode, task, policy, backwards=backwards),
         closure(_chain_factors, backwards=backwards),
     )
 
@@ -72,25 +74,42 @@ def _total(factors: _Factors, encoded: Encoded, y: Array) -> Array:
     return total(factors(encoded), y)
 
 
-def _chain_table(task: Task, policy: Scorer, x: Input, *, backwards: bool) -> Array:
-    """`[T, 1 + K, K]`, by the position, the label decided before, and the label."""
-    chain = task.chain
-    assert chain is not None
+class _Chain(NamedTuple):
+    x: Input
+    encoded: Encoded
+    table: Array  # [T, 1 + K, K]. The compiler drops it unless the factors are read
+
+
+def _row(
+    task: Task, policy: Scorer, x: Input, encoded: Encoded, t: Array, previous: Array
+) -> Array:
+    """`[K]`, of each label at a position, after the label decided before it."""
+    assert task.chain is not None
+    decision = observe(task, x, task.chain(x, t, previous))
+    scores, allowed = policy.score(encoded, decision.features), decision.allowed
+    chances = jax.nn.log_softmax(jnp.where(allowed, -scores, -_HUGE))
+    return jnp.where(allowed, -chances, 0.0)
+
+
+def _chain_encode(task: Task, policy: Scorer, x: Input, *, backwards: bool) -> _Chain:
     x = jax.tree.map(lambda array: array[::-1], x) if backwards else x
     encoded, size = policy.encode(x), len(observe(task, x, task.init(x)).allowed)
-
-    def row(t: Array, previous: Array) -> Array:
-        decision = observe(task, x, chain(x, t, previous))
-        scores, allowed = policy.score(encoded, decision.features), decision.allowed
-        chances = jax.nn.log_softmax(jnp.where(allowed, -scores, -_HUGE))
-        return jnp.where(allowed, -chances, 0.0)
-
+    row = functools.partial(_row, task, policy, x, encoded)
     rows = jax.vmap(jax.vmap(row, (None, 0)), (0, None))
-    return rows(jnp.arange(task.horizon(x)), jnp.arange(NONE, size))
+    return _Chain(x, encoded, rows(jnp.arange(task.horizon(x)), jnp.arange(NONE, size)))
 
 
-def _chain_factors(table: Array, *, backwards: bool) -> list[Terms]:
-    return [Factor(2, functools.partial(_chain_term, table, backwards))]
+def _chain_score(
+    task: Task, policy: Scorer, chain: _Chain, y: Array, *, backwards: bool
+) -> Array:
+    y = y[::-1] if backwards else y
+    row = functools.partial(_row, task, policy, chain.x, chain.encoded)
+    rows = jax.vmap(row)(jnp.arange(len(y)), shift(y, -1))
+    return jnp.where(y[:, None] == jnp.arange(rows.shape[1]), rows, 0.0).sum()
+
+
+def _chain_factors(chain: _Chain, *, backwards: bool) -> list[Terms]:
+    return [Factor(2, functools.partial(_chain_term, chain.table, backwards))]
 
 
 def _chain_term(

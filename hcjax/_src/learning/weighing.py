@@ -76,7 +76,7 @@ def weigh(held_out: Sequence[HeldOut], loss: Loss, start: Verdict) -> Verdict:
     in_parts = sum(batches.count(data) for data, _ in held_out) < _PARTS
     for _ in range(_ROUNDS if held_out else 0):
         weights = fit_weights(rounds) if rounds else start["weights"]
-        found = []
+        found: list[Lists] = []
         for data, trial in held_out:
             run = closure(_lists, trial, weights, loss=loss, in_parts=in_parts)
             found += map(_by_part, batches.gathered(batches.apply(run, data)))
@@ -104,7 +104,7 @@ def _lists(
         each = jax.vmap(lambda i: gold._replace(weights=gold.weights * (part == i)))
         return jax.vmap(lambda own: loss(x, y, own))(each(jnp.arange(_PARTS)))
 
-    def record(step: Step) -> tuple[Node, Array]:
+    def record(step: Step) -> tuple[tuple[Array, Array], Array]:
         valid = step.costs < jnp.inf
         chosen, exist = strategy.prune(step.costs, step.keys, valid, _LISTED)
         nodes = jax.vmap(step.pool.node)(chosen)
@@ -124,12 +124,8 @@ def _lists(
     )
     least = jnp.sort(jnp.append(leads, jnp.full(strategy.steps, jnp.inf)))
     real = (costs < jnp.inf)[:, None]
-    return Lists(
-        jnp.where(real, scores, 0),
-        costs,
-        jnp.where(real, stakes, 0),
-        least[: strategy.steps],
-    )
+    scores, stakes = jnp.where(real, scores, 0), jnp.where(real, stakes, 0)
+    return Lists._make((scores, costs, stakes, least[: strategy.steps]))
 
 
 def _by_part(lists: Lists) -> Lists:

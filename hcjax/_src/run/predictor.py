@@ -113,7 +113,8 @@ class Predictor:
     def decode(self, arrays: Arrays) -> Any:
         """The second half of `predict`."""
         if self.verdict is not None:
-            return arrays.collect(predict_all(self.recipe, self.params, arrays.inputs))
+            found = predict_all(self.recipe, self.params, arrays.inputs, self.batch)
+            return arrays.collect(found)
         run = closure(type(self.recipe).predict, self.recipe, self.params)
         return arrays.collect(everywhere(run, arrays.inputs, self.batch))
 

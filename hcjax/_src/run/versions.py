@@ -11,8 +11,13 @@ _SINCE_1 = {"policy_beam": None, "samples": 1, "temperature": 1.0, "opinions": N
 _SINCE_1_BY_TASK = {task: {"outputs": None} for task in ("sequence", "transduce")}
 
 # What format 1 left to the defaults of its release.
-_USUAL_1 = {"beam_width": 4, "rounds": 4, "units": 128, "policy_beam": 8}
-_USUAL_1 |= {"opinions": "none"}
+_USUAL_1: dict[str, Any] = {
+    "beam_width": 4,
+    "rounds": 4,
+    "units": 128,
+    "policy_beam": 8,
+    "opinions": "none",
+}
 _USUAL_1_BY_TASK: dict[str, dict[str, Any]] = {
     "sequence": {"steps": 5, "width": 32, "shortlist": 8, "states": 48},
     "grid": {"steps": 20, "width": 32},

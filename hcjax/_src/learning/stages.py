@@ -1,0 +1,119 @@
+"""The order of training: the policy, the folds, H and C, and the opinions."""
+
+from typing import TYPE_CHECKING, Any
+
+import jax
+import numpy as np
+
+from hcjax._src.core.closure import closure
+from hcjax._src.core.modules import bind
+from hcjax._src.core.types import Array, Input, Params
+from hcjax._src.learning.folds import Folds
+from hcjax._src.learning.opinions import Panel
+from hcjax._src.learning.policy import learn_policy
+from hcjax._src.learning.rankers import learn_rankers
+from hcjax._src.learning.searches import Fold
+from hcjax._src.learning.weighing import slices
+from hcjax._src.training import batches
+from hcjax._src.training.batches import Data
+from hcjax._src.training.fresh import Draws, Fresh, is_fresh
+from hcjax._src.training.learner import Learner
+
+if TYPE_CHECKING:
+    from hcjax._src.learning.recipe import Recipe
+
+
+def modules(
+    recipe: "Recipe", key: Array, data: Data | Fresh, dev: Data = None
+) -> Params:
+    """Trains the policy, any rankers and any opinions."""
+    _, fold_key, *keys, opinion_key = batches.keys(batches.generator(key), 5)
+    parts = _deal(recipe, fold_key, data) if _learns_rankers(recipe) else []
+    params = {"policy": (policy := _policy(recipe, key, data, dev))}
+    if parts:
+        folds = [
+            _fold(recipe, _policy(recipe, key, rest, dev) if rest else policy, part)
+            for rest, part in parts
+        ]
+        params |= learn_rankers(
+            keys,
+            folds,
+            heuristic=recipe.heuristic,
+            cost=recipe.cost,
+            loss=recipe.task.loss,
+            strategy=recipe.strategy,
+            dagger_rounds=recipe.dagger_rounds,
+            relaxed=recipe.relaxed,
+            oracle_heuristic=recipe.oracle_heuristic,
+            dev=[] if dev is None else [_fold(recipe, policy, dev)],
+        )
+    if isinstance(recipe.opinions, Panel):
+        params |= recipe.opinions.train(opinion_key, data, dev)
+    return params
+
+
+def with_trials(
+    recipe: "Recipe", key: Array, data: Data | Fresh, dev: Data
+) -> tuple[Params, list[tuple[Params, Data]]]:
+    """The same, and held-out examples, each with parameters that never saw them.
+
+    The policy learns from all the data. So do the others, unless one slice is held.
+    """
+    if dev is not None:
+        params = modules(recipe, key, data, dev)
+        return params, [(params, dev)]
+    if is_fresh(data):
+        params = modules(recipe, key, data)
+        return params, [(params, Draws(jax.random.fold_in(key, 1), data)())]
+
+    parts = slices(key, data, recipe.task, recipe.split, _learns_rankers(recipe))
+    if len(parts) == 1:
+        policy, (rest, own) = _policy(recipe, key, data), parts[0]
+        trial = modules(recipe, key, rest)
+        return trial | {"policy": policy}, [(trial, own)]
+
+    params = modules(recipe, key, data)
+    pairs = zip(batches.keys(batches.generator(key), len(parts)), parts, strict=True)
+    trials = [(modules(recipe, each, rest), own) for each, (rest, own) in pairs]
+    if recipe.keep_folds and isinstance(recipe.opinions, Panel) and trials:
+        params["folds"] = {
+            name: jax.tree.map(lambda *a: np.stack(a), *(t[name] for t, _ in trials))
+            for name in ["policy", *recipe.opinions.policies]
+        }
+    return params, trials
+
+
+def stacked(recipe: "Recipe", policy: Params, x: Input) -> Input:
+    """An input as the rankers see it."""
+    if recipe.stack is None:
+        return x
+    return recipe.stack(recipe.task, bind(recipe.policy.module, policy), x)
+
+
+def _learns_rankers(recipe: "Recipe") -> bool:
+    return isinstance(recipe.heuristic, Learner) or isinstance(recipe.cost, Learner)
+
+
+def _policy(
+    recipe: "Recipe", key: Array, data: Data | Fresh, dev: Data = None
+) -> Params:
+    own = batches.keys(batches.generator(key), 1)[0]
+    settings: Any = {"learner": recipe.policy, "algorithm": recipe.algorithm}
+    return learn_policy(own, data, task=recipe.task, dev=dev, **settings)
+
+
+def _deal(recipe: "Recipe", key: Array, data: Data | Fresh) -> Folds:
+    """Fresh examples need no cross-fitting, as the policy never sees them."""
+    if is_fresh(data):
+        draw = Draws(key, data)
+        return [([], draw()) for _ in range(recipe.folds)]
+    return recipe.split(key, data, recipe.folds)
+
+
+def _fold(recipe: "Recipe", policy: Params, data: Data) -> Fold:
+    """The search of examples that the policy has not seen."""
+    if recipe.stack is not None:
+        inputs, golds = zip(*batches.buckets(data), strict=True)
+        seen = batches.apply(closure(stacked, recipe, policy), list(inputs))
+        data = list(zip(seen, golds, strict=True))
+    return Fold(data, recipe.space(recipe.task, bind(recipe.policy.module, policy)))
