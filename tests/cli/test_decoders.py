@@ -7,9 +7,9 @@ import pytest
 from sklearn.metrics import f1_score
 from udtools import udeval
 
-QUICK = ["--folds=1", "--steps=2", "--width=3", "--ranker_epochs=1", "--json"]
-# H has the module of C, and its learner knows no task. The parser's test trains one.
-NO_H = "--algorithm=c_search"
+QUICK = ["--steps=2", "--width=3", "--json"]
+# H has the module of C, and neither its learner nor the check knows any task.
+NO_H = ["--algorithm=c_search", "--opinions=none", "--folds=1", "--ranker_epochs=1"]
 
 
 def treebank(count, seed, noise=0.0, tagged=True):
@@ -92,7 +92,8 @@ def round_trip(run, folder, task, train, test, *flags):
 
 def test_parses_score_as_under_the_official_scorer(run, tmp_path):
     train, test = treebank(60, 0) + treebank(40, 2, tagged=False), treebank(40, 1, 0.3)
-    figures, _ = round_trip(run, tmp_path, "parse", train, test, "--encoder=linear")
+    flags = ["--encoder=linear", "--hidden=8", "--layers=1", f"--dev={tmp_path}/test"]
+    figures, _ = round_trip(run, tmp_path, "parse", train, test, *flags)
     official = udeval.evaluate(
         *(udeval.load_conllu_file(str(tmp_path / name)) for name in ("test", "out"))
     )
@@ -110,7 +111,7 @@ def test_parses_score_as_under_the_official_scorer(run, tmp_path):
 
 def test_relations_keep_to_the_types_seen_and_score_as_in_scikit_learn(run, tmp_path):
     test = news(60, 1, noise=0.2)
-    flags = [NO_H, "--policy_algorithm=lols"]
+    flags = [*NO_H, "--policy_algorithm=lols"]
     figures, out = round_trip(
         run, tmp_path, "entity_relation", news(100, 0), test, *flags
     )
@@ -137,7 +138,7 @@ def test_relations_keep_to_the_types_seen_and_score_as_in_scikit_learn(run, tmp_
 
 def test_words_are_aligned(run, tmp_path):
     figures, out = round_trip(
-        run, tmp_path, "matching", bitext(80, 0), bitext(20, 1), NO_H
+        run, tmp_path, "matching", bitext(80, 0), bitext(20, 1), *NO_H
     )
     assert figures["link_f1"] == 100
     assert [{*line.split()} for line in out.splitlines()] == [
@@ -172,8 +173,9 @@ def test_items_are_matched_from_arrays(run, tmp_path):
 def test_strings_change_their_length(run, tmp_path):
     test = spellings(19, 1) + "tat\tt o t t\n"
     flags = ["--hidden=16", "--layers=1", "--dropout=0", "--learning_rate=0.02"]
+    flags.append(f"--dev={tmp_path}/test")
     figures, out = round_trip(
-        run, tmp_path, "transduce", spellings(99, 0), test, NO_H, *flags
+        run, tmp_path, "transduce", spellings(99, 0), test, *flags
     )
     assert out.startswith(spellings(19, 1))
     symbols = len(test.split()) - 20

@@ -81,7 +81,7 @@ def test_the_saved_flags_repeat_the_run(work, run, tmp_path):
         "train", f"--flagfile={work}/flags.txt", f"--workdir={tmp_path}", "--json"
     )
     assert printed.out == (tmp_path / "metrics.json").read_text()
-    assert "trained cost" in printed.err
+    assert "trained reversed" in printed.err and "no sure gain" in printed.err
     assert (tmp_path / "model.hcjax").read_bytes() == (
         work / "model.hcjax"
     ).read_bytes()
@@ -128,6 +128,28 @@ def test_a_long_sequence_is_tagged_as_well_as_short_ones(work, run, tmp_path):
     assert json.loads(printed.out)["span_f1"] > 95
 
 
+def test_a_list_of_outputs_is_counted_and_a_wrong_one_named(work, run, tmp_path):
+    def train(text, status=0):
+        (path := tmp_path / "list").write_text(text)
+        flags = [f"--flagfile={work}/flags.txt", f"--outputs={path}", "--overwrite"]
+        return run("train", *flags, f"--workdir={tmp_path}", status=status).err
+
+    assert "no outputs in it" in train("\n", 2)
+    assert "list:1: the training data has no label 'Ada'" in train("Ada met\n", 2)
+    assert "list:10: " in train("B-LOC I-LOC I-LOC\r\n" * 9 + "B-ORG\n")
+    surprises = []
+    for model in map(predictor.load, (work, tmp_path)):
+        scorer = model.recipe.opinions["outputs"].scorers(model.params["outputs"])[-1]
+        labels = [*map(model.problem.label_names.index, ["B-LOC", "I-LOC", "I-LOC"])]
+        surprises.append(scorer.score((), np.array(labels)))
+    assert surprises[1] < surprises[0] / 2
+
+
+def test_an_opinion_that_the_task_lacks_is_refused(work, run, tmp_path):
+    flags = [f"--train={work}/train", f"--workdir={tmp_path}", "--opinions=network"]
+    assert "some of reversed, outputs, rankers" in run("train", *flags, status=2).err
+
+
 def test_empty_in_empty_out(work, run, tmp_path):
     (tmp_path / "empty").touch()
     assert (
@@ -159,7 +181,7 @@ def test_an_unseen_label_is_wrong_and_warned_of_once(policy, run, tmp_path):
         (
             "columns",
             "--algorithm=c_search --optimizer=passive_aggressive --folds=1 --history=2"
-            " --loss=hamming --order=1 --space=flipbit",
+            " --loss=hamming --order=1 --space=flipbit --opinions=none",
         ),
     ],
 )
@@ -268,7 +290,9 @@ def test_diagnose_names_the_part_that_adds_the_most_loss(work, run, tmp_path):
     text = (work / "test").read_text("utf-8")
     (tmp_path / "odd").write_text(text.replace("\tO\n", "\tB-LOC\n", 9), "utf-8")
     # Of the losses, this one takes the least compiling.
-    predictor.load(work).changed(loss="hamming").save(tmp_path / "model")
+    model = predictor.load(work).changed(loss="hamming")
+    model.params["verdict"]["doubt"] = np.float32(1e30)  # every step, as under HL
+    model.save(tmp_path / "model")
     flags = [
         f"--model={tmp_path}/model",
         f"--test={tmp_path}/odd",

@@ -27,6 +27,7 @@ FLAGS = [
     *("--policy_algorithm=dagger", "--folds=2", "--steps=2", "--dropout=0.5"),
     *("--epochs=3", "--patience=2", "--batch_tokens=18", "--optimizer=sgd", "--json"),
     *("--space=flipbit", "--loss=hamming", "--order=1"),  # the least to compile
+    "--opinions=rankers,outputs",
 ]
 
 

@@ -70,6 +70,9 @@ TASKS = {
 }
 
 
+RANKER = " --algorithm=c_search --folds=1 --opinions=none"
+
+
 def train(run, folder, task, flags=""):
     write, own = TASKS[task]
     files = [
@@ -93,11 +96,10 @@ def train(run, folder, task, flags=""):
     [
         ("grid", "--algorithm=lols"),
         ("graph", "--algorithm=searn --rounds=2"),
-        ("graph", "--policy_algorithm=lols --space=lds --algorithm=c_search --folds=1"),
+        ("graph", "--policy_algorithm=lols --space=lds" + RANKER),
         (
             "multilabel",
-            "--policy_algorithm=aggrevate --space=lds --top_k=1 --stack=off"
-            " --algorithm=c_search --folds=1",
+            "--policy_algorithm=aggrevate --space=lds --top_k=1 --stack=off" + RANKER,
         ),
     ],
 )
@@ -106,7 +108,7 @@ def test_the_tasks_train_with_other_algorithms(task, flags, run, tmp_path):
 
 
 def test_grids_get_masks_and_overlays(run, tmp_path):
-    figures, model = train(run, tmp_path, "grid")
+    figures, model = train(run, tmp_path, "grid", f"--dev={tmp_path}/test")
     assert (figures["error"], figures["pixel_accuracy"]) == (0, 100)
     run("predict", model, f"--input={tmp_path}/test/images", f"--output={tmp_path}/out")
     for i in range(12):
@@ -180,7 +182,6 @@ def test_one_graph_spreads_its_training_labels_and_no_others(run, tmp_path):
         "--json",
         "--epochs=30",
         "--steps=2",
-        "--algorithm=c_search",
     )
     assert json.loads(printed.out)["error"] == 0
     wrong = write("wrong.content", lambda i: "A")

@@ -6,13 +6,13 @@ Run it once for each new version of the model file. Older folders never change.
 """
 
 import pathlib
-import shutil
 import sys
 import tempfile
 
 import numpy as np
 
 from hcjax._src.cli.main import main
+from hcjax._src.run import predictor
 from tests.cli import test_decoders, test_main, test_structures
 
 
@@ -54,10 +54,19 @@ def make(task, folder):
     folder.mkdir(parents=True)
     with tempfile.TemporaryDirectory() as work:
         train = write(pathlib.Path(work, "data"), 0)
-        flags = [*flags.split(), "--confidence", "--steps=2", "--folds=1"]
+        flags = [*flags.split(), "--confidence", "--steps=2"]
         command = ["train", f"--task={task}", f"--train={train}", f"--workdir={work}"]
         assert not main([*command, *flags])
-        shutil.copy(f"{work}/model.hcjax", folder)
+        model = predictor.load(work)
+    keep(model, folder, write)
+
+
+def keep(model, folder, write):
+    # The policy is never wrong on such data, so no other opinion would have a say.
+    verdict = model.params["verdict"]
+    verdict["weights"] = np.linspace(1, 0.5, len(verdict["weights"]), dtype="f")
+    verdict["doubt"] = np.float32(100)
+    model.save(folder / "model.hcjax")
     files = [
         f"--input={write(folder / 'input', 1, 4)}",
         f"--model={folder}/model.hcjax",

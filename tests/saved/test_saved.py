@@ -85,6 +85,7 @@ def test_an_interrupted_run_goes_on_to_the_model_of_an_unbroken_one(
     flags = "--policy_algorithm=dagger --folds=1 --steps=2 --epochs=3"
     assert main(["train", "--train=train", "--workdir=run", *flags.split()]) == 0
     assert "going on" in capsys.readouterr().err
+    assert "--opinions=none" in pathlib.Path("run/flags.txt").read_text()
     found, wanted = (
         model_file.read(path)["params"]
         for path in ("run/model.hcjax", "unbroken.hcjax")

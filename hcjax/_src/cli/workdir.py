@@ -33,11 +33,14 @@ _log = logging.getLogger("hcjax")
 def as_begun(files: Files, settings: Settings) -> Settings:
     """A run that version 0.1 left unfinished ends as it would have: no opinions."""
     path = pathlib.Path(str(files.workdir), _UNFINISHED, "flags.txt")
-    if files.overwrite or not settings.searches or not path.is_file():
-        return settings
-    if b"--samples=" in path.read_bytes():  # every later version writes that
+    if files.overwrite or not settings.searches or not _before_opinions(path):
         return settings
     return settings.changed(opinions=settings.opinions or "none")
+
+
+def _before_opinions(flags: pathlib.Path) -> bool:
+    """Whether version 0.1 wrote this flag file. Every later one writes --samples."""
+    return flags.is_file() and b"--samples=" not in flags.read_bytes()
 
 
 @contextlib.contextmanager
@@ -109,6 +112,7 @@ class Workdir:
         if not self._writes:
             return
         write_text(self.unfinished / "metrics.json", json.dumps(metrics) + "\n")
+        write_bytes(self.unfinished / "flags.txt", os.fsencode(self._flags))
         names = ["model.hcjax"]
         names += [f"model.{i + 1}.hcjax" for i in range(1, len(models))]
         for stale in self.path.glob("model.[0-9]*.hcjax"):
@@ -165,8 +169,11 @@ class Workdir:
 
     def _differences(self, path: pathlib.Path) -> str:
         """The first few flags of a file that are not this run's."""
+        words = [f"--flagfile={path.absolute()}"]
+        if self._settings.searches and _before_opinions(path):
+            words.append("--opinions=none")
         try:
-            old = options.resolved([f"--flagfile={path.absolute()}"], self._settings)
+            old = options.resolved(words, self._settings)
         except InputError:
             return f"a {path.name} that can't be read"
         new = options.resolved(self._flags.splitlines(), self._settings)
@@ -179,8 +186,9 @@ class Workdir:
             _log.info("going on from %s", self.unfinished)
             log.touch()
             lines = log.read_text(errors="replace").splitlines(keepends=True)
-        elif self.unfinished.exists():
-            shutil.rmtree(self.unfinished)
-        write_bytes(folder(self.unfinished) / "flags.txt", os.fsencode(self._flags))
+        else:
+            if self.unfinished.exists():
+                shutil.rmtree(self.unfinished)
+            write_bytes(folder(self.unfinished) / flags.name, os.fsencode(self._flags))
         self._logged = {line for line in lines if line.endswith("\n")}
         write_text(log, "".join(filter(self._logged.__contains__, lines)))
