@@ -3,8 +3,8 @@
     python -m experiments.search [--data_dir=DIR] [--publish] [TABLE ...]
     python -m experiments.search [--data_dir=DIR] ROW ...
 
-A ROW is one of the table `search`. Each run has a process of its own, so that its
-times hold all its compiling.
+A ROW is one of the table `search`. Each row has a process of its own, and the times
+of training are those of its first seed, so that they hold all its compiling.
 """
 
 import dataclasses
@@ -36,7 +36,7 @@ from hcjax._src.run.predictor import Predictor
 from hcjax._src.tasks.sequence import cmudict
 
 TABLES = ("search", "little_data")
-_BEAM, _MOST_MEMBERS = 4, 8
+_BEAM, _MOST_MEMBERS = 4, 5
 _SYSTEMS = ("Policy", "Beam", "Ensemble", "HC-Search")
 
 
@@ -56,7 +56,7 @@ class Row(NamedTuple):
 
 ROWS = {
     "hw_small": Row("error", ("--dataset=hw_small",)),
-    "hw_large": Row("error", ("--dataset=hw_large",)),
+    "hw_large": Row("error", ("--dataset=hw_large",), slow=True),
     "unseen_words": Row("error", ("--dataset=hw_small", "--l2=3", "--steps=10")),
     "nettalk_stress": Row("error", ("--dataset=nettalk_stress",)),
     "nettalk_phoneme": Row("error", ("--dataset=nettalk_phoneme",)),
@@ -89,8 +89,15 @@ _LITTLE = {
 _SIZES = (100, 300, 1200)
 
 
-def compare(name: str, seed: str, data_dir: str | None) -> dict[str, float]:
-    """The figures and the CPU seconds of a row's systems, as means over its splits."""
+def compare(name: str, seeds: list[str], data_dir: str | None) -> list[Any]:
+    """By seed, the figures and the CPU seconds of a row's systems."""
+    return [_of_seed(name, seed, data_dir, seed == seeds[0]) for seed in seeds]
+
+
+def _of_seed(
+    name: str, seed: str, data_dir: str | None, cold: bool
+) -> dict[str, float]:
+    """Means over the row's splits."""
     row = ROWS[name]
     flags = row.flags or (f"--flagfile={runs.CONFIGS / name}.flags",)
     reader, rounds = _data([*flags, f"--seed={seed}"], data_dir)
@@ -100,7 +107,7 @@ def compare(name: str, seed: str, data_dir: str | None) -> dict[str, float]:
             path = _spellings(pathlib.Path(folder, "words"), test)
             reader = replace(reader, settings=reader.settings.changed(outputs=path))
             rounds = [(train, None, test)]
-        found = [_systems(row, reader, *splits) for splits in rounds]
+        found = [_systems(row, reader, *splits, cold) for splits in rounds]
     return {key: statistics.mean(each[key] for each in found) for key in found[0]}
 
 
@@ -158,14 +165,15 @@ def _clocked(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[Any, fl
 
 
 def _systems(
-    row: Row, reader: Problem, data: Any, dev: Any, test: Any
+    row: Row, reader: Problem, data: Any, dev: Any, test: Any, cold: bool
 ) -> dict[str, float]:
     s = reader.settings
     if dev is None:
         data, dev = training.hold_out(data, s)
     train = functools.partial(_clocked, _train, reader, data, dev)
     (second, _), alone = train(algorithm=s.policy_name, seed=s.seed + 100)
-    jax.clear_caches()
+    if cold:
+        jax.clear_caches()
     (model, prepared), whole = train()
 
     # The ensemble has as many policies as could be trained in HC-Search's time.
@@ -213,9 +221,7 @@ def _kept(fn: Callable[..., Any], name: str, seeds: Any) -> Any:
 
 def _search_lines(name: str) -> list[list[str]]:
     row = ROWS[name]
-    found = [
-        _kept(compare, name, seed) for seed in SEEDS.value[: 1 if row.slow else None]
-    ]
+    found = _kept(compare, name, SEEDS.value[: 1 if row.slow else None])
     mean = {key: statistics.mean(each[key] for each in found) for key in found[0]}
     figures = [
         f"{mean[key]:.2f}" if key in mean else ""
@@ -223,14 +229,14 @@ def _search_lines(name: str) -> list[list[str]]:
     ]
     figures[-1] += f" ({mean['members']:.0f})"
     figures.append(runs.summary([each["HC-Search"] for each in found]))
-    alone, base = mean["policy's training"], mean["Policy seconds"]
+    alone, base = found[0]["policy's training"], mean["Policy seconds"]
     times = [f"{mean[f'{key} seconds'] / base:.1f}" for key in _SYSTEMS[1:]]
     line = [
         f"`{name}`",
         accuracy.label(row.figure),
         *figures,
         f"{100 * mean['searches']:.0f}%",
-        f"{alone:.0f} s; {mean['training'] / alone:.1f}",
+        f"{alone:.0f} s; {found[0]['training'] / alone:.1f}",
         f"{1000 * base:,.0f} ms; {', '.join(times)}",
     ]
     if not row.also:

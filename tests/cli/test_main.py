@@ -146,8 +146,8 @@ def test_a_list_of_outputs_is_counted_and_a_wrong_one_named(work, run, tmp_path)
 
 
 def test_an_opinion_that_the_task_lacks_is_refused(work, run, tmp_path):
-    flags = [f"--train={work}/train", f"--workdir={tmp_path}", "--opinions=network"]
-    assert "some of reversed, outputs, rankers" in run("train", *flags, status=2).err
+    flags = [f"--train={work}/train", f"--workdir={tmp_path}", "--opinions=twin"]
+    assert "reversed, network, outputs" in run("train", *flags, status=2).err
 
 
 def test_empty_in_empty_out(work, run, tmp_path):

@@ -84,15 +84,12 @@ def test_constraints_hold_where_search_may_not_overrule(params):
 
 def test_the_weights_come_from_examples_that_the_policy_never_saw(monkeypatch):
     policies = watch(monkeypatch, stages, "learn_policy")
-    recipe = dataclasses.replace(RECIPE, keep_folds=True)
-    params, trials = stages.with_trials(recipe, KEY, TRAIN, None)
+    params, trials = stages.with_trials(RECIPE, KEY, TRAIN, None)
     seen = {test_recipe.weights(found): inputs(data) for _, data, found in policies}
     assert seen[test_recipe.weights(params["policy"])] == inputs(TRAIN)
     assert sum(batches.count(own) for _, own in trials) == len(TRAIN[0])
     for trial, own in trials:
         assert seen[test_recipe.weights(trial["policy"])] == inputs(TRAIN) - inputs(own)
-    kept = params["folds"]["policy"]["params"]["weights"]
-    assert [*map(tuple, kept)] == [test_recipe.weights(t["policy"]) for t, _ in trials]
 
 
 def test_parameters_load_with_their_verdict(params, tmp_path):

@@ -11,7 +11,7 @@ from hcjax._src.tasks.sequence import cmudict
 from hcjax._src.tasks.sequence.settings import SequenceSettings
 
 _SETTINGS = SequenceSettings(
-    window=4, affixes=0, shape=False, order=4, input_order=1, steps=6
+    window=4, affixes=0, shape=False, order=4, input_order=1, steps=6, opinions="none"
 )
 _TRAIN, _TEST = (0, 15), (96, 100)  # percentiles of the words' hashes
 _SHOWN = 8

@@ -9,7 +9,6 @@ import jax
 import jax.numpy as jnp
 
 from hcjax._src.core.closure import closure, identity
-from hcjax._src.core.mixture import Mixture
 from hcjax._src.core.modules import Module, bind, init
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.task import Task
@@ -55,7 +54,7 @@ class Panel(Mapping[str, Opinion]):
     def __init__(self, given: Mapping[str, Opinion | Ranker]) -> None:
         if not isinstance(given, Mapping):
             raise TypeError(f"opinions must be a dict by name, not {given!r:.60}")
-        for name in given.keys() & {"policy", "heuristic", "cost", "folds", "verdict"}:
+        for name in given.keys() & {"policy", "heuristic", "cost", "verdict"}:
             raise ValueError(f"{name!r} is taken; give that opinion another name")
         self._own = {name: _opinion(each, name) for name, each in given.items()}
 
@@ -74,11 +73,6 @@ class Panel(Mapping[str, Opinion]):
     def __hash__(self) -> int:
         return hash(tuple(self.items()))
 
-    @property
-    def policies(self) -> list[str]:
-        """The names of those that are policies."""
-        return [name for name, each in self.items() if isinstance(each, OtherPolicy)]
-
     def init(self, key: Array, x: Input, y: Output) -> Params:
         """Each one's parameters, by its name."""
         return {name: each.init(key, x, y) for name, each in self.items()}
@@ -93,18 +87,6 @@ class Panel(Mapping[str, Opinion]):
     def scorers(self, params: Params) -> list[Scorer]:
         """Those of them all, in order."""
         return [s for name, each in self.items() for s in each.scorers(params[name])]
-
-
-def pooled(params: Params) -> Params:
-    """Each policy as a mixture with its "folds", in which it has as much say as two."""
-
-    def mixture(own: Params, folds: Params) -> Mixture:
-        members = jax.tree.map(lambda a, b: jnp.concatenate([a[None], b]), own, folds)
-        weights = jnp.ones(len(jax.tree.leaves(members)[0])).at[0].set(2)
-        return Mixture(members=members, weights=weights / weights.sum())
-
-    folds = params.get("folds", {})
-    return params | {name: mixture(params[name], folds[name]) for name in folds}
 
 
 def _opinion(given: Opinion | Ranker, name: str) -> Opinion:

@@ -23,7 +23,7 @@ from hcjax._src.learning import stages
 from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.diagnosis import Diagnosis, diagnose
 from hcjax._src.learning.folds import Split, split_examples
-from hcjax._src.learning.opinions import Opinion, Panel, pooled
+from hcjax._src.learning.opinions import Opinion, Panel
 from hcjax._src.learning.policy import initial_policy
 from hcjax._src.learning.rankers import Ranker, check_ranker, scorer_of
 from hcjax._src.learning.surprise import own_surprise
@@ -87,8 +87,6 @@ class Recipe:
             weighted sum of those, of the policy's own and of any `cost`, and so is H
             unless there is a `heuristic`. Held-out data sets the weights, and where
             search may overrule the policy. `{}` asks for that check alone.
-        keep_folds: whether the policies that were trained to hold out each third of
-            little data go on to vote in the opinions. That pays for networks.
     """
 
     task: Task
@@ -105,7 +103,6 @@ class Recipe:
     relaxed: bool = True
     oracle_heuristic: bool = False
     opinions: Mapping[str, Opinion | Ranker] | None = None
-    keep_folds: bool = False
 
     def __post_init__(self) -> None:
         check_learner(self.policy, "policy")
@@ -297,7 +294,7 @@ class Recipe:
         """The opinions beside the policy's."""
         assert isinstance(self.opinions, Panel)
         own = [] if self.cost is None else [scorer_of(self.cost, params.get("cost"))]
-        return [*own, *self.opinions.scorers(pooled(params))]
+        return [*own, *self.opinions.scorers(params)]
 
     def _search(
         self,
@@ -334,10 +331,7 @@ class Recipe:
         space = self.space(within.task, policy)
         scorers, opinions, incumbent, ahead = {}, [], None, None
         if self.opinions is not None:
-            voters = policy
-            if "folds" in params:
-                voters = bind(self.policy.module, pooled(params)["policy"])
-            every = own_surprise(self.task, voters, space, x), *self._others(params)
+            every = own_surprise(self.task, policy, space, x), *self._others(params)
             opinions = [encoded_once(each, stacked) for each in every]
             scorers["C"] = weighted(opinions, params["verdict"]["weights"])
             incumbent, ahead = within._glance(params, policy, x)

@@ -18,11 +18,9 @@ def save(path: files.Path, params: Params) -> None:
 def load(path: files.Path, recipe: Model, x: Input) -> Params:
     """Loads parameters, and checks that they fit a recipe and a sample input."""
     params = model_file.read(path)["params"]
-    # Whether any fold policies were kept depends on the data, and not on the recipe.
-    folds = {"folds": params.pop("folds")} if "folds" in params else {}
     check_shapes(path, params, needed := shapes_of(recipe, x))
     # A file doesn't keep the boxes of `nn.with_partitioning`.
-    return jax.device_put(nn.meta.replace_boxed(needed, params) | folds)
+    return jax.device_put(nn.meta.replace_boxed(needed, params))
 
 
 def shapes_of(model: Model, x: Input) -> Params:

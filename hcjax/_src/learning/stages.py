@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 import jax
-import numpy as np
 
 from hcjax._src.core.closure import closure
 from hcjax._src.core.modules import bind
@@ -75,11 +74,6 @@ def with_trials(
     params = modules(recipe, key, data)
     pairs = zip(batches.keys(batches.generator(key), len(parts)), parts, strict=True)
     trials = [(modules(recipe, each, rest), own) for each, (rest, own) in pairs]
-    if recipe.keep_folds and isinstance(recipe.opinions, Panel) and trials:
-        params["folds"] = {
-            name: jax.tree.map(lambda *a: np.stack(a), *(t[name] for t, _ in trials))
-            for name in ["policy", *recipe.opinions.policies]
-        }
     return params, trials
 
 

@@ -134,7 +134,6 @@ def assemble(
         opinions=None
         if names is None
         else {n: opinion(n) for n in names if n != "rankers"},
-        keep_folds="policy" in parts.neural,
     )
 
 

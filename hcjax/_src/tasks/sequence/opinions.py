@@ -1,4 +1,4 @@
-"""The opinion of a second policy, which labels a sequence from its end."""
+"""The opinions of further policies. Their task has `chain`, which gives factors."""
 
 import dataclasses
 
@@ -13,15 +13,20 @@ from hcjax._src.learning.surprise import chain_surprise
 
 
 def backwards(task: Task, policy: Module) -> OtherPolicy:
-    """From a task that has `chain`, so that all the successors are scored at once."""
-    return _Backwards(task, policy, _turn, _turn_gold)
+    """One that labels a sequence from its end."""
+    return _Chained(task, policy, _turn, _turn_gold)
+
+
+def forwards(task: Task, policy: Module) -> OtherPolicy:
+    """One that starts where the first does."""
+    return _Chained(task, policy)
 
 
 @dataclasses.dataclass(frozen=True)
-class _Backwards(OtherPolicy):
+class _Chained(OtherPolicy):
     def scorers(self, params: Params) -> list[Scorer]:
         policy = bind(self.policy.module, params)
-        return [chain_surprise(self.task, policy, backwards=True)]
+        return [chain_surprise(self.task, policy, backwards=self.turn is _turn)]
 
 
 def _turn(x: Tokens) -> Tokens:

@@ -26,7 +26,7 @@ from hcjax._src.tasks.sequence.model import (
     SequencePolicy,
     SequenceRanker,
 )
-from hcjax._src.tasks.sequence.opinions import backwards
+from hcjax._src.tasks.sequence.opinions import backwards, forwards
 from hcjax._src.tasks.sequence.span_losses import Scheme, SpanErrors, SpanF1
 from hcjax._src.tasks.sequence.task import sequence_task
 from hcjax._src.tasks.sequence.vocabulary import Vocabulary
@@ -68,16 +68,19 @@ def parts_of(
         )
     if s.searches:
         # The policy's own task, where that can serve, so as to share compiled code.
-        loss = (
-            rules["loss"]
-            if isinstance(rules["loss"], losses.LabelLoss)
-            else losses.hamming
-        )
+        own = rules["loss"]
+        loss = own if isinstance(own, losses.LabelLoss) else losses.hamming
         chain = shared(sequence_task, size, history=1, loss=loss, transitions=None)
-        second = SequencePolicy(size, features, 1, **modules.policy_options(s))
-        second = modules.encoded(problem, "policy", second, features)
+        others = (
+            SequencePolicy(size, features, seen, **modules.policy_options(s))
+            for seen in (0, 1)
+        )
+        blind, second = (
+            modules.encoded(problem, "policy", m, features) for m in others
+        )
         opinions = {
             "reversed": backwards(chain, second),
+            "network": forwards(chain, blind),
             "outputs": Ngrams(size, more=outputs),
         }
         parts = parts._replace(opinions=opinions)
