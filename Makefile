@@ -2,13 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-pretrained lint benchmark
 
 demo: .venv/demo.ready
 	$(BIN)/hcjax
 
 test: .venv/test.ready
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+
+# These download a small model, and take PyTorch for their truth.
+test-pretrained: .venv/test-pretrained.ready
+	$(BIN)/pytest -n 2 --dist loadfile tests/pretrained
 
 lint: .venv/test.ready
 	$(BIN)/ruff check .

@@ -15,6 +15,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle threads would spin
 tune_compiler()
 gc.set_threshold(100_000)
 
+collect_ignore = ["pretrained"]  # `make test-pretrained` runs those
+
 MAPS = pathlib.Path("/proc/self/maps")
 SLOW = {"cli", "saved", "test_examples.py", "test_package.py"}
 

@@ -16,7 +16,7 @@ ROOT = pathlib.Path(__file__).parents[1]
 LAYERS = [
     ["core"],
     ["search", "spaces", "nn", "io"],
-    ["training"],
+    ["training", "pretrained"],
     ["learning"],
     ["problem"],
     ["tasks"],

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hcjax._src.io import spill
+
 _LEAST_SAVING = 5_000  # padded tokens that a bucket must save to be worth compiling
 SLOW_COMPILING = 12_000  # the same, for a decoder with much to compile
 _ROW = 32  # tokens in a packed row
@@ -42,7 +44,7 @@ class Rows(NamedTuple):
         """`[N, T, ...]`, from a value for each token."""
         if values is None:
             return None
-        rows = values.take(self.tokens, axis=0)
+        rows = spill.take(values, self.tokens)
         rows[~self.mask] = fill
         return rows
 
@@ -148,22 +150,33 @@ def pack(lengths: np.ndarray, gap: int, cut: bool) -> list[Rows]:
         return []
     width = _ROW if cut else max(_ROW, int(padded(lengths.max())))
     starts, lengths = _pieces(lengths, width)
+    rows, offsets, widths = best_fit(lengths, np.full(len(lengths), width), gap)
+    tokens, each = np.full(widths.sum(), -1), np.arange(lengths.sum())
+    tokens[np.repeat(rows * width + offsets - starts, lengths) + each] = each
+    return [Rows(tokens.reshape(-1, width))]
 
-    # Best fit, longest first.
-    places, rows = np.zeros(len(lengths), np.int64), 0
+
+def best_fit(
+    lengths: np.ndarray, opened: np.ndarray, gap: int = 0
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each sequence's row and its offset there, and each row's width.
+
+    The longest go first. One that fits no row opens another, as wide as its `opened`.
+    """
+    rows, offsets = np.zeros((2, len(lengths)), np.int64)
+    widths: list[int] = []
     rooms: list[tuple[int, int]] = []  # the positions left in a row, and its number
     for i in np.argsort(-lengths, kind="stable").tolist():
         length = int(lengths[i])
-        fit = bisect.bisect(rooms, (length, -1))
-        room, row = rooms.pop(fit) if fit < len(rooms) else (width, rows)
-        rows = max(rows, row + 1)
-        places[i] = (row + 1) * width - room
+        if (fit := bisect.bisect(rooms, (length, -1))) < len(rooms):
+            room, row = rooms.pop(fit)
+        else:
+            room, row = int(opened[i]), len(widths)
+            widths.append(room)
+        rows[i], offsets[i] = row, widths[row] - room
         if room - length > gap:
             bisect.insort(rooms, (room - length - gap, row))
-
-    tokens, each = np.full(rows * width, -1), np.arange(lengths.sum())
-    tokens[np.repeat(places - starts, lengths) + each] = each
-    return [Rows(tokens.reshape(rows, width))]
+    return rows, offsets, np.array(widths, np.int64)
 
 
 def for_training(lengths: np.ndarray, gap: int | None) -> list[Rows]:

@@ -1,0 +1,97 @@
+"""Running a pretrained transformer over texts or images, in few compiled shapes."""
+
+import dataclasses
+import functools
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+
+import jax
+import numpy as np
+from PIL import Image
+from scipy import sparse
+
+from hcjax._src.core.types import Array, Params
+from hcjax._src.nn.transformer import Transformer
+from hcjax._src.pretrained.checkpoint import Checkpoint
+from hcjax._src.pretrained.pieces import Text
+
+_CPU, _ACCELERATOR = 2**10, 2**14  # pieces or patches in a batch
+_SMALL = 4  # times smaller, for the last rows
+
+
+@dataclasses.dataclass(frozen=True)
+class Frozen:
+    """The mean of the states of a checkpoint's layers `first` to `last`.
+
+    Layer 0 is the embeddings. No layer above `last` is loaded or run.
+    """
+
+    checkpoint: Checkpoint
+    first: int
+    last: int
+
+    def words(self, texts: Sequence[Text]) -> list[np.ndarray]:
+        """For each text `[words, D]`, the mean over each word's pieces."""
+        sizes, ends = self.checkpoint.sizes, np.cumsum([0, *map(len, texts)])
+        sums, counts = np.zeros((ends[-1], sizes.width), "f"), np.zeros(ends[-1], "f")
+        for rows in self.checkpoint.splitter.pack(texts, sizes.positions):
+            for batch, states in self._run(rows.pieces, rows.windows):
+                owners = rows.words[batch].ravel()
+                places = np.flatnonzero(owners >= 0)
+                own, which = np.unique(owners[places], return_inverse=True)
+                entries = np.ones(len(places), "f"), (which, places)
+                pool = sparse.csr_array(entries, (len(own), len(owners)))
+                sums[own] += pool @ states.reshape(len(owners), -1)
+                counts[own] += np.bincount(which)
+        sums /= counts[:, None]
+        return [sums[start:end] for start, end in itertools.pairwise(ends)]
+
+    def patches(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """For each image `[n², D]`, once all of it is stretched to n by n patches."""
+        x = np.stack([*map(self._pixels, images)])
+        batches = self._run(x, np.zeros(x.shape[:2], np.int32))
+        return [each[1:] for _, states in batches for each in states]
+
+    def _pixels(self, image: np.ndarray) -> np.ndarray:
+        sizes, (mean, deviation) = self.checkpoint.sizes, self.checkpoint.colours
+        n, side = math.isqrt(sizes.positions - 1), sizes.patch
+        square = Image.fromarray(image).resize(
+            (n * side,) * 2, Image.Resampling.BICUBIC
+        )
+        pixels = (np.asarray(square, np.float32) / 255 - mean) / deviation
+        patches = pixels.reshape(n, side, n, side, 3).swapaxes(1, 2).reshape(n * n, -1)
+        return np.pad(patches, ((1, 0), (0, 0)))
+
+    def _run(
+        self, x: np.ndarray, examples: np.ndarray
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Full batches of rows, and then small ones, so that little is padding."""
+        module, params = _loaded(self.checkpoint, max(self.last, 1))
+        room = _CPU if jax.default_backend() == "cpu" else _ACCELERATOR
+        size = max(room // x.shape[1], 1)
+        rest, small = len(x) - len(x) % size, -(-size // _SMALL)
+        starts = [*range(0, rest, size), *range(rest, len(x) + small, small)]
+        for start, end in itertools.pairwise(starts):
+            rows, layers = np.arange(start, end) % len(x), (self.first, self.last)
+            states = _states(module, layers, params, x[rows], examples[rows])
+            yield slice(start, end), np.asarray(states)[: len(x) - start]
+
+
+_loaded = functools.lru_cache(1)(Checkpoint.load)
+
+
+@functools.partial(
+    jax.jit,
+    static_argnums=(0, 1),
+    compiler_options={"xla_cpu_prefer_vector_width": 512},
+)
+def _states(
+    module: Transformer,
+    layers: tuple[int, int],
+    params: Params,
+    x: Array,
+    examples: Array,
+) -> Array:
+    states = jax.vmap(functools.partial(module.apply, params))(x, examples)
+    return states[:, layers[0] : layers[1] + 1].mean(axis=1)  # type: ignore[call-overload]

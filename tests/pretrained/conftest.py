@@ -1,0 +1,104 @@
+"""Tiny random models of each family, as transformers saves them."""
+
+import functools
+
+import pytest
+import tokenizers
+import torch
+import transformers
+from tokenizers import models, normalizers, pre_tokenizers, processors, trainers
+
+from tests.pretrained.made_up import WORDS
+
+SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+TEXT = {**SIZES, "vocab_size": 400, "max_position_embeddings": 26}
+INNER = {"intermediate_size": 24}
+# Those with a head have a prefix before their weights' names.
+FAMILIES = {
+    "bert": ("BertForMaskedLM", TEXT | INNER),
+    "minilm": ("BertModel", TEXT | INNER | {"max_position_embeddings": 200}),
+    "distilbert": ("DistilBertForMaskedLM", TEXT | {"hidden_dim": 24}),
+    "roberta": ("RobertaForMaskedLM", TEXT | INNER | {"hidden_act": "gelu_new"}),
+    "xlm-roberta": ("XLMRobertaForMaskedLM", TEXT | INNER | {"layer_norm_eps": 0.1}),
+    "vit": (
+        "ViTForImageClassification",
+        SIZES | INNER | {"image_size": 16, "patch_size": 4, "qkv_bias": False},
+    ),
+    "dinov2": ("Dinov2Model", SIZES | {"image_size": 28, "patch_size": 4}),
+}
+PIXELS = """{"size": {"shortest_edge": 20}, "crop_size": {"height": 16, "width": 16},
+    "image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.4]}"""
+
+
+def tokenizer_of(family):
+    """WordPiece, BPE of bytes or Unigram, as the real ones have."""
+    marks = ["<s>", "<pad>", "</s>", "<unk>"]
+    if family == "roberta":
+        found = tokenizers.Tokenizer(models.BPE())
+        found.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+        own = {"initial_alphabet": pre_tokenizers.ByteLevel.alphabet()}
+        trainer = trainers.BpeTrainer(vocab_size=280, special_tokens=marks, **own)
+        found.train_from_iterator([" " + word for word in WORDS], trainer)
+    elif family == "xlm-roberta":
+        pieces = {"▁", *"".join(WORDS), *("▁" + word[:2] for word in WORDS)}
+        scored = [(piece, -1.0) for piece in [*marks, *sorted(pieces)]]
+        found = tokenizers.Tokenizer(models.Unigram(scored, 3))
+        found.pre_tokenizer = pre_tokenizers.Sequence(
+            [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
+        )
+    else:
+        marks, text = ["[CLS]", "[PAD]", "[SEP]", "[UNK]"], " ".join(WORDS).lower()
+        pieces = {*(word[:2] for word in text.split()), *(f"##{c}" for c in text)}
+        ids = {piece: i for i, piece in enumerate([*marks, *sorted(pieces)])}
+        found = tokenizers.Tokenizer(models.WordPiece(ids))
+        found.normalizer = normalizers.BertNormalizer()
+        found.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+    found.add_special_tokens(marks)
+    found.post_processor = processors.BertProcessing((marks[2], 2), (marks[0], 0))
+    found.enable_truncation(8)  # as sentence-transformers leaves it
+    found.enable_padding(length=8, pad_id=1)
+    return found
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Gives a family's folder, and the model in PyTorch without its head."""
+
+    @functools.cache
+    def make(family, seed=0):
+        name, sizes = FAMILIES[family]
+        kind, folder = getattr(transformers, name), tmp_path_factory.mktemp(family)
+        torch.manual_seed(seed)
+        model = kind(kind.config_class(**sizes, pad_token_id=1)).eval()
+        for weights in model.requires_grad_(False).parameters():
+            weights += 0.3 * torch.randn_like(weights)  # no bias stays 0, nor scale 1
+        model.save_pretrained(folder)
+        if "patch_size" in sizes:
+            (folder / "preprocessor_config.json").write_text(PIXELS)
+        else:
+            tokenizer_of(family).save(str(folder / "tokenizer.json"))
+        return folder, model.base_model
+
+    return make
+
+
+@pytest.fixture(autouse=True)
+def own_store(tmp_path, monkeypatch):
+    """The folder of the outputs that a test's encoders keep."""
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache" / "hcjax" / "encoded"
+
+
+@pytest.fixture
+def encoded(monkeypatch):
+    """The texts that have gone through a transformer."""
+    from hcjax._src.pretrained.frozen import Frozen
+
+    seen, words = [], Frozen.words
+
+    def spy(self, texts):
+        seen.extend(texts)
+        return words(self, texts)
+
+    monkeypatch.setattr(Frozen, "words", spy)
+    return seen
