@@ -17,12 +17,12 @@ from hcjax._src.io.tables import MISSING, Column, Table
 _NARROW = 256  # so few features are made dense, however many are 0
 _MEANT_AS_NUMBER = re.compile(r"(?i)nan|[-+]?inf(inity)?|\W*\d[\d.,\s]*\W*")
 NO_NUMBER = re.compile(r"(?i)[#<]?n[/.]?a[.>]?|null|none|nil|missing|\\N|[-.\u2013]")
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # each character is a word
+UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # each character is a word
 _PUNCTUATION = (
     r"\s!-/:-@\[-`{-~\xa1-\xbf\u060c\u0964\u2010-\u205e\u3000-\u303f\uff01-\uff0f"
 )
-_WORD = re.compile(f"[{_UNSPACED}]|[^{_UNSPACED}{_PUNCTUATION}]+")
-_PIECE = re.compile(rf"[{_UNSPACED}]{{2}}|[^\W\d][^\s,;|{_UNSPACED}]*")
+_WORD = re.compile(f"[{UNSPACED}]|[^{UNSPACED}{_PUNCTUATION}]+")
+_PIECE = re.compile(rf"[{UNSPACED}]{{2}}|[^\W\d][^\s,;|{UNSPACED}]*")
 
 
 class Matrix(NamedTuple):
@@ -30,15 +30,22 @@ class Matrix(NamedTuple):
     values: `[rows, D]`, with NaN where one is missing.
     names: of the features: a column's, or `column=value` for a category or a word.
     kinds: "number", "category" or "text", by the name of each column.
+    texts: `[rows]` cells, by the name of each column of text.
     """
 
     values: sparse.csr_array
     names: list[str]
     kinds: dict[str, str]
+    texts: dict[str, np.ndarray]
 
     def select(self, rows: np.ndarray) -> "Matrix":
         """Some of the rows."""
-        return self._replace(values=self.values[rows])
+        texts = {name: cells[rows] for name, cells in self.texts.items()}
+        return self._replace(values=self.values[rows], texts=texts)
+
+    def cells(self, name: str) -> np.ndarray:
+        """Those of a column of text, which are empty if it lacks that."""
+        return self.texts.get(name, np.full(self.values.shape[0], "", object))
 
     def aligned(self, names: Sequence[str]) -> sparse.csr_array:
         """The features of these names, with 0 for any that it lacks."""
@@ -67,6 +74,7 @@ def from_table(
                 raise lacking(table, f"the model's feature {name!r}")
             columns.append(column._replace(name=name, kind=stated))
     names: list[str] = []
+    texts: dict[str, np.ndarray] = {}
     kinds, entries = {}, [(np.zeros(0, "f"), np.zeros(0, int), np.zeros(0, int))]
     for column in columns:
         symbolic = column.kind in ("category", "text")
@@ -82,9 +90,14 @@ def from_table(
         entries.append((values[kept], rows[kept], len(names) + places[kept]))
         kinds[column.name] = kind
         names += own
+        if kind == "text":
+            texts[column.name] = np.full(len(table.lines), "", object)
+            filled = slice(None) if column.rows is None else column.rows
+            texts[column.name][filled] = column.cells
     data, *indices = map(np.concatenate, zip(*entries, strict=True))
     shape = (len(table.lines), len(names))
-    return Matrix(sparse.csr_array((data, tuple(indices)), shape=shape), names, kinds)
+    matrix = sparse.csr_array((data, tuple(indices)), shape=shape)
+    return Matrix(matrix, names, kinds, texts)
 
 
 def numbers(table: Table, column: Column) -> np.ndarray:
@@ -154,9 +167,13 @@ def stack(matrices: Sequence[Matrix]) -> Matrix:
     """The rows of several matrices, one after another."""
     names = list(dict.fromkeys(name for matrix in matrices for name in matrix.names))
     values = sparse.vstack([matrix.aligned(names) for matrix in matrices], format="csr")
-    return Matrix(
-        values, names, dict(collections.ChainMap(*(m.kinds for m in matrices)))
-    )
+    kinds = dict(collections.ChainMap(*(m.kinds for m in matrices)))
+    texts = {
+        name: np.concatenate([m.cells(name) for m in matrices])
+        for name in kinds
+        if kinds[name] == "text"
+    }
+    return Matrix(values, names, kinds, texts)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -213,6 +230,11 @@ class Scaler:
             name for name in dict.fromkeys([*own, *self.kinds]) if name in self.kinds
         ]
 
+    @property
+    def texts(self) -> list[str]:
+        """The columns of text."""
+        return sorted(name for name, kind in self.kinds.items() if kind == "text")
+
     def __call__(self, matrix: Matrix) -> tuple[Any, Any, Any]:
         """Dense features `[rows, D]`, or else sparse ids and values `[rows, F]`."""
         values = matrix.aligned(self.names)
@@ -231,4 +253,4 @@ class Scaler:
     def empty(self, rows: int) -> Matrix:
         """Rows of zeros, with these features."""
         values = sparse.csr_array((rows, len(self.names)), dtype=np.float32)
-        return Matrix(values, self.names, self.kinds)
+        return Matrix(values, self.names, self.kinds, {})

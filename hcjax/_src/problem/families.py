@@ -1,5 +1,6 @@
 """Settings that several tasks share. No JAX is imported."""
 
+import re
 from typing import Any
 
 from hcjax._src.core.errors import InputError
@@ -181,6 +182,58 @@ class Spelled(Settings):
     def idle(self) -> set[str]:
         used = self.searches and "outputs" in self.opinion_names(self.usual())
         return super().idle() | names_where({"outputs": not used})
+
+
+class Pretrained(Settings):
+    """Of a task whose input a pretrained transformer may read."""
+
+    pretrained: str | None = option(
+        None,
+        "A frozen transformer that adds features: a name on the Hugging Face Hub, with"
+        " any @REVISION, or a folder. For a trained model, where its own is now.",
+        when="any",
+    )
+    pretrained_layers: str | None = option(
+        None,
+        "Those whose states are averaged, as in 6-9. By default the third quarter for"
+        " words, and else the last.",
+        when="model",
+    )
+
+    @property
+    def stage_flags(self) -> list[str]:
+        """The names of those that are given, of the settings that name a stage."""
+        return [n for n in ("pretrained", "vectors", "gazetteer") if vars(self).get(n)]
+
+    @property
+    def layer_range(self) -> tuple[int, int] | None:
+        """The first and the last."""
+        if (text := self.pretrained_layers) is None:
+            return None
+        found = re.fullmatch(r"([0-9]{1,3})(?:-([0-9]{1,3}))?", text)
+        if not found or int(found[1]) > int(found[2] or found[1]):
+            raise InputError(f"--pretrained_layers must be like 6-9 or 12, not {text}")
+        return int(found[1]), int(found[2] or found[1])
+
+    def idle(self) -> set[str]:
+        return super().idle() | names_where({"pretrained_layers": not self.pretrained})
+
+
+class Lexical(Pretrained):
+    """Of a task whose words may also be looked up in lists."""
+
+    vectors: str | None = option(
+        None,
+        "A text file of word vectors, as word2vec, GloVe and fastText write. The model"
+        " keeps them.",
+        when="model",
+    )
+    gazetteer: str | None = option(
+        None,
+        "A file of names, one a line, each with any type after a tab. The model keeps"
+        " them.",
+        when="model",
+    )
 
 
 class Residual(Settings):

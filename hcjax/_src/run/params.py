@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 from collections.abc import Iterable, Mapping
 from typing import Any, ClassVar, Self
 
@@ -51,9 +52,9 @@ class Params:
         return Tags(None, TargetTags(required=True))
 
     def _settings(self) -> dict[str, Any]:
-        """By name, with NumPy's numbers as Python's."""
+        """By name, with NumPy's numbers as Python's, and paths as strings."""
         pairs = ((n, v) for n, v in self.get_params().items() if n not in self._OWN)
-        return {n: v.item() if isinstance(v, np.generic) else v for n, v in pairs}
+        return {name: _plain(value) for name, value in pairs}
 
     def _defaults(self) -> dict[str, Any]:
         """Those of the task's settings. A task that isn't one is refused by `fit`."""
@@ -72,6 +73,12 @@ class Params:
                 f"this {type(self).__name__} has no setting {name!r}; the manual's"
                 " flags.md lists them, and switching.md has those of CRFsuite"
             )
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.item() if isinstance(value, np.generic) else value
 
 
 @functools.cache

@@ -10,6 +10,12 @@ from typing import Any
 _SINCE_1 = {"policy_beam": None, "samples": 1, "temperature": 1.0, "opinions": None}
 _SINCE_1_BY_TASK = {task: {"outputs": None} for task in ("sequence", "transduce")}
 
+# The settings of a pretrained stage, which format 1 and the first files of 2 lack.
+_ENCODER = {"pretrained": None, "pretrained_layers": None}
+_LISTS = _ENCODER | {"vectors": None, "gazetteer": None}
+_NO_STAGE = dict.fromkeys(("grid", "graph", "multilabel", "matching"), _ENCODER)
+_NO_STAGE |= dict.fromkeys(("sequence", "parse", "entity_relation"), _LISTS)
+
 # What format 1 left to the defaults of its release.
 _USUAL_1: dict[str, Any] = {
     "beam_width": 4,
@@ -32,6 +38,8 @@ _USUAL_1_BY_TASK: dict[str, dict[str, Any]] = {
 
 def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
     """A model's content, as the present version would have written it."""
+    lacking = _NO_STAGE.get(saved["settings"]["task"], {})
+    saved = saved | {"settings": lacking | saved["settings"]}
     return saved if "usual" in saved else _from_1(saved)
 
 

@@ -3,12 +3,13 @@
 import flax.linen as nn
 import jax.numpy as jnp
 
-from hcjax._src.core.types import NONE, Array
+from hcjax._src.core.types import NONE, Array, Tokens
 from hcjax._src.nn.conjunctions import Conjunctions, Residual, at
-from hcjax._src.nn.tokens import token_layer
+from hcjax._src.nn.tokens import TokenLinear, token_layer
 from hcjax._src.tasks.entity_relation.task import Mentions
 
 _BITS = 14
+_RANK = 32  # of the product of two entities' dense features
 
 
 class EntityRelationPolicy(nn.Module):
@@ -36,6 +37,7 @@ class EntityRelationPolicy(nn.Module):
             token_layer(size, self.num_features, self.hidden, self.dropout)
             for _ in range(2)
         )
+        self.products = _Products(size, self.dropout)
         templates = (
             "way+before way+h+t way+back way+h+t+out way+h+t+in way+h+t+up way+h+t+down"
         )
@@ -45,6 +47,8 @@ class EntityRelationPolicy(nn.Module):
         """`[E, E, A]`, what the features alone say."""
         types = self.entities(x.entities)
         relations = self.pairs(x.pairs).reshape(len(types), *types.shape)
+        if x.entities.dense is not None:
+            relations += self.products(x.entities)
         return jnp.where(jnp.eye(len(types), dtype=bool)[..., None], types, relations)
 
     def score(self, encoded: Array, features: tuple[Array, ...]) -> Array:
@@ -67,6 +71,20 @@ class EntityRelationPolicy(nn.Module):
             "down": rows[1].max(),
         }
         return encoded[head, tail] + self.around(atoms)
+
+
+class _Products(nn.Module):
+    """`[E, E, size]`, a bilinear form of low rank in the head and the tail."""
+
+    size: int
+    dropout: float
+
+    @nn.compact
+    def __call__(self, entities: Tokens) -> Array:
+        layer = TokenLinear(2 * _RANK, dropout=self.dropout, stddev=0.1)
+        heads, tails = jnp.split(jnp.tanh(layer(entities._replace(sparse=None))), 2, 1)
+        out = nn.Dense(self.size, False, kernel_init=nn.initializers.zeros_init())
+        return out(heads[:, None] * tails)
 
 
 class EntityRelationRanker(Residual):

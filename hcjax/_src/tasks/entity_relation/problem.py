@@ -18,6 +18,7 @@ from hcjax._src.problem.metrics import f1, f1_tally, warn_of_unseen
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.sharing import shared
+from hcjax._src.problem.stage import Staged, beside
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.entity_relation import corp, named, relations, values
@@ -34,7 +35,7 @@ _OTHER = "Other"  # the type of entities that are of no interest
 _NO_RELATION = ("no_relation", "NO_RELATION", "NoRelation", "none", "NONE")
 
 
-class Extraction(TextProblem):
+class Extraction(Staged, TextProblem):
     """Attributes:
     types, relations: their names.
     signatures: `[K, K, R]`, the argument types that training saw with each relation.
@@ -79,6 +80,7 @@ class Extraction(TextProblem):
         corpus, template = _corpus(list(map(Text, data))), Template("bag", "form", (0,))
         self.types, self.relations, self.signatures = types, names, signatures
         self.featurizer = Featurizer.fit(corpus, (template,))
+        self.fit_stage(data.path, "word", [s.words for s in data if s.spans])
 
     def describe(self, data: Records[Annotated]) -> str:
         s = next((s for s in data if s.relations), data.items[0])
@@ -141,7 +143,11 @@ class Extraction(TextProblem):
         def collect(outputs: list[np.ndarray]) -> list[Prediction]:
             return list(map(self._spell, texts, padding.ungroup(groups, outputs)))
 
-        inputs = [self._inputs([texts[i] for i in own], size) for size, own in groups]
+        dense, firsts = self._entities(data, texts, use), sizes.cumsum() - sizes
+        inputs = [
+            self._inputs([texts[i] for i in own], size, dense, firsts[own])
+            for size, own in groups
+        ]
         owners = [
             np.minimum(each[:, :, None], each[:, None]).reshape(len(each), -1)
             for each in padding.owners(groups, sizes)
@@ -232,7 +238,24 @@ class Extraction(TextProblem):
             found.append(f1_tally(*sides))
         return found
 
-    def _inputs(self, texts: list[Text], size: int) -> Mentions:
+    def _entities(
+        self, data: Records[Annotated], texts: list[Text], use: Use
+    ) -> np.ndarray | None:
+        """`[entities, D]`: the mean over each one's words of the stage's features."""
+        spans = [text.spans for text in texts if text.spans]
+        if (found := self.of_texts([s.words for s in data if s.spans], use)) is None:
+            return None
+        blocks = (
+            np.stack([words[start:end].mean(axis=0) for start, end in own])
+            for words, own in zip(found, spans, strict=True)
+        )
+        empty = np.zeros((1, self.stage.width), np.float16)  # for padding to point at
+        rows = sum(map(len, spans)) + 1
+        return beside(None, itertools.chain(blocks, [empty]), rows)
+
+    def _inputs(
+        self, texts: list[Text], size: int, dense: np.ndarray | None, firsts: np.ndarray
+    ) -> Mentions:
         ids = self.featurizer(_corpus(texts))[0]
         assert ids is not None
         features = (None, ids, None)
@@ -241,9 +264,10 @@ class Extraction(TextProblem):
         grids = [np.fromiter(cells, int, n * n).reshape(n, n) for n in counts]
         rows = padding.stack(grids, [size, size])
         pairs = np.where(np.eye(size, dtype=bool), NONE, rows).reshape(len(rows), -1)
-        return Mentions(
-            tokens(features, rows.diagonal(0, 1, 2)), tokens(features, pairs)
-        )
+        entities = tokens(features, rows.diagonal(0, 1, 2))
+        own = np.where(entities.mask, firsts[:, None] + np.arange(size), NONE)
+        entities = entities._replace(dense=padding.Rows(own).gather(dense))
+        return Mentions(entities, tokens(features, pairs))
 
     def _number(self, text: Text, sentence: Annotated) -> np.ndarray:
         """`[E, E]`. A label that training never saw is one that no action gives."""

@@ -3,12 +3,13 @@
 from typing import Any
 
 from hcjax._src.problem.families import (
+    Lexical,
     Residual,
 )
 from hcjax._src.problem.options import option
 
 
-class ExtractionSettings(Residual):
+class ExtractionSettings(Residual, Lexical):
     task = "entity_relation"
     policy_algorithm = "dagger"
     learning_rate = 0.1

@@ -25,9 +25,10 @@ from hcjax._src.problem.metrics import (
     warn_of_unseen,
 )
 from hcjax._src.problem.parts import Parts
-from hcjax._src.problem.problem import Problem, note_labels
+from hcjax._src.problem.problem import note_labels
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.sharing import shared
+from hcjax._src.problem.stage import Staged, cells
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.graph import checks, graphs, named, paths, values
 from hcjax._src.tasks.graph.graphs import Graphs, Scalers
@@ -39,7 +40,7 @@ from hcjax._src.tasks.graph.task import graph_task, make_graph
 _NODES_A_STEP, _MOST_STEPS = 8, 1000
 
 
-class Nodes(Problem):
+class Nodes(Staged):
     """Attributes:
     labels: their names.
     nodes, edges: the scalers of their features.
@@ -72,7 +73,7 @@ class Nodes(Problem):
 
     def fit(self, data: Graphs) -> None:
         used = data.graph >= 0
-        nodes = Scaler.fit(data.nodes.select(np.flatnonzero(used)))
+        nodes = Scaler.fit(own := data.nodes.select(np.flatnonzero(used)))
         edges = Scaler.fit(
             data.links.select(np.flatnonzero(used[data.edges[:, 0]])), 1.0
         )
@@ -82,6 +83,7 @@ class Nodes(Problem):
                 " out columns of names or of text with --ignore_columns"
             )
         self.labels, self.nodes, self.edges = [], nodes, edges
+        self.fit_stage(data.path, "text", cells(nodes, own))
         self.extend(data)
         if not self.settings.ranks(self.usual):  # a step changes one node, and is cheap
             steps = np.bincount(data.graph[used]).max() // _NODES_A_STEP
@@ -140,7 +142,7 @@ class Nodes(Problem):
             logging.getLogger("hcjax").info(
                 "%s is the training graph, so %d labels are given", data.path, given
             )
-        buckets = list(self._buckets(data, known))
+        buckets = list(self._buckets(data, known, use))
         rows = [padding.Rows(nodes) for nodes, _ in buckets]
 
         def collect(outputs: list[np.ndarray]) -> list[str]:
@@ -241,10 +243,11 @@ class Nodes(Problem):
         return truth
 
     def _buckets(
-        self, data: Graphs, known: np.ndarray
+        self, data: Graphs, known: np.ndarray, use: Use
     ) -> Iterator[tuple[np.ndarray, Graph]]:
         """Graphs whose sizes are within a factor of 4, with their `[B, N]` nodes."""
-        features, links = self.nodes(data.nodes), self.edges(data.links)[0]
+        features = self.with_columns(self.nodes, data.nodes, use)
+        links = self.edges(data.links)[0]
         members = _grouped(data.graph, data.numbers)
         joins = _grouped(data.graph[data.edges[:, 0]], data.numbers)
         sizes = np.array([[*map(len, members)], [*map(len, joins)]], int).T

@@ -5,6 +5,7 @@ from typing import Any
 from hcjax._src.problem.families import (
     EncodedRankers,
     Labelling,
+    Pretrained,
     Tabular,
     encoder_option,
 )
@@ -13,7 +14,7 @@ from hcjax._src.problem.options import option
 _ENCODERS = ("mlp", "messages")
 
 
-class GraphSettings(Labelling, EncodedRankers, Tabular):
+class GraphSettings(Pretrained, Labelling, EncodedRankers, Tabular):
     _OPINIONS = "network"
 
     task = "graph"

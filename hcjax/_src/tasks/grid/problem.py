@@ -21,8 +21,8 @@ from hcjax._src.problem.metrics import (
     warn_of_unseen,
 )
 from hcjax._src.problem.parts import Parts
-from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.sharing import shared
+from hcjax._src.problem.stage import Staged
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.grid import named, patches, pictures, surroundings, values
 from hcjax._src.tasks.grid.model import GridPolicy, GridRanker
@@ -38,7 +38,7 @@ _T = TypeVar("_T")
 _PIECE = 256  # images that are predicted for at a time
 
 
-class Grids(Problem):
+class Grids(Staged):
     """Attributes:
     classes: `[K]`, the number that each label has in the masks.
     means: `[D]`, of the features of a patch.
@@ -71,6 +71,7 @@ class Grids(Problem):
         features = self._features(_sample(data, _SAMPLE))
         self.classes, self.means = classes, np.mean(features, axis=(0, 1, 2))
         self.axes = surroundings.principal_axes(features - self.means)
+        self.fit_stage(data.path, "patch", [p.image for p in data.pictures])
 
     def parts(self) -> Parts:
         s, size = self.settings, len(self.classes)
@@ -99,7 +100,7 @@ class Grids(Problem):
         def collect(outputs: list[np.ndarray]) -> np.ndarray:
             return self.classes[np.array(outputs, int).reshape(-1, *shape)]
 
-        inputs = [self._inputs(data)] if len(data) else []
+        inputs = [self._inputs(data, use)] if len(data) else []
         owners = [np.indices((len(data), math.prod(shape)))[0]] * len(inputs)
         if use == "predict":
             return Arrays(inputs, owners, collect)
@@ -220,15 +221,16 @@ class Grids(Problem):
         shape = self.settings.grid_shape
         return _each(lambda picture: patches.describe(picture.image(), shape)[0], data)
 
-    def _inputs(self, data: Pictures) -> Grid:
+    def _inputs(self, data: Pictures, use: Use) -> Grid:
         def describe(picture: Picture) -> tuple[np.ndarray, np.ndarray]:
             own, borders = patches.describe(picture.image(), self.settings.grid_shape)
             window = self.settings.window or 0
             features = surroundings.extend(own - self.means, self.axes, window)
             return features.astype(np.float16), borders  # half the memory, and ample
 
-        arrays: Any = map(np.stack, zip(*_each(describe, data), strict=True))
-        return Grid(*arrays)
+        own, borders = map(np.stack, zip(*_each(describe, data), strict=True))
+        arrays: Any = self.with_patches(own, [p.image for p in data.pictures], use)
+        return Grid(arrays, borders)
 
     def _truth(self, data: Pictures) -> np.ndarray:
         truth = np.array(_each(lambda p: _majority(*_counted(self.settings, p)), data))

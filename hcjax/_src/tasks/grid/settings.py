@@ -8,6 +8,7 @@ from hcjax._src.problem.families import (
     EncodedRankers,
     Joined,
     Labelling,
+    Pretrained,
     encoder_option,
 )
 from hcjax._src.problem.options import option
@@ -15,7 +16,7 @@ from hcjax._src.problem.options import option
 _ENCODERS = ("mlp", "conv")
 
 
-class GridSettings(Labelling, Joined, EncodedRankers):
+class GridSettings(Pretrained, Labelling, Joined, EncodedRankers):
     _OPINIONS = "network"
 
     task = "grid"

@@ -69,12 +69,12 @@ class Lexicon:
         evidence = np.maximum(sure.mean(axis=0), spelled[0] ** 2) + 0.2 * dice[1]
         others = [*spelled, offset, abs(offset), np.log1p(abs(offset) * len(j)) / 2]
         others += [np.log1p(met_rows[0]) / 4, np.log1p(met_columns[0]) / 4]
-        others += _rivals(evidence, np.exp(-4 * abs(offset)))
+        others += rivals(evidence, np.exp(-4 * abs(offset)))
         planes = np.broadcast_arrays(*(p for c in counted for p in c), *others)
         return np.stack(planes, axis=-1).astype(np.float32)
 
 
-def _rivals(evidence: np.ndarray, nearness: np.ndarray) -> list[np.ndarray]:
+def rivals(evidence: np.ndarray, nearness: np.ndarray) -> list[np.ndarray]:
     """How a pair compares with its row and column, and its neighbours' evidence."""
     rows, columns = evidence.max(axis=1, keepdims=True), evidence.max(axis=0)
     weighed = evidence * nearness + 1e-3

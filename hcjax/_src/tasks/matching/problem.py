@@ -1,6 +1,7 @@
 """`--task=matching`."""
 
-from collections.abc import Callable, Iterator
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -15,10 +16,12 @@ from hcjax._src.problem.metrics import f1_tally
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.sharing import shared
+from hcjax._src.problem.stage import Staged
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.matching import bitexts, checks, named, pair_arrays, values
 from hcjax._src.tasks.matching.lexicon import Lexicon
+from hcjax._src.tasks.matching.likeness import likeness
 from hcjax._src.tasks.matching.model import MatchingPolicy, MatchingRanker
 from hcjax._src.tasks.matching.pair_arrays import PairArrays
 from hcjax._src.tasks.matching.settings import MatchingSettings
@@ -30,7 +33,7 @@ _LEAST_SAVING = 300_000  # padded pairs that a bucket must save
 _HALF = np.float16  # ample for standardised features, which are most of the memory
 
 
-class Matching(TextProblem):
+class Matching(Staged, TextProblem):
     """Attributes:
     lexicon: gives the features of sentence pairs. It is empty for arrays.
     centres, scales: `[D]`, which standardise the features.
@@ -97,19 +100,15 @@ class Matching(TextProblem):
     def fit(self, data: Records[Any]) -> None:
         if not any(item.links for item in data):
             raise InputError(f"{data.path}: there are no links to learn from")
-        lexicon = Lexicon.fit([] if isinstance(data, PairArrays) else data.items)
+        pairs = [] if isinstance(data, PairArrays) else data.items
+        self.lexicon = Lexicon.fit(pairs)
+        self.fit_stage(data.path, "word", _sentences(pairs))
         some = [item for item in data if item.links]
-        planes = [
-            _features(lexicon, item, True) for item in some[:: -(-len(some) // _SAMPLE)]
-        ]
+        planes = self._planes(some[:: -(-len(some) // _SAMPLE)], "train")
         rows = np.concatenate(
             [each.reshape(-1, each.shape[-1]) for each in planes], dtype=float
         )
-        self.lexicon, self.centres, spreads = (
-            lexicon,
-            rows.mean(axis=0),
-            rows.std(axis=0),
-        )
+        self.centres, spreads = rows.mean(axis=0), rows.std(axis=0)
         self.scales = np.where(spreads > 0, 2 * spreads, 1)
         if self.settings.links_from:
             self.first = self.settings.links_from
@@ -139,7 +138,7 @@ class Matching(TextProblem):
         )
 
     def arrays(self, data: Records[Any], use: Use) -> Arrays:
-        planes = [_features(self.lexicon, item, use == "train") for item in data]
+        planes = self._planes(data.items, use)
         sizes = np.array([each.shape[:2] for each in planes], int).reshape(-1, 2)
         groups = padding.group(sizes.max(axis=1), _LEAST_SAVING, power=2)
         inputs, golds = [], []
@@ -170,6 +169,15 @@ class Matching(TextProblem):
         if use == "predict":
             return Arrays(inputs, owners, collect)
         return Arrays(inputs, owners, collect, golds, max(int(sizes[:, 0].sum()), 1))
+
+    def _planes(self, items: Sequence[Any], use: Use) -> list[np.ndarray]:
+        """Each problem's features, `[R, C, D]`."""
+        pairs = items if len(self.lexicon.keys) else []
+        planes = [self.lexicon(pair, use == "train") for pair in pairs]
+        if (vectors := self.encoded(_sentences(pairs), use)) is not None:
+            more = itertools.starmap(likeness, zip(vectors, vectors, strict=True))
+            planes = [*map(np.dstack, zip(planes, more, strict=True))]
+        return planes or [item.features for item in items]
 
     def _scaled(self, features: np.ndarray) -> np.ndarray:
         return ((features - self.centres) / self.scales).clip(-1e3, 1e3).astype(_HALF)
@@ -210,8 +218,8 @@ class Matching(TextProblem):
         return [f1_tally(item.links, {*links} - item.possible) for item, links in pairs]
 
 
-def _features(lexicon: Lexicon, item: Any, training: bool) -> np.ndarray:
-    return lexicon(item, training) if len(lexicon.keys) else item.features
+def _sentences(pairs: Sequence[bitexts.Bitext]) -> list[Sequence[str]]:
+    return [words for pair in pairs for words in (pair.source, pair.target)]
 
 
 PROBLEM = Matching

@@ -3,12 +3,13 @@
 from typing import Any
 
 from hcjax._src.problem.families import (
+    Pretrained,
     Residual,
 )
 from hcjax._src.problem.options import option
 
 
-class MatchingSettings(Residual):
+class MatchingSettings(Residual, Pretrained):
     task = "matching"
     policy_algorithm = "dagger"
     hidden = 32

@@ -30,6 +30,7 @@ from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import replace
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.sharing import shared
+from hcjax._src.problem.stage import Staged, cells
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.multilabel import (
@@ -60,7 +61,7 @@ _LOSSES: dict[str, Loss] = {
 }
 
 
-class Sets(TextProblem):
+class Sets(Staged, TextProblem):
     """Attributes:
     labels: their names.
     scaler: of the features.
@@ -116,6 +117,7 @@ class Sets(TextProblem):
             0.0,
         )
         self.usual = self.usual | {"steps": max(self.largest, self.usual["steps"])}
+        self.fit_stage(data.path, "text", cells(self.scaler, data.features))
         self.roles, self.style = data.roles, data.style
         self.settings = settings.changed(labels=None, label_column=None)
 
@@ -154,7 +156,8 @@ class Sets(TextProblem):
         return modules.labelling(s, parts, shared(_empty_set, sizes[0]))
 
     def arrays(self, data: LabelSets, use: Use) -> Arrays:
-        x = tokens(self.scaler(data.features), np.arange(len(data))[:, None])
+        features = self.with_columns(self.scaler, data.features, use)
+        x = tokens(features, np.arange(len(data))[:, None])
 
         def collect(outputs: list[np.ndarray]) -> np.ndarray:
             return np.array(outputs, int).reshape(-1, len(self.labels))

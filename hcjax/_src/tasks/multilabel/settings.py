@@ -5,12 +5,13 @@ from typing import Any
 from hcjax._src.problem.families import (
     Labelling,
     Ordered,
+    Pretrained,
     Tabular,
 )
 from hcjax._src.problem.options import option
 
 
-class SetSettings(Labelling, Ordered, Tabular):
+class SetSettings(Pretrained, Labelling, Ordered, Tabular):
     task = "multilabel"
     hidden = 256
     space = "flipbit"

@@ -20,6 +20,7 @@ from hcjax._src.problem.metrics import warn_of_unseen
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.sharing import shared
+from hcjax._src.problem.stage import Staged
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.parse import named, treebanks, values
@@ -33,7 +34,7 @@ _GREEDY_SAVING = 1500  # padded tokens that are worth compiling a greedy parser 
 _log = logging.getLogger("hcjax")
 
 
-class Parsing(TextProblem):
+class Parsing(Staged, TextProblem):
     """Attributes:
     labels: the relations' names.
     usable: `[2, L]`, those that training saw at the root, and elsewhere.
@@ -80,6 +81,7 @@ class Parsing(TextProblem):
             Featurizer.fit(corpus, chosen),
             table_bits(len(names)),
         )
+        self.fit_stage(data.path, "word", [sentence.words for sentence in data])
 
     def describe(self, data: Records[Parsed]) -> str:
         s = data.items[0]
@@ -152,7 +154,7 @@ class Parsing(TextProblem):
             arcs = zip(heads, map(self.labels.__getitem__, labels), strict=True)
             return [list(itertools.islice(arcs, length)) for length in lengths]
 
-        inputs = self._inputs(sentences, buckets)
+        inputs = self._inputs(sentences, buckets, use)
         owners = [r.owners(np.repeat(np.arange(len(data)), lengths)) for r in buckets]
         if use == "predict":
             return Arrays(inputs, owners, collect)
@@ -199,9 +201,12 @@ class Parsing(TextProblem):
             _right(s, arcs)[:, 1:] for s, arcs in zip(data, predictions, strict=True)
         ]
 
-    def _inputs(self, sentences: list[Parsed], buckets: list[Any]) -> list[Sentence]:
+    def _inputs(
+        self, sentences: list[Parsed], buckets: list[Any], use: Use
+    ) -> list[Sentence]:
         corpus = _corpus(sentences)
-        features = (None, *self.featurizer(corpus))
+        dense = self.with_words(None, [sentence.words for sentence in sentences], use)
+        features = (dense, *self.featurizer(corpus))
         forms = np.array(
             [*map(functools.cache(_codes), corpus.fields["word"])], np.int32
         )

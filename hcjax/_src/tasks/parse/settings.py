@@ -2,14 +2,16 @@
 
 from typing import Any
 
+from hcjax._src.core.errors import InputError
 from hcjax._src.problem.families import (
     Encoded,
+    Lexical,
     Residual,
     encoder_option,
 )
 
 
-class ParseSettings(Residual, Encoded):
+class ParseSettings(Residual, Lexical, Encoded):
     _OPINIONS = "network"
 
     task = "parse"
@@ -21,6 +23,11 @@ class ParseSettings(Residual, Encoded):
     def usual(self) -> dict[str, Any]:
         usual = super().usual()
         return usual | {"steps": 3, "width": 8 if self.ranks(usual) else 4}
+
+    def check(self) -> None:
+        super().check()
+        for name in self.stage_flags if not self.encoders else ():
+            raise InputError(f"the linear parser can't read --{name}; use its bilstm")
 
     def idle(self) -> set[str]:
         idle, sizes = super().idle(), {"hidden", "dropout"}

@@ -21,6 +21,8 @@ from hcjax._src.problem.metrics import (
 )
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Transition, note_labels, replace
+from hcjax._src.problem.rows import tokens
+from hcjax._src.problem.stage import Staged
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.sequence import (
@@ -39,7 +41,7 @@ from hcjax._src.tasks.sequence.settings import SequenceSettings
 from hcjax._src.tasks.sequence.vocabulary import Vocabulary
 
 
-class Sequences(TextProblem):
+class Sequences(Staged, TextProblem):
     """Attributes:
     vocabulary: the labels and the features.
     format, layout: of the training file.
@@ -85,6 +87,7 @@ class Sequences(TextProblem):
         self.vocabulary = Vocabulary.fit(data.corpus, self.settings)
         loss = "span_errors" if self.vocabulary.scheme else "hamming"
         self.usual = self.usual | {"loss": loss}
+        self.fit_stage(data.path, "word", self._texts(data.corpus))
         self._read_like(data)
         self._read_outputs()
 
@@ -136,7 +139,9 @@ class Sequences(TextProblem):
                     labels[whole] = spans.repair(labels[whole], vocabulary.scheme)
             return labels
 
-        inputs = vocabulary.inputs(corpus, buckets)
+        dense, ids, numbers = vocabulary.features(corpus)
+        dense = self.with_words(dense, self._texts(corpus), use)
+        inputs = [tokens((dense, ids, numbers), rows.tokens) for rows in buckets]
         owners = [rows.owners(corpus.examples) for rows in buckets]
         if use == "predict":
             return Arrays(inputs, owners, collect)
@@ -234,6 +239,12 @@ class Sequences(TextProblem):
             return [*"".join(line.split())] if letters else line.split()
 
         self._outputs = outputs.read(self, split)
+
+    def _texts(self, corpus: Corpus) -> list[Any]:
+        """The words of each sequence, if the stage needs them and there are any."""
+        words = corpus.fields.get("word", ())
+        needed = self.settings.stage_flags or self.stage.encoder
+        return corpus.split(words) if needed and {*map(type, words)} == {str} else []
 
     def _buckets(self, corpus: Corpus, use: Use) -> list[padding.Rows]:
         s, lengths = self.settings, corpus.lengths

@@ -8,6 +8,7 @@ from hcjax._src.problem.families import (
     EncodedRankers,
     Joined,
     Labelling,
+    Lexical,
     Spelled,
     encoder_option,
 )
@@ -21,7 +22,7 @@ _FORMATS = (
 _ENCODERS = ("mlp", "conv", "bilstm")
 
 
-class SequenceSettings(Spelled, Labelling, Joined, EncodedRankers):
+class SequenceSettings(Lexical, Spelled, Labelling, Joined, EncodedRankers):
     task = "sequence"
 
     # Files.

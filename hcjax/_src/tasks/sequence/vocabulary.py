@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.core.types import NONE, Gold, Tokens
+from hcjax._src.core.types import NONE, Gold
 from hcjax._src.io import spans
 from hcjax._src.io.corpus import Corpus, composed
 from hcjax._src.io.features import Featurizer, templates
 from hcjax._src.io.padding import Rows
-from hcjax._src.problem.rows import tokens
 from hcjax._src.tasks.sequence.settings import SequenceSettings
 
 
@@ -74,14 +73,13 @@ class Vocabulary:
     def _index(self) -> dict[str, int]:
         return {composed(label): i for i, label in enumerate(self.labels)}
 
-    def inputs(self, corpus: Corpus, buckets: Sequence[Rows]) -> list[Tokens]:
-        """The input arrays of each bucket. The labels are not read."""
+    def features(self, corpus: Corpus) -> tuple[Any, Any, Any]:
+        """Each token's dense ones, sparse ids and their values. No label is read."""
         ids, values = self.featurizer(corpus)
         dense = corpus.dense
         if self.scales is not None and dense is not None and dense.dtype != np.uint8:
             dense = dense / np.where(self.scales > 0, self.scales, 1).astype(np.float32)
-
-        return [tokens((dense, ids, values), rows.tokens) for rows in buckets]
+        return dense, ids, values
 
     def golds(self, corpus: Corpus, buckets: Sequence[Rows]) -> list[Gold]:
         """The gold output of each bucket. A label that training never saw is K."""

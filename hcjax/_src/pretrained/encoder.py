@@ -1,0 +1,192 @@
+"""A frozen encoder as a model remembers it, and its outputs for any amount of data."""
+
+import contextlib
+import dataclasses
+import json
+import logging
+import pathlib
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import xxhash
+from rich import console, progress
+
+from hcjax._src.core.errors import InputError
+from hcjax._src.pretrained import checkpoint
+from hcjax._src.pretrained.frozen import Frozen
+from hcjax._src.pretrained.pieces import Text
+from hcjax._src.pretrained.store import Store
+
+# A text has a vector for each word, and an image, read on demand, for each patch.
+Example = Text | Callable[[], np.ndarray]
+Unit = Literal["word", "text", "patch"]  # a whole text is encoded as one long word
+
+_VERSION = 1  # of what is stored
+_SAMPLE = {"word": 256, "text": 256, "patch": 16}  # examples that give the scales
+_CHUNK = 2**15  # characters that are encoded at a time
+_IMAGE = 2**12  # as how many an image counts
+_SELDOM = 30  # seconds between lines of progress, off a terminal
+
+
+@dataclasses.dataclass(frozen=True)
+class Encoder:
+    """Attributes:
+    name: as the user gave it.
+    source: its name on the Hub, or its folder's whole path.
+    revision: the Hub's commit, if it is from there.
+    digest: of its files.
+    layers: the first and the last of those whose states are averaged.
+    means, scales: `[D]`, which standardise them.
+    """
+
+    name: str
+    source: str
+    revision: str | None
+    digest: str
+    layers: Sequence[int]
+    means: np.ndarray
+    scales: np.ndarray
+
+    @classmethod
+    def fit(
+        cls,
+        name: str,
+        layers: tuple[int, int] | None,
+        unit: Unit,
+        examples: Sequence[Example],
+    ) -> Self:
+        """Finds the encoder, and takes the scales from some training examples.
+
+        By default a word takes the third quarter of the layers, which say more of it
+        than those that specialise in pretraining's task. All else takes the last.
+        """
+        found = checkpoint.find(name)
+        depth, kinds = found.sizes.depth, ["text", "images"]
+        if (images := bool(found.sizes.patch)) != (unit == "patch"):
+            cause = f"it reads {kinds[images]}, and this task has {kinds[not images]}"
+            raise InputError(f"--pretrained={name}: {cause}")
+        usual = (depth // 2, -(-3 * depth // 4)) if unit == "word" else (depth, depth)
+        if (layers := layers or usual)[1] > depth:
+            raise InputError(f"--pretrained_layers: {name} has the layers 0 to {depth}")
+        some = examples[:: -(-len(examples) // _SAMPLE[unit])]
+        rows = np.concatenate(
+            [*_outputs(Frozen(found, *layers), some, True)], dtype="f"
+        )
+        spreads = rows.std(axis=0)
+        scales = np.maximum(spreads, spreads.mean() / 10 or 1)
+        source = name if found.revision else str(found.folder)
+        return cls(
+            name,
+            source,
+            found.revision,
+            found.digest,
+            layers,
+            rows.mean(axis=0),
+            scales,
+        )
+
+    @property
+    def width(self) -> int:
+        return len(self.means)
+
+    def __call__(
+        self, name: str | None, examples: Sequence[Example], keep: bool
+    ) -> Iterator[np.ndarray]:
+        """Each example's `[words or patches, D]`, standardised.
+
+        Args:
+            name: where the encoder is now.
+            examples: texts or images.
+            keep: whether to add to the store what it lacks.
+        """
+        frozen = Frozen(self._found(name or self.name), *self.layers)
+        outputs = _outputs(frozen, examples, keep)
+        return ((rows - self.means) / self.scales for rows in outputs)
+
+    def _found(self, name: str) -> checkpoint.Checkpoint:
+        moved = name != self.name or pathlib.Path(name).is_dir()
+        if not (moved or self.revision or pathlib.Path(self.source).is_dir()):
+            raise InputError(
+                f"the model's encoder was in {self.source}, which is gone; name its"
+                " folder with --pretrained"
+            )
+        found = checkpoint.find(name if moved else self.source, self.revision)
+        if found.digest != self.digest:
+            own = self.source + f" at revision {self.revision}" * bool(self.revision)
+            raise InputError(
+                f"{found.name} has other weights, settings or pieces than this model"
+                f" was trained with, which were those of {own}; name a copy of them"
+                " with --pretrained"
+            )
+        return found
+
+
+def _outputs(
+    frozen: Frozen, examples: Sequence[Example], keep: bool
+) -> Iterator[np.ndarray]:
+    """In half precision, so that they are the same whether or not they were stored."""
+    found, sizes = frozen.checkpoint, frozen.checkpoint.sizes
+    store = Store(f"{found.digest}-{frozen.first}-{frozen.last}-{_VERSION}")
+    encode = frozen.patches if sizes.patch else frozen.words
+    with _progress(found.name, len(examples)) as show:
+        done = 0
+        for chunk in _chunks(examples):
+            kept = store.get(keys := [*map(_key, chunk)])
+            pairs = zip(keys, chunk, strict=True)
+            if new := {key: example for key, example in pairs if key not in kept}:
+                if len(chunk) < len(examples):
+                    show(done)
+                halves = [rows.astype("<f2") for rows in encode([*new.values()])]
+                if not all(np.isfinite(rows).all() for rows in halves):
+                    raise InputError(f"{found.name} gives numbers that are not finite")
+                fresh = dict(zip(new, map(np.ndarray.tobytes, halves), strict=True))
+                kept |= fresh
+                if keep:
+                    store.put(fresh)
+            done += len(chunk)
+            for key in keys:
+                yield np.frombuffer(kept[key], "<f2").reshape(-1, sizes.width)
+
+
+def _chunks(examples: Sequence[Example]) -> Iterator[list[Any]]:
+    """Runs of them, with the images read."""
+    chunk: list[Any] = []
+    held = 0
+    for example in examples:
+        chunk.append(example() if callable(example) else example)
+        held += _IMAGE if callable(example) else len(example) + sum(map(len, example))
+        if held >= _CHUNK:
+            yield chunk
+            chunk, held = [], 0
+    if chunk:
+        yield chunk
+
+
+def _key(example: Text | np.ndarray) -> bytes:
+    if isinstance(example, np.ndarray):
+        return xxhash.xxh3_128_digest(repr(example.shape).encode() + example.tobytes())
+    return xxhash.xxh3_128_digest(json.dumps([*example]).encode())
+
+
+@contextlib.contextmanager
+def _progress(name: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar from the first call on, or off a terminal a line now and then."""
+    screen, due = console.Console(stderr=True), 0.0
+    bars = progress.Progress(console=screen, transient=True, redirect_stdout=False)
+    bar = bars.add_task("encoding", total=total)
+
+    def show(done: int) -> None:
+        nonlocal due
+        if screen.is_terminal:
+            bars.start()
+            bars.update(bar, completed=done)
+        elif time.monotonic() >= due:
+            due, text = time.monotonic() + _SELDOM, "encoding with %s: %d of %d"
+            logging.getLogger("hcjax").info(text, name, done, total)
+
+    try:
+        yield show
+    finally:
+        bars.live.stop()
