@@ -105,7 +105,7 @@ def test_parses_score_as_under_the_official_scorer(run, tmp_path):
     printed = run(
         "predict", f"--model={tmp_path}/model.hcjax", f"--input={tmp_path}/bare"
     )
-    assert printed.out == treebank(40, 1, tagged=False)
+    assert printed.out == treebank(40, 1)
     assert "bare: some sentences have no UPOS" in printed.err
 
 

@@ -47,7 +47,7 @@ TREE = (
 )
 # A clean file, and the prediction that leaves it as it is.
 CLEAN = {
-    treebanks: (TREE, [(2, "det"), (0, "root")]),
+    treebanks: (TREE, [(2, "det", "_"), (0, "root", "_")]),
     corp: (CORP, (["A", "B"], [(0, 1, "r")])),
     relations: (jsonl(), (["B", "A"], [(1, 0, "r")])),
     bitexts: ("a b\tc d é\t0-2 1-0\n", [(0, 2), (1, 0)]),

@@ -51,7 +51,8 @@ def test_vectors_that_are_missing_or_come_twice_get_a_warning(read, caplog):
         NAMES,
         "# places\n\n" + NAMES.replace("\n", "\t \r\n"),
         "Name,Type\n" + NAMES.replace("\t", ","),
-        "Our list\n\nlabel;phrase\nplace;New York\nname;York\nplace;St. John's\nplace;北京",
+        "Our list\n\nlabel;phrase\nplace;New York\nname;York\n"
+        "place;St. John's\nplace;北京",
     ],
     ids=["tabs", "untidy", "csv", "sheet"],
 )

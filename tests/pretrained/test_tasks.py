@@ -174,7 +174,8 @@ def test_a_grid_model_is_saved_and_a_warm_start_keeps_its_encoder(tiny, tmp_path
     X, flags = (200 * y).astype("u1"), {"grid": "2", "epochs": 5, **GREEDY}
     model = hcjax.Estimator("grid", pretrained=tiny("vit")[0], **flags).fit(X, y)
     model.set_params(warm_start=True).fit(X, y).save(tmp_path / "model")
-    assert (model := hcjax.Estimator.load(tmp_path / "model")).score(X, y) == 1
+    model = hcjax.Estimator.load(tmp_path / "model")
+    assert model.score(X, y) == 1
     with pytest.raises(hcjax.InputError, match="has other weights"):
         model.set_params(pretrained=tiny("dinov2")[0]).predict(X)
 

@@ -22,6 +22,10 @@ from hcjax._src.problem import doubts
 from hcjax._src.problem.data import Use
 from hcjax._src.problem.families import Encoded, Lexical, Pretrained
 from hcjax._src.problem.problem import Problem, replace
+from hcjax._src.training.learner import Metrics
+
+# Gives the `report` of a `Learner`, by the name of what it trains.
+Progress = Callable[[str], Callable[[Metrics], None] | None]
 
 _NORM = 4.0  # of a vector, as `Scaler` gives a row
 _KINDS: dict[str, Any] = {
@@ -80,6 +84,10 @@ class Staged(Problem):
         """A warm start keeps its stage, and needs none of its files again."""
         unset = dict.fromkeys(self.settings.stage_flags)
         Problem.extend(replace(self, settings=self.settings.changed(**unset)), data)
+
+    def completed(self, data: Any, report: Progress) -> Self:
+        """With any part of its own that learns from the stage's features."""
+        return self
 
     def encoded(
         self, examples: Sequence[Example], use: Use

@@ -1,5 +1,6 @@
 """From labelled data to a `Predictor`."""
 
+import functools
 import logging
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from hcjax._src.problem.data import Data
 from hcjax._src.problem.named import Splits
 from hcjax._src.problem.problem import Problem, expect, replace
 from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.stage import Staged
 from hcjax._src.run import problems, warm_start
 from hcjax._src.run.assembly import Report, Workload, assemble, resolved
 from hcjax._src.run.predictor import Named, Predictor
@@ -87,6 +89,7 @@ class Prepared(NamedTuple):
         data, dev: buckets of `(x, gold)`.
         units: the labelled units of `data`.
         digest: of all that training starts from, by which a checkpoint knows its run.
+        source: the training and development data, as they were read.
     """
 
     problem: Problem
@@ -95,6 +98,7 @@ class Prepared(NamedTuple):
     dev: list[Any] | None
     units: int
     digest: str
+    source: tuple[Data, Data | None]
 
     @classmethod
     def of(
@@ -115,7 +119,8 @@ class Prepared(NamedTuple):
         for array in jax.tree.leaves((initial, arrays.examples, held_out)):
             digest.update(np.ascontiguousarray(array).ravel().data)
         own, held_out = hosts.divide([arrays.examples, held_out])
-        return cls(problem, initial, own, held_out, arrays.units, digest.hexdigest())
+        units, known = arrays.units, digest.hexdigest()
+        return cls(problem, initial, own, held_out, units, known, (data, dev))
 
     @property
     def workload(self) -> Workload:
@@ -140,6 +145,10 @@ class Prepared(NamedTuple):
         params = recipe.train(key, self.data, self.dev)
         if "verdict" in params:
             logging.getLogger("hcjax").info("%s", verdict.summary(params["verdict"]))
+        if isinstance(problem, Staged):
+            problem = problem.completed(
+                self.source[0], lambda name: report and functools.partial(report, name)
+            )
         return Predictor(problem, params, training=resolved(problem, self.workload))
 
 

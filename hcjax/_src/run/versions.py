@@ -15,6 +15,7 @@ _ENCODER = {"pretrained": None, "pretrained_layers": None}
 _LISTS = _ENCODER | {"vectors": None, "gazetteer": None}
 _NO_STAGE = dict.fromkeys(("grid", "graph", "multilabel", "matching"), _ENCODER)
 _NO_STAGE |= dict.fromkeys(("sequence", "parse", "entity_relation"), _LISTS)
+_NO_STAGE["parse"] = _LISTS | {"read_tags": True}
 
 # What format 1 left to the defaults of its release.
 _USUAL_1: dict[str, Any] = {

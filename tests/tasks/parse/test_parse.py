@@ -7,6 +7,7 @@ import pytest
 
 import hcjax
 from hcjax._src.core.task import observe, transition
+from hcjax._src.tasks.parse import lifts
 from hcjax._src.tasks.parse.treebanks import Parsed
 from hcjax.tasks import Sentence, Tree
 from tests.tasks import exhaustive
@@ -81,6 +82,38 @@ def test_the_oracle_loses_little_of_a_crossing_tree():
 def test_crossing_trees_are_told_from_the_others():
     for heads in trees(5):
         assert Parsed([], [], [], list(heads), []).projective != crosses(heads)
+
+
+def test_a_lifted_tree_is_projective_and_its_marks_bring_it_back():
+    returned = []
+    for heads in trees(5):
+        tree = lifts.lifted(Parsed([], [], [], list(heads), [*"abcde"]))
+        assert is_tree(tree.heads) and not crosses(tree.heads)
+        found = lifts.lowered([*zip(tree.heads, tree.labels, strict=True)])
+        assert is_tree([head for head, _ in found])
+        returned.append(found == [*zip(heads, "abcde", strict=True)])
+        assert returned[-1] or "".join(tree.labels).count(lifts.MARK) > 1
+    assert np.mean(returned) > 0.9
+
+
+def test_any_marks_leave_a_tree():
+    rng = np.random.default_rng(0)
+    names = [a + b for a in "ab" for b in ("", lifts.MARK + "a", lifts.MARK + "b")]
+    for heads in trees(5):
+        labels = [str(rng.choice(names)) if head else "a" for head in heads]
+        found, plain = zip(*lifts.lowered([*zip(heads, labels, strict=True)]))
+        assert is_tree([*found]) and [*plain] == [label[0] for label in labels]
+
+
+def test_words_alone_get_their_tags_and_a_tree_that_crosses():
+    words, tags = ["news", "came", "of", "him"], ["NOUN", "VERB", "ADP", "PRON"]
+    arcs = [(2, "nsubj"), (0, "root"), (4, "case"), (1, "nmod:of")]
+    X = [[*zip(words, tags, strict=True)]] * 8
+    flags = {"encoder": "linear", "algorithm": "recurrent", "read_tags": False}
+    model = hcjax.Estimator("parse", **flags).fit(X, [arcs] * 8)
+    wanted = [(*arc, tag) for arc, tag in zip(arcs, tags, strict=True)]
+    misled = [*zip(words, tags[::-1], strict=True)]
+    assert model.predict([words, misled]) == [wanted] * 2
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,10 @@
 """`--task=parse`."""
 
+import collections
 import functools
 import itertools
 import logging
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import xxhash
@@ -18,33 +19,39 @@ from hcjax._src.problem import doubts, modules
 from hcjax._src.problem.data import Arrays, Examples, Use
 from hcjax._src.problem.metrics import warn_of_unseen
 from hcjax._src.problem.parts import Parts
+from hcjax._src.problem.problem import replace
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.sharing import shared
-from hcjax._src.problem.stage import Staged
+from hcjax._src.problem.stage import Progress, Staged
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
-from hcjax._src.tasks.parse import named, treebanks, values
+from hcjax._src.tasks.parse import lifts, named, treebanks, values
 from hcjax._src.tasks.parse.model import BiLstmParserPolicy, ParserPolicy, TreeRanker
 from hcjax._src.tasks.parse.opinions import ArcNetwork
 from hcjax._src.tasks.parse.settings import ParseSettings
+from hcjax._src.tasks.parse.tagger import Tagger
 from hcjax._src.tasks.parse.task import Sentence, Tree, parse_task
 from hcjax._src.tasks.parse.treebanks import Parsed
 
 _GREEDY_SAVING = 1500  # padded tokens that are worth compiling a greedy parser for
+_MARKED = 32  # labels of lifted arcs that are learned, the commonest
 _log = logging.getLogger("hcjax")
 
 
 class Parsing(Staged, TextProblem):
-    """Attributes:
-    labels: the relations' names.
+    """A prediction gives each word a head, a relation, and a tag or else `_`.
+
+    Attributes:
+    labels: the relations' names, and after them the marked ones of `lifts`.
     usable: `[2, L]`, those that training saw at the root, and elsewhere.
     tags: the parts of speech.
+    tagger: predicts those. A model lacks it if training had none.
     featurizer: of the words, for a neural encoder.
     bits: of the hashed tables.
     """
 
     Settings = ParseSettings
-    titles: ClassVar = {"uas": "UAS", "las": "LAS"}
+    titles: ClassVar = {"uas": "UAS", "las": "LAS", "upos": "UPOS"}
     data_sets = named.DATA_SETS
     skips_empty = True
 
@@ -52,6 +59,7 @@ class Parsing(Staged, TextProblem):
     labels: list[str]
     usable: np.ndarray
     tags: list[str]
+    tagger: Tagger
     featurizer: Featurizer
     bits: int
 
@@ -64,13 +72,18 @@ class Parsing(Staged, TextProblem):
         return 0, records.last_start(lines, records.after_blank)
 
     def fit(self, data: Records[Parsed]) -> None:
-        heads, names, tags = (_all(data.items, f) for f in ("heads", "labels", "tags"))
-        labels = sorted(set(names) - {"_"}) or ["_"]
-        seen = {(head != 0, name) for head, name in zip(heads, names, strict=True)}
+        trees = [*map(lifts.lifted, data)]
+        heads, names, tags = (_all(trees, f) for f in ("heads", "labels", "tags"))
+        marked = collections.Counter(name for name in names if lifts.MARK in name)
+        labels = sorted({*map(lifts.plain, names)} - {"_"}) or ["_"]
+        labels += sorted(name for name, _ in marked.most_common(_MARKED))
+        seen = {
+            (head != 0, form)
+            for head, name in set(zip(heads, names, strict=True))
+            for form in (name, lifts.plain(name))
+        }
         usable = np.array([[(i, name) in seen for name in labels] for i in (0, 1)])
         usable |= ~usable.any(axis=1, keepdims=True)
-        if crossing := sum(not sentence.projective for sentence in data):
-            _log.info("%d trees are not projective, and are learned in part", crossing)
 
         corpus = _corpus(data.items)
         s = self.settings
@@ -81,7 +94,18 @@ class Parsing(Staged, TextProblem):
             Featurizer.fit(corpus, chosen),
             table_bits(len(names)),
         )
+        if self.tags:
+            self.tagger = Tagger.of(corpus, len(self.tags))
         self.fit_stage(data.path, "word", [sentence.words for sentence in data])
+
+    def completed(self, data: Records[Parsed], report: Progress) -> Self:
+        """With its tagger trained."""
+        if "tagger" not in vars(self):
+            return self
+        tags = _number(_all(data.items, "tags"), _index(self.tags), NONE)
+        dense = self.with_words(None, [sentence.words for sentence in data], "train")
+        tagger = self.tagger.trained(_corpus(data.items), dense, tags, report("tagger"))
+        return replace(self, tagger=tagger)
 
     def describe(self, data: Records[Parsed]) -> str:
         s = data.items[0]
@@ -110,12 +134,13 @@ class Parsing(Staged, TextProblem):
                 doubts.warn(
                     path, "no word has a tag in column 4 (UPOS), so none is read"
                 )
-        if self.tags and any(set(sentence.tags) == {"_"} for sentence in data):
-            cause = "some sentences have no UPOS tags, and are parsed from their words"
-            doubts.warn(path, cause)
-        doubts.unseen(
-            path, "the UPOS tags", tags, {"_", *self.tags}, "they are not read"
-        )
+        if self.settings.read_tags:
+            if self.tags and any(set(sentence.tags) == {"_"} for sentence in data):
+                cause = "some sentences have no UPOS tags, and are parsed from words"
+                doubts.warn(path, cause, "--noread_tags trains a model for that")
+            doubts.unseen(
+                path, "the UPOS tags", tags, {"_", *self.tags}, "they are not read"
+            )
         if use != "train" and self.featurizer.templates:
             known = self.featurizer.seen("word", some := words[:5000], "lower")
             doubts.unseen(path, "the words", some, known, share=doubts.MOST)
@@ -146,21 +171,25 @@ class Parsing(Staged, TextProblem):
         saving = padding.SLOW_COMPILING if slow else _GREEDY_SAVING
         buckets = padding.bucket(lengths, saving)
 
-        def collect(outputs: list[Any]) -> list[list[tuple[int, str]]]:
+        inputs, tags = self._inputs(sentences, buckets, use)
+
+        def collect(outputs: list[Any]) -> list[list[tuple[int, str, str]]]:
             heads, labels = (
                 padding.scatter(buckets, [y[j] for y in outputs]).tolist()
                 for j in (0, 1)
             )
             arcs = zip(heads, map(self.labels.__getitem__, labels), strict=True)
-            return [list(itertools.islice(arcs, length)) for length in lengths]
+            trees = (lifts.lowered([*itertools.islice(arcs, n)]) for n in lengths)
+            each = iter(tags)
+            return [[(*arc, next(each)) for arc in tree] for tree in trees]
 
-        inputs = self._inputs(sentences, buckets, use)
         owners = [r.owners(np.repeat(np.arange(len(data)), lengths)) for r in buckets]
         if use == "predict":
             return Arrays(inputs, owners, collect)
-        names = _all(sentences, "labels")
-        heads = np.array(_all(sentences, "heads"), "i")
-        labels = _number(names, {"_": NONE} | _index(self.labels), len(self.labels))
+        lifted, index = [*map(lifts.lifted, data)], {"_": NONE} | _index(self.labels)
+        names = [y if y in index else lifts.plain(y) for y in _all(lifted, "labels")]
+        heads = np.array(_all(lifted, "heads"), "i")
+        labels = _number(names, index, len(self.labels))
         if use == "evaluate":
             unseen = list(itertools.compress(names, labels == len(self.labels)))
             warn_of_unseen(len(unseen), "words", unseen)
@@ -175,7 +204,9 @@ class Parsing(Staged, TextProblem):
         """A word's label is its head and its relation, as in `2:nsubj`."""
 
         def spell(trees: Any) -> Any:
-            return [[None if h == NONE else f"{h}:{y}" for h, y in t] for t in trees]
+            return [
+                [None if h == NONE else f"{h}:{y}" for h, y, *_ in t] for t in trees
+            ]
 
         return View(
             [sentence.words for sentence in data],
@@ -186,12 +217,23 @@ class Parsing(Staged, TextProblem):
 
     @property
     def label_names(self) -> list[str]:
-        return self.labels
+        return [label for label in self.labels if lifts.MARK not in label]
 
     def metrics(self, data: Records[Parsed], predictions: Any) -> dict[str, float]:
         """As the official scorer: every word counts, and no subtype of a relation."""
         heads, both, count = np.vstack([*map(_right, data, predictions)]).sum(axis=0)
-        return {"uas": 100 * float(heads / count), "las": 100 * float(both / count)}
+        found = {"uas": 100 * float(heads / count), "las": 100 * float(both / count)}
+        pairs = zip(
+            _all(data.items, "tags"), itertools.chain(*predictions), strict=True
+        )
+        right = [true == tag for true, (*_, tag) in pairs if "_" not in (true, tag)]
+        if right and not self.settings.read_tags:
+            found["upos"] = 100 * float(np.mean(right))
+        return found
+
+    def values(self, data: Records[Parsed], predictions: Any) -> list[Any]:
+        size = 2 if self.settings.read_tags else 3
+        return [[word[:size] for word in tree] for tree in predictions]
 
     def convert(self, examples: Examples, labelled: bool) -> Records[Parsed]:
         return values.read(examples, labelled)
@@ -203,26 +245,35 @@ class Parsing(Staged, TextProblem):
 
     def _inputs(
         self, sentences: list[Parsed], buckets: list[Any], use: Use
-    ) -> list[Sentence]:
+    ) -> tuple[list[Sentence], list[str]]:
+        """With each word's predicted tag, or `_` if none was needed."""
         corpus = _corpus(sentences)
         dense = self.with_words(None, [sentence.words for sentence in sentences], use)
         features = (dense, *self.featurizer(corpus))
         forms = np.array(
             [*map(functools.cache(_codes), corpus.fields["word"])], np.int32
         )
-        tags = 1 + _number(_all(sentences, "tags"), _index(self.tags), NONE)
+        given, reads = _all(sentences, "tags"), self.settings.read_tags
+        shown, found = given if reads else ["_"] * len(given), ["_"] * len(given)
+        if "tagger" in vars(self) and use != "train" and "_" in shown:
+            found = [self.tags[k] for k in self.tagger(corpus, dense)]
+            if reads:
+                shown = [
+                    b if a == "_" else a for a, b in zip(given, found, strict=True)
+                ]
+        tags = 1 + _number(shown, _index(self.tags), NONE)
         return [
             Sentence(
                 tokens(features, rows.tokens), rows.gather(forms), rows.gather(tags)
             )
             for rows in buckets
-        ]
+        ], found
 
 
-def _right(sentence: Parsed, arcs: list[tuple[int, str]]) -> np.ndarray:
+def _right(sentence: Parsed, arcs: list[tuple[int, str, str]]) -> np.ndarray:
     """`[T, 3]`: whether a word's head is right, its relation too, and it has one."""
     rows = []
-    for true, name, (head, label) in zip(
+    for true, name, (head, label, _) in zip(
         sentence.heads, sentence.labels, arcs, strict=True
     ):
         named = name == "_" or name.split(":")[0] == label.split(":")[0]

@@ -9,6 +9,7 @@ from hcjax._src.problem.families import (
     Residual,
     encoder_option,
 )
+from hcjax._src.problem.options import option
 
 
 class ParseSettings(Residual, Lexical, Encoded):
@@ -19,6 +20,12 @@ class ParseSettings(Residual, Lexical, Encoded):
     dropout = 0.25
 
     encoder: str = encoder_option("policy", "bilstm", default="bilstm")
+    read_tags: bool = option(
+        True,
+        "Whether the parser reads UPOS, which it predicts where there is none. If not,"
+        " it works from the words alone, and predicts UPOS beside the tree.",
+        when="model",
+    )
 
     def usual(self) -> dict[str, Any]:
         usual = super().usual()

@@ -81,13 +81,16 @@ def checked(
 def fill(
     lines: list[str],
     sentences: Sequence[Parsed],
-    trees: Sequence[list[tuple[int, str]]],
+    trees: Sequence[list[tuple[int, str, str]]],
 ) -> None:
-    """HEAD and DEPREL take the prediction."""
+    """HEAD and DEPREL take the prediction, and so does a UPOS that is missing."""
     for sentence, arcs in zip(sentences, trees, strict=True):
-        for i, (head, label) in zip(sentence.lines, arcs, strict=True):
+        words = zip(sentence.lines, sentence.tags, arcs, strict=True)
+        for i, given, (head, label, tag) in words:
             row = lines[i].split("\t")
             row[_HEAD], row[_DEPREL] = str(head), label
+            if given == "_" != tag:
+                row[_UPOS] = tag
             lines[i] = "\t".join(row)
 
 
