@@ -81,13 +81,13 @@ def test_packing_and_padding_change_no_result_and_take_few_shapes(tiny, monkeypa
     monkeypatch.setattr(frozen, "_states", spy)
     for text, rows in zip(texts, encoder.words(texts), strict=True):
         close(rows, encoder.words([text])[0])
-    assert {(4, 64), (2, 128), (1, 512)} <= shapes and len(shapes) <= 6
+    assert {width for _, width in shapes} == {64, 128, 512} and len(shapes) <= 6
 
 
 @pytest.mark.parametrize("size", [1, 8, 22, 510])
 def test_windows_speak_once_for_each_piece_and_give_it_context(size):
     for length in [*range(100), 511, 893, 5000]:
-        found = pieces.windows(7, 7 + length, size)
+        found = pieces.cuts(7, 7 + length, size)
         assert [i for _, own in found for i in own] == [*range(7, 7 + length)]
         for seen, own in found:
             assert len(seen) == min(size, length)
@@ -105,7 +105,7 @@ def test_odd_words_and_long_texts_lose_no_piece(tiny, family):
     ids = [*itertools.chain(*split)]
     assert all(split) and len(split[23]) > size and not {0, 1, 2} & {*ids}
     states = []
-    for seen, own in pieces.windows(0, len(ids), size):
+    for seen, own in pieces.cuts(0, len(ids), size):
         window = states_of(model, [0, *(ids[i] for i in seen), 2])
         states += [window[1:, 1 + seen.index(i)].mean(axis=0) for i in own]
     parts = np.split(np.array(states), np.cumsum([*map(len, split)])[:-1])

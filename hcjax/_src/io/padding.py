@@ -11,6 +11,7 @@ from hcjax._src.io import spill
 _LEAST_SAVING = 5_000  # padded tokens that a bucket must save to be worth compiling
 SLOW_COMPILING = 12_000  # the same, for a decoder with much to compile
 _ROW = 32  # tokens in a packed row
+TUNED = 256  # the most in one, where a transformer is trained on it
 _MARGIN = 8  # tokens on each side of a window that are only context
 LONG = 2 * _ROW  # a longer sequence is searched in windows
 _SHORT = 16  # sequences no longer than this are not worth packing
@@ -141,14 +142,15 @@ def owners(groups: list[tuple[int, np.ndarray]], lengths: np.ndarray) -> list[An
     ]
 
 
-def pack(lengths: np.ndarray, gap: int, cut: bool) -> list[Rows]:
+def pack(lengths: np.ndarray, gap: int, cut: bool, row: int = _ROW) -> list[Rows]:
     """One bucket, with as many sequences in a row as fit, `gap` positions apart.
 
-    Rows are as long as the longest sequence, unless long ones may be `cut` in pieces.
+    Rows are as long as the longest sequence, unless they may be `cut` at `row`.
     """
     if not len(lengths):
         return []
-    width = _ROW if cut else max(_ROW, int(padded(lengths.max())))
+    width = max(_ROW, int(padded(lengths.max())))
+    width = min(width, row) if cut else width
     starts, lengths = _pieces(lengths, width)
     rows, offsets, widths = best_fit(lengths, np.full(len(lengths), width), gap)
     tokens, each = np.full(widths.sum(), -1), np.arange(lengths.sum())

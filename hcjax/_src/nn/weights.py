@@ -40,7 +40,7 @@ _SYNONYMS = {  # DistilBERT's
     "hidden_dim": "intermediate_size",
     "activation": "hidden_act",
 }
-_ALLOWED = {
+_ALLOWED: dict[str, list[Any]] = {
     "hidden_act": [*ACTIVATIONS],
     "position_embedding_type": ["absolute"],
     "is_decoder": [False],

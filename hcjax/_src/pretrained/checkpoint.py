@@ -6,6 +6,7 @@ import functools
 import hashlib
 import importlib.util
 import json
+import math
 import pathlib
 import re
 from collections.abc import Iterator
@@ -14,6 +15,7 @@ from typing import Any
 import jax
 import numpy as np
 import xxhash
+from PIL import Image
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import Params
@@ -50,7 +52,7 @@ class Checkpoint:
         digest = xxhash.xxh3_128()
         for name, _ in self.stamps:
             with _blaming(self.name), (self.folder / name).open("rb") as file:
-                hashlib.file_digest(file, lambda: digest)  # type: ignore[arg-type,return-value]
+                hashlib.file_digest(file, lambda: digest)
         return digest.hexdigest()
 
     @functools.cached_property
@@ -63,7 +65,7 @@ class Checkpoint:
             return weights.architecture(config, side or config.get("image_size", 0))
 
     @functools.cached_property
-    def colours(self) -> np.ndarray:
+    def _colours(self) -> np.ndarray:
         """`[2, 3]`, the mean and the deviation of each channel, from 0 to 1."""
         with _blaming(self.name):
             pixels = _json(self.folder / _PIXELS)
@@ -83,8 +85,19 @@ class Checkpoint:
                 text = older(str(vocabulary), lowercase=lower).to_str()
             return Splitter.of(tokenizers.Tokenizer.from_str(text), self.sizes.pieces)
 
+    def pixels(self, image: np.ndarray) -> np.ndarray:
+        """What a `Transformer` takes, once all the image is stretched to a square."""
+        (mean, deviation), side = self._colours, self.sizes.patch
+        n = math.isqrt(self.sizes.positions - 1)
+        square = Image.fromarray(image).resize(
+            (n * side,) * 2, Image.Resampling.BICUBIC
+        )
+        pixels = (np.asarray(square, np.float32) / 255 - mean) / deviation
+        patches = pixels.reshape(n, side, n, side, 3).swapaxes(1, 2).reshape(n * n, -1)
+        return np.pad(patches, ((1, 0), (0, 0)))
+
     def load(self, depth: int) -> tuple[Transformer, Params]:
-        """Its first layers, with their parameters on the device."""
+        """Its first layers, with their parameters."""
         import safetensors
 
         module = Transformer(dataclasses.replace(self.sizes, depth=depth))
@@ -101,7 +114,7 @@ class Checkpoint:
             patch = self.sizes.patch
             x = np.zeros((1, 3 * patch**2), "f") if patch else np.zeros(1, "i")
             jax.eval_shape(module.apply, params, x, np.zeros(1, "i"))  # checks shapes
-        return module, jax.device_put(params)
+        return module, params
 
     def _has(self, name: str) -> bool:
         return name in dict(self.stamps)

@@ -1,7 +1,8 @@
-"""A frozen encoder as a model remembers it, and its outputs for any amount of data."""
+"""An encoder as a model remembers it, and its outputs for any amount of data."""
 
 import contextlib
 import dataclasses
+import functools
 import json
 import logging
 import pathlib
@@ -9,11 +10,14 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Literal, Self
 
+import jax
 import numpy as np
 import xxhash
 from rich import console, progress
 
+from hcjax._src.core.closure import identity
 from hcjax._src.core.errors import InputError
+from hcjax._src.core.types import Params
 from hcjax._src.pretrained import checkpoint
 from hcjax._src.pretrained.frozen import Frozen
 from hcjax._src.pretrained.pieces import Text
@@ -39,6 +43,7 @@ class Encoder:
     digest: of its files.
     layers: the first and the last of those whose states are averaged.
     means, scales: `[D]`, which standardise them.
+    tuned: for each parameter, the `rows` that tuning changed and their `values`.
     """
 
     name: str
@@ -48,6 +53,7 @@ class Encoder:
     layers: Sequence[int]
     means: np.ndarray
     scales: np.ndarray
+    tuned: Params = None
 
     @classmethod
     def fit(
@@ -56,18 +62,21 @@ class Encoder:
         layers: tuple[int, int] | None,
         unit: Unit,
         examples: Sequence[Example],
+        tunes: bool = False,
     ) -> Self:
         """Finds the encoder, and takes the scales from some training examples.
 
         By default a word takes the third quarter of the layers, which say more of it
-        than those that specialise in pretraining's task. All else takes the last.
+        than those that specialise in pretraining's task. All else takes the last, and
+        so does an encoder that training `tunes`.
         """
         found = checkpoint.find(name)
         depth, kinds = found.sizes.depth, ["text", "images"]
         if (images := bool(found.sizes.patch)) != (unit == "patch"):
             cause = f"it reads {kinds[images]}, and this task has {kinds[not images]}"
             raise InputError(f"--pretrained={name}: {cause}")
-        usual = (depth // 2, -(-3 * depth // 4)) if unit == "word" else (depth, depth)
+        middle = unit == "word" and not tunes
+        usual = (depth // 2, -(-3 * depth // 4)) if middle else (depth, depth)
         if (layers := layers or usual)[1] > depth:
             raise InputError(f"--pretrained_layers: {name} has the layers 0 to {depth}")
         some = examples[:: -(-len(examples) // _SAMPLE[unit])]
@@ -91,6 +100,20 @@ class Encoder:
     def width(self) -> int:
         return len(self.means)
 
+    @functools.cached_property
+    def patch(self) -> Callable[[Params], Params]:
+        """From the checkpoint's parameters to this encoder's."""
+        return functools.partial(_patched, self.tuned) if self.tuned else identity
+
+    def changed(self, original: Params, params: Params) -> Self:
+        """With these parameters in place of its checkpoint's."""
+
+        def change(old: np.ndarray, new: np.ndarray) -> dict[str, np.ndarray]:
+            rows = np.flatnonzero((old != new).reshape(len(old), -1).any(axis=1))
+            return {"rows": rows, "values": new[rows]}
+
+        return dataclasses.replace(self, tuned=jax.tree.map(change, original, params))
+
     def __call__(
         self, name: str | None, examples: Sequence[Example], keep: bool
     ) -> Iterator[np.ndarray]:
@@ -101,11 +124,13 @@ class Encoder:
             examples: texts or images.
             keep: whether to add to the store what it lacks.
         """
-        frozen = Frozen(self._found(name or self.name), *self.layers)
+        frozen = Frozen(self.found(name), self.layers[0], self.layers[1], self.patch)
         outputs = _outputs(frozen, examples, keep)
         return ((rows - self.means) / self.scales for rows in outputs)
 
-    def _found(self, name: str) -> checkpoint.Checkpoint:
+    def found(self, name: str | None) -> checkpoint.Checkpoint:
+        """Its files, which are now under any other `name`."""
+        name = name or self.name
         moved = name != self.name or pathlib.Path(name).is_dir()
         if not (moved or self.revision or pathlib.Path(self.source).is_dir()):
             raise InputError(
@@ -123,17 +148,30 @@ class Encoder:
         return found
 
 
+def _patched(tuned: Params, params: Params) -> Params:
+    def put(array: np.ndarray, change: dict[str, np.ndarray]) -> np.ndarray:
+        (array := array.copy())[change["rows"]] = change["values"]
+        return array
+
+    return jax.tree.map(put, params, tuned)
+
+
 def _outputs(
     frozen: Frozen, examples: Sequence[Example], keep: bool
 ) -> Iterator[np.ndarray]:
-    """In half precision, so that they are the same whether or not they were stored."""
+    """In half precision, so that they are the same whether or not they were stored.
+
+    Those of a tuned encoder would serve no other model, and are not.
+    """
+    shared = frozen.patch is identity
     found, sizes = frozen.checkpoint, frozen.checkpoint.sizes
     store = Store(f"{found.digest}-{frozen.first}-{frozen.last}-{_VERSION}")
     encode = frozen.patches if sizes.patch else frozen.words
     with _progress(found.name, len(examples)) as show:
         done = 0
         for chunk in _chunks(examples):
-            kept = store.get(keys := [*map(_key, chunk)])
+            keys = [*map(_key, chunk)]
+            kept = store.get(keys) if shared else {}
             pairs = zip(keys, chunk, strict=True)
             if new := {key: example for key, example in pairs if key not in kept}:
                 if len(chunk) < len(examples):
@@ -143,7 +181,7 @@ def _outputs(
                     raise InputError(f"{found.name} gives numbers that are not finite")
                 fresh = dict(zip(new, map(np.ndarray.tobytes, halves), strict=True))
                 kept |= fresh
-                if keep:
+                if keep and shared:
                     store.put(fresh)
             done += len(chunk)
             for key in keys:

@@ -3,20 +3,21 @@
 import dataclasses
 import functools
 import itertools
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import jax
 import numpy as np
-from PIL import Image
 from scipy import sparse
 
+from hcjax._src.core.closure import identity
 from hcjax._src.core.types import Array, Params
 from hcjax._src.nn.transformer import Transformer
 from hcjax._src.pretrained.checkpoint import Checkpoint
-from hcjax._src.pretrained.pieces import Text
+from hcjax._src.pretrained.pieces import WIDEST, Text, pack
 
 _CPU, _ACCELERATOR = 2**10, 2**14  # pieces or patches in a batch
+_WIDTHS = (64, 128, WIDEST)  # of rows
 _SMALL = 4  # times smaller, for the last rows
 
 
@@ -24,18 +25,21 @@ _SMALL = 4  # times smaller, for the last rows
 class Frozen:
     """The mean of the states of a checkpoint's layers `first` to `last`.
 
-    Layer 0 is the embeddings. No layer above `last` is loaded or run.
+    Layer 0 is the embeddings. No layer above `last` is loaded or run. `patch` maps
+    the checkpoint's parameters to any tuned ones.
     """
 
     checkpoint: Checkpoint
     first: int
     last: int
+    patch: Callable[[Params], Params] = identity
 
     def words(self, texts: Sequence[Text]) -> list[np.ndarray]:
         """For each text `[words, D]`, the mean over each word's pieces."""
         sizes, ends = self.checkpoint.sizes, np.cumsum([0, *map(len, texts)])
         sums, counts = np.zeros((ends[-1], sizes.width), "f"), np.zeros(ends[-1], "f")
-        for rows in self.checkpoint.splitter.pack(texts, sizes.positions):
+        windows = self.checkpoint.splitter.windows(texts, sizes.positions)
+        for rows in pack(windows, _WIDTHS):
             for batch, states in self._run(rows.pieces, rows.windows):
                 owners = rows.words[batch].ravel()
                 places = np.flatnonzero(owners >= 0)
@@ -48,26 +52,16 @@ class Frozen:
         return [sums[start:end] for start, end in itertools.pairwise(ends)]
 
     def patches(self, images: Sequence[np.ndarray]) -> list[np.ndarray]:
-        """For each image `[n², D]`, once all of it is stretched to n by n patches."""
-        x = np.stack([*map(self._pixels, images)])
+        """For each image `[n², D]`; see `Checkpoint.pixels`."""
+        x = np.stack([*map(self.checkpoint.pixels, images)])
         batches = self._run(x, np.zeros(x.shape[:2], np.int32))
         return [each[1:] for _, states in batches for each in states]
-
-    def _pixels(self, image: np.ndarray) -> np.ndarray:
-        sizes, (mean, deviation) = self.checkpoint.sizes, self.checkpoint.colours
-        n, side = math.isqrt(sizes.positions - 1), sizes.patch
-        square = Image.fromarray(image).resize(
-            (n * side,) * 2, Image.Resampling.BICUBIC
-        )
-        pixels = (np.asarray(square, np.float32) / 255 - mean) / deviation
-        patches = pixels.reshape(n, side, n, side, 3).swapaxes(1, 2).reshape(n * n, -1)
-        return np.pad(patches, ((1, 0), (0, 0)))
 
     def _run(
         self, x: np.ndarray, examples: np.ndarray
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """Full batches of rows, and then small ones, so that little is padding."""
-        module, params = _loaded(self.checkpoint, max(self.last, 1))
+        module, params = _loaded(self.checkpoint, max(self.last, 1), self.patch)
         room = _CPU if jax.default_backend() == "cpu" else _ACCELERATOR
         size = max(room // x.shape[1], 1)
         rest, small = len(x) - len(x) % size, -(-size // _SMALL)
@@ -78,7 +72,12 @@ class Frozen:
             yield slice(start, end), np.asarray(states)[: len(x) - start]
 
 
-_loaded = functools.lru_cache(1)(Checkpoint.load)
+@functools.lru_cache(1)
+def _loaded(
+    checkpoint: Checkpoint, depth: int, patch: Callable[[Params], Params]
+) -> tuple[Transformer, Params]:
+    module, params = checkpoint.load(depth)
+    return module, jax.device_put(patch(params))
 
 
 @functools.partial(
@@ -93,5 +92,5 @@ def _states(
     x: Array,
     examples: Array,
 ) -> Array:
-    states = jax.vmap(functools.partial(module.apply, params))(x, examples)
-    return states[:, layers[0] : layers[1] + 1].mean(axis=1)  # type: ignore[call-overload]
+    states: Any = jax.vmap(functools.partial(module.apply, params))(x, examples)
+    return states[:, layers[0] : layers[1] + 1].mean(axis=1)

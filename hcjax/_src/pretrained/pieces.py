@@ -16,7 +16,14 @@ if TYPE_CHECKING:
 
 Text = Sequence[str]  # its words
 
-_WIDTHS = np.array([64, 128, 512])  # pieces in a row
+WIDEST = 512  # pieces in a window
+
+
+class Window(NamedTuple):
+    """Pieces that see each other, and the words that they speak for; see `Packed`."""
+
+    pieces: np.ndarray
+    words: np.ndarray
 
 
 class Packed(NamedTuple):
@@ -60,35 +67,43 @@ class Splitter(NamedTuple):
         kinds = [*dict.fromkeys(words)]
         texts = [" " + composed(w).encode(errors="replace").decode() for w in kinds]
         found = self.tokenizer.encode_batch(texts, add_special_tokens=False)
-        pieces = {w: e.ids or [self.unknown] for w, e in zip(kinds, found, strict=True)}
+        # A Unigram model finds its marks in a word whatever it is told.
+        marks = self.tokenizer.get_added_tokens_decoder()
+        special = {i for i, mark in marks.items() if mark.special}
+        ids = ([self.unknown if i in special else i for i in e.ids] for e in found)
+        pieces = {w: own or [self.unknown] for w, own in zip(kinds, ids, strict=True)}
         return [pieces[word] for word in words]
 
-    def pack(self, texts: Sequence[Text], positions: int) -> list[Packed]:
+    def windows(self, texts: Sequence[Text], positions: int) -> list[Window]:
         """All the pieces of some texts, in windows of at most so many `positions`."""
         split = self.split([*itertools.chain(*texts)])
         counts = np.array([*map(len, split)], int)
         pieces = np.fromiter(itertools.chain(*split), np.int32)
         words = np.repeat(np.arange(len(split)), counts)
         bounds = np.append(0, counts.cumsum())[np.cumsum([0, *map(len, texts)])]
-        found = [
-            window
-            for start, end in itertools.pairwise(bounds.tolist())
-            for window in windows(start, end, min(positions, _WIDTHS[-1]) - 2)
-        ]
-        lengths = np.array([2 + len(seen) for seen, _ in found], int)
-        opened = _WIDTHS[_WIDTHS.searchsorted(lengths)]
-        rows, offsets, widths = padding.best_fit(lengths, opened)
-        table = np.full((3, len(widths), max(widths, default=0)), NONE, np.int32)
-        table[0] = self.end
-        for i, (seen, own) in enumerate(found):
-            row, first = table[:, rows[i], offsets[i] :], 1 + own.start - seen.start
-            row[0, : 1 + len(seen)] = self.start, *pieces[seen]
-            row[1, : lengths[i]] = i
-            row[2, first : first + len(own)] = words[own]
-        return [Packed(*table[:, widths == n, :n]) for n in np.unique(widths)]
+        found = []
+        for start, end in itertools.pairwise(bounds.tolist()):
+            for seen, own in cuts(start, end, min(positions, WIDEST) - 2):
+                owners = np.full(2 + len(seen), NONE)
+                owners[1 + own.start - seen.start :][: len(own)] = words[own]
+                found.append(Window(np.r_[self.start, pieces[seen], self.end], owners))
+        return found
 
 
-def windows(start: int, end: int, size: int) -> list[tuple[range, range]]:
+def pack(windows: Sequence[Window], widths: Sequence[int]) -> list[Packed]:
+    """Into rows of some `widths`. A window that opens a row takes the least it can."""
+    lengths = np.array([len(each.pieces) for each in windows], int)
+    opened = np.take(widths, np.searchsorted(widths, lengths))
+    rows, offsets, sizes = padding.best_fit(lengths, opened)
+    table = np.full((3, len(sizes), max(sizes, default=0)), NONE, np.int32)
+    table[0] = 0
+    for i, (pieces, words) in enumerate(windows):
+        row = table[:, rows[i], offsets[i] :][:, : lengths[i]]
+        row[0], row[1], row[2] = pieces, i, words
+    return [Packed(*table[:, sizes == n, :n]) for n in np.unique(sizes)]
+
+
+def cuts(start: int, end: int, size: int) -> list[tuple[range, range]]:
     """The pieces that each window of a text sees, and those that it speaks for.
 
     Where a text is cut, a piece has an eighth of a window or more on each side.
@@ -97,6 +112,6 @@ def windows(start: int, end: int, size: int) -> list[tuple[range, range]]:
         return [(range(start, end),) * 2] * (end > start)
     count = 1 + -(-(end - start - size) // (size - 2 * (size // 8)))
     firsts = [start + (end - start - size) * i // (count - 1) for i in range(count)]
-    cuts = [start, *((a + size + b) // 2 for a, b in itertools.pairwise(firsts)), end]
-    pairs = zip(firsts, itertools.pairwise(cuts), strict=True)
+    ends = [start, *((a + size + b) // 2 for a, b in itertools.pairwise(firsts)), end]
+    pairs = zip(firsts, itertools.pairwise(ends), strict=True)
     return [(range(first, first + size), range(*own)) for first, own in pairs]

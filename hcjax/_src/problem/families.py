@@ -189,14 +189,14 @@ class Pretrained(Settings):
 
     pretrained: str | None = option(
         None,
-        "A frozen transformer that adds features: a name on the Hugging Face Hub, with"
+        "A transformer that adds features: a name on the Hugging Face Hub, with"
         " any @REVISION, or a folder. For a trained model, where its own is now.",
         when="any",
     )
     pretrained_layers: str | None = option(
         None,
         "Those whose states are averaged, as in 6-9. By default the third quarter for"
-        " words, and else the last.",
+        " frozen words, and else the last.",
         when="model",
     )
 
@@ -219,7 +219,31 @@ class Pretrained(Settings):
         return super().idle() | names_where({"pretrained_layers": not self.pretrained})
 
 
-class Lexical(Pretrained):
+class Tuned(Pretrained):
+    """Of a task whose policy can train that transformer."""
+
+    finetune: bool = option(
+        False, "Whether it is first trained with the policy, or is frozen throughout."
+    )
+    finetune_layers: int | None = option(
+        None, "Train only so many of its top layers.", least=1
+    )
+    finetune_epochs: int = option(3, "Passes over the data for that.", least=1)
+    finetune_learning_rate: float | None = option(
+        None, "Its greatest step size. By default 0.04 over its width.", least=1e-9
+    )
+
+    def idle(self) -> set[str]:
+        rules = {
+            "finetune": not self.pretrained,
+            "finetune_layers finetune_epochs finetune_learning_rate": not (
+                self.pretrained and self.finetune
+            ),
+        }
+        return super().idle() | names_where(rules)
+
+
+class Lexical(Tuned):
     """Of a task whose words may also be looked up in lists."""
 
     vectors: str | None = option(

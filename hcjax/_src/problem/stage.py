@@ -8,7 +8,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
-import jax
 import numpy as np
 
 from hcjax._src.core.errors import InputError
@@ -17,15 +16,19 @@ from hcjax._src.io.matrices import Matrix, Scaler
 from hcjax._src.pretrained.encoder import Encoder, Example, Unit
 from hcjax._src.pretrained.gazetteer import Gazetteer
 from hcjax._src.pretrained.pieces import Text
+from hcjax._src.pretrained.tunable import resampled
 from hcjax._src.pretrained.vectors import Vectors
 from hcjax._src.problem import doubts
 from hcjax._src.problem.data import Use
-from hcjax._src.problem.families import Encoded, Lexical, Pretrained
+from hcjax._src.problem.families import Encoded, Lexical, Pretrained, Tuned
 from hcjax._src.problem.problem import Problem, replace
 from hcjax._src.training.learner import Metrics
 
 # Gives the `report` of a `Learner`, by the name of what it trains.
 Progress = Callable[[str], Callable[[Metrics], None] | None]
+
+# What an encoder reads, and for texts each bucket's `Source.places`.
+Reads = tuple[Sequence[Example], list[np.ndarray] | None]
 
 _NORM = 4.0  # of a vector, as `Scaler` gives a row
 _KINDS: dict[str, Any] = {
@@ -76,7 +79,10 @@ class Staged(Problem):
             if file := getattr(s, name):
                 found[name] = _KINDS[name].read(os.path.expanduser(file), s.encoding)  # noqa: PTH111
         if s.pretrained:
-            found["encoder"] = Encoder.fit(s.pretrained, s.layer_range, unit, examples)
+            tunes = isinstance(s, Tuned) and s.finetune
+            found["encoder"] = Encoder.fit(
+                s.pretrained, s.layer_range, unit, examples, tunes
+            )
         self.stage = Stage(**found)
         self._check_cover(path, examples)
 
@@ -84,6 +90,10 @@ class Staged(Problem):
         """A warm start keeps its stage, and needs none of its files again."""
         unset = dict.fromkeys(self.settings.stage_flags)
         Problem.extend(replace(self, settings=self.settings.changed(**unset)), data)
+
+    def reads(self, data: Any) -> Reads:
+        """Whence the encoder's features come in the training arrays, for tuning it."""
+        raise NotImplementedError
 
     def completed(self, data: Any, report: Progress) -> Self:
         """With any part of its own that learns from the stage's features."""
@@ -98,15 +108,15 @@ class Staged(Problem):
                 raise InputError("this model was trained without --pretrained")
             return None
         outputs = encoder(self.settings.pretrained, examples, keep=use != "predict")
-        return (rows * self._scale(encoder.width) for rows in outputs)
+        return (rows * self.scale(encoder.width) for rows in outputs)
 
     def of_texts(self, texts: Sequence[Text], use: Use) -> Iterator[np.ndarray] | None:
-        """For each text `[words, D]`, from all that the stage holds."""
+        """For each text `[words, D]`, from all the stage, with the encoder last."""
         vectors, gazetteer = self.stage.vectors, self.stage.gazetteer
         sources = [
-            self.encoded(texts, use),
-            vectors and (vectors(t) * self._scale(vectors.width) for t in texts),
+            vectors and (vectors(t) * self.scale(vectors.width) for t in texts),
             gazetteer and map(gazetteer, texts),
+            self.encoded(texts, use),
         ]
         some = [source for source in sources if source]
         return map(np.hstack, zip(*some, strict=True)) if some else None
@@ -131,18 +141,13 @@ class Staged(Problem):
         self, patches: np.ndarray, images: Sequence[Callable[[], np.ndarray]], use: Use
     ) -> np.ndarray:
         """`[N, R, C, F]` features, and the encoder's, resampled to that grid."""
-
-        def resampled(rows: np.ndarray) -> np.ndarray:
-            side, size = round(len(rows) ** 0.5), rows.shape[1]
-            square, shape = rows.reshape(1, side, side, size), patches.shape[1:3]
-            return np.asarray(jax.image.resize(square, (1, *shape, size), "linear"))
-
-        found = self.encoded(images, use)
-        joined = beside(patches, found and map(resampled, found), len(patches))
+        found, shape = self.encoded(images, use), patches.shape[1:3]
+        blocks = found and (np.asarray(resampled(rows, shape))[None] for rows in found)
+        joined = beside(patches, blocks, len(patches))
         assert joined is not None
         return joined
 
-    def _scale(self, width: int) -> float:
+    def scale(self, width: int) -> float:
         """A neural encoder's first weights suit a variance of 1, and AdaGrad less."""
         neural = isinstance(self.settings, Encoded) and self.settings.encoders
         return 1.0 if neural else _NORM / width**0.5
@@ -163,6 +168,13 @@ def cells(scaler: Scaler, matrix: Matrix) -> list[Text]:
     """The texts that a scaler reads, row by row, each as one long word."""
     rows = zip(*map(matrix.cells, scaler.texts), strict=True)
     return [(cell,) for row in rows for cell in row]
+
+
+def cells_read(scaler: Scaler, matrix: Matrix, buckets: list[np.ndarray]) -> Reads:
+    """For buckets of `[N, T]` rows of the matrix, or -1."""
+    own = np.arange(count := len(scaler.texts))[:, None]
+    rows = (each[..., None, None] for each in buckets)
+    return cells(scaler, matrix), [np.where(r < 0, -1, count * r + own) for r in rows]
 
 
 def beside(

@@ -1,5 +1,6 @@
 """From labelled data to a `Predictor`."""
 
+import dataclasses
 import functools
 import logging
 from typing import Any, NamedTuple
@@ -9,7 +10,7 @@ import numpy as np
 import xxhash
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.core.types import Params
+from hcjax._src.core.types import Array, Params
 from hcjax._src.learning import verdict
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.problem import state
@@ -17,8 +18,8 @@ from hcjax._src.problem.data import Data
 from hcjax._src.problem.named import Splits
 from hcjax._src.problem.problem import Problem, expect, replace
 from hcjax._src.problem.settings import Settings
-from hcjax._src.problem.stage import Staged
-from hcjax._src.run import problems, warm_start
+from hcjax._src.problem.stage import Progress, Staged
+from hcjax._src.run import problems, tuning, warm_start
 from hcjax._src.run.assembly import Report, Workload, assemble, resolved
 from hcjax._src.run.predictor import Named, Predictor
 from hcjax._src.training import batches, hosts
@@ -86,7 +87,7 @@ class Prepared(NamedTuple):
     Attributes:
         problem: from `fitted`.
         initial: a warm start's parameters, by role.
-        data, dev: buckets of `(x, gold)`.
+        data, dev: buckets of `(x, gold)`. An encoder that is to be tuned adds nothing.
         units: the labelled units of `data`.
         digest: of all that training starts from, by which a checkpoint knows its run.
         source: the training and development data, as they were read.
@@ -109,12 +110,17 @@ class Prepared(NamedTuple):
         model: Predictor | None = None,
     ) -> "Prepared":
         """Makes the features. `dev` stops early and weighs; `model` is a warm start."""
-        arrays, s = problem.arrays(data, "train"), problem.settings
+        s, tunes = problem.settings, tuning.asked(problem)
+        make = tuning.bare if tunes else lambda p, own: p.arrays(own, "train")
+        arrays = make(problem, data)
         used = s.patience or (s.searches and assemble(problem).opinions is not None)
-        held_out = problem.arrays(dev, "train").examples if dev and used else None
-        initial = model and warm_start.grown(
-            model, problem, batches.first(arrays.inputs)
+        held_out = make(problem, dev).examples if dev and used else None
+        x = (
+            tuning.sample(problem, data, arrays)
+            if tunes
+            else batches.first(arrays.inputs)
         )
+        initial = model and warm_start.grown(model, problem, x)
         digest = xxhash.xxh3_64(repr(jax.tree.leaves(state.saved(problem))).encode())
         for array in jax.tree.leaves((initial, arrays.examples, held_out)):
             digest.update(np.ascontiguousarray(array).ravel().data)
@@ -138,6 +144,8 @@ class Prepared(NamedTuple):
         """Learns the parameters."""
         rng = np.random.default_rng(self.problem.settings.seed)
         key, tuning_key = batches.keys(rng, 2)
+        if tuning.asked(self.problem):
+            return self._finetune(tuning_key, report, checkpoints)
         recipe = self.recipe(report, checkpoints)
         problem = self.problem.tuned(tuning_key, recipe, self.data)
         if problem is not self.problem:
@@ -146,10 +154,35 @@ class Prepared(NamedTuple):
         if "verdict" in params:
             logging.getLogger("hcjax").info("%s", verdict.summary(params["verdict"]))
         if isinstance(problem, Staged):
-            problem = problem.completed(
-                self.source[0], lambda name: report and functools.partial(report, name)
-            )
+            problem = problem.completed(self.source[0], _progress(report))
         return Predictor(problem, params, training=resolved(problem, self.workload))
+
+    def _finetune(
+        self, key: Array, report: Report | None, checkpoints: Checkpoints | None
+    ) -> Predictor:
+        """Tunes the encoder. All then goes on from that policy, as if frozen."""
+        initial = self.initial or {}
+        problem, policy = tuning.tuned(
+            key,
+            self.problem,
+            self.source[0],
+            initial.get("policy"),
+            _progress(report),
+            checkpoints,
+        )
+        frozen = replace(problem, settings=problem.settings.changed(finetune=False))
+        rest = Prepared.of(frozen, *self.source)
+        model = rest._replace(initial=initial | {"policy": policy}).train(
+            report, checkpoints
+        )
+        settings = model.problem.settings.changed(finetune=True)
+        return dataclasses.replace(
+            model, problem=replace(model.problem, settings=settings)
+        )
+
+
+def _progress(report: Report | None) -> Progress:
+    return lambda name: report and functools.partial(report, name)
 
 
 def train(

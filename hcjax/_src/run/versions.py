@@ -11,9 +11,12 @@ _SINCE_1 = {"policy_beam": None, "samples": 1, "temperature": 1.0, "opinions": N
 _SINCE_1_BY_TASK = {task: {"outputs": None} for task in ("sequence", "transduce")}
 
 # The settings of a pretrained stage, which format 1 and the first files of 2 lack.
-_ENCODER = {"pretrained": None, "pretrained_layers": None}
-_LISTS = _ENCODER | {"vectors": None, "gazetteer": None}
-_NO_STAGE = dict.fromkeys(("grid", "graph", "multilabel", "matching"), _ENCODER)
+_ENCODER: dict[str, Any] = {"pretrained": None, "pretrained_layers": None}
+_TUNED = _ENCODER | {"finetune": False, "finetune_layers": None}
+_TUNED |= {"finetune_epochs": 3, "finetune_learning_rate": None}
+_LISTS = _TUNED | {"vectors": None, "gazetteer": None}
+_NO_STAGE = dict.fromkeys(("grid", "graph", "multilabel"), _TUNED)
+_NO_STAGE["matching"] = _ENCODER
 _NO_STAGE |= dict.fromkeys(("sequence", "parse", "entity_relation"), _LISTS)
 _NO_STAGE["parse"] = _LISTS | {"read_tags": True}
 

@@ -101,7 +101,8 @@ def test_any_marks_leave_a_tree():
     names = [a + b for a in "ab" for b in ("", lifts.MARK + "a", lifts.MARK + "b")]
     for heads in trees(5):
         labels = [str(rng.choice(names)) if head else "a" for head in heads]
-        found, plain = zip(*lifts.lowered([*zip(heads, labels, strict=True)]))
+        arcs = lifts.lowered([*zip(heads, labels, strict=True)])
+        found, plain = zip(*arcs, strict=True)
         assert is_tree([*found]) and [*plain] == [label[0] for label in labels]
 
 

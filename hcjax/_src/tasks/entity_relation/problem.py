@@ -18,7 +18,7 @@ from hcjax._src.problem.metrics import f1, f1_tally, warn_of_unseen
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.sharing import shared
-from hcjax._src.problem.stage import Staged, beside
+from hcjax._src.problem.stage import Reads, Staged, beside
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.entity_relation import corp, named, relations, values
@@ -171,6 +171,19 @@ class Extraction(Staged, TextProblem):
         golds = [Gold(each, (each != NONE).astype("f")) for each in stacked]
         return Arrays(inputs, owners, collect, golds, int(sizes.sum()))
 
+    def reads(self, data: Records[Annotated]) -> Reads:
+        longest = max(end - start for s in data for start, end in s.spans)
+        firsts, spans = np.cumsum([0, *(len(s.words) for s in data)]), []
+        for s, first in zip(data, firsts, strict=False):
+            own = [first + np.arange(*span) for span in Text(s).spans]
+            spans.append(padding.stack(own, [longest]))
+        groups = padding.group(np.array([*map(len, spans)]), power=2)
+        places = [
+            padding.stack([spans[i] for i in own], [size, longest])[:, :, None]
+            for size, own in groups
+        ]
+        return [s.words for s in data], places
+
     def view(self, data: Records[Annotated]) -> View:
         """The positions are the ordered pairs of entities, in the order of the text."""
         cells = [[*itertools.product(Text(s).order, repeat=2)] for s in data]
@@ -266,8 +279,8 @@ class Extraction(Staged, TextProblem):
         pairs = np.where(np.eye(size, dtype=bool), NONE, rows).reshape(len(rows), -1)
         entities = tokens(features, rows.diagonal(0, 1, 2))
         own = np.where(entities.mask, firsts[:, None] + np.arange(size), NONE)
-        entities = entities._replace(dense=padding.Rows(own).gather(dense))
-        return Mentions(entities, tokens(features, pairs))
+        means: Any = padding.Rows(own).gather(dense)
+        return Mentions(entities._replace(dense=means), tokens(features, pairs))
 
     def _number(self, text: Text, sentence: Annotated) -> np.ndarray:
         """`[E, E]`. A label that training never saw is one that no action gives."""

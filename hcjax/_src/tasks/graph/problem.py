@@ -28,7 +28,7 @@ from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import note_labels
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.sharing import shared
-from hcjax._src.problem.stage import Staged, cells
+from hcjax._src.problem.stage import Reads, Staged, cells, cells_read
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.graph import checks, graphs, named, paths, values
 from hcjax._src.tasks.graph.graphs import Graphs, Scalers
@@ -159,6 +159,9 @@ class Nodes(Staged):
             inputs, owners, collect, None if use == "predict" else golds, units
         )
 
+    def reads(self, data: Graphs) -> Reads:
+        return cells_read(self.nodes, data.nodes, [nodes for nodes, _ in _groups(data)])
+
     def view(self, data: Graphs) -> View:
         members = [nodes.tolist() for nodes in _grouped(data.graph, data.numbers)]
 
@@ -245,29 +248,30 @@ class Nodes(Staged):
     def _buckets(
         self, data: Graphs, known: np.ndarray, use: Use
     ) -> Iterator[tuple[np.ndarray, Graph]]:
-        """Graphs whose sizes are within a factor of 4, with their `[B, N]` nodes."""
+        """The `[B, N]` nodes of each of the `_groups`, and its graphs."""
         features = self.with_columns(self.nodes, data.nodes, use)
         links = self.edges(data.links)[0]
-        members = _grouped(data.graph, data.numbers)
-        joins = _grouped(data.graph[data.edges[:, 0]], data.numbers)
-        sizes = np.array([[*map(len, members)], [*map(len, joins)]], int).T
-        ranks = np.log2(sizes.sum(axis=1).max(initial=1) / sizes.sum(axis=1)) // 2
         place = np.zeros(len(known), int)
-        for rank in np.unique(ranks):
-            size, room = sizes[ranks == rank].max(axis=0)
-            found = []
-            for i in np.flatnonzero(ranks == rank):
-                place[members[i]] = np.arange(len(members[i]))
-                nodes = np.pad(
-                    members[i], (0, size - len(members[i])), constant_values=NONE
-                )
+        for members, joins in _groups(data):
+            found, room = [], max(1, *map(len, joins))
+            for nodes, own in zip(members, joins, strict=True):
+                place[nodes[nodes != NONE]] = np.flatnonzero(nodes != NONE)
                 given = np.where(nodes == NONE, NONE, known[nodes])
-                edges = (place[data.edges[joins[i]]], links[joins[i]])
-                x = make_graph(
-                    tokens(features, nodes), *edges, known=given, max_edges=max(room, 1)
-                )
-                found.append((nodes, x))
-            yield jax.tree.map(lambda *arrays: np.stack(arrays), *found)
+                x = tokens(features, nodes), place[data.edges[own]], links[own]
+                found.append(make_graph(*x, known=given, max_edges=room))
+            yield members, jax.tree.map(lambda *arrays: np.stack(arrays), *found)
+
+
+def _groups(data: Graphs) -> Iterator[tuple[np.ndarray, list[np.ndarray]]]:
+    """Graphs whose sizes are within a factor of 4: their `[B, N]` nodes, and edges."""
+    members = _grouped(data.graph, data.numbers)
+    joins = _grouped(data.graph[data.edges[:, 0]], data.numbers)
+    sizes = np.array([[*map(len, members)], [*map(len, joins)]], int).sum(axis=0)
+    ranks = np.log2(sizes.max(initial=1) / sizes) // 2
+    for rank in np.unique(ranks):
+        chosen = np.flatnonzero(ranks == rank)
+        own = [members[i] for i in chosen]
+        yield padding.stack(own, [max(map(len, own))]), [joins[i] for i in chosen]
 
 
 def _grouped(owners: np.ndarray, numbers: np.ndarray) -> list[np.ndarray]:

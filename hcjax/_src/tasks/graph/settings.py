@@ -5,8 +5,8 @@ from typing import Any
 from hcjax._src.problem.families import (
     EncodedRankers,
     Labelling,
-    Pretrained,
     Tabular,
+    Tuned,
     encoder_option,
 )
 from hcjax._src.problem.options import option
@@ -14,7 +14,7 @@ from hcjax._src.problem.options import option
 _ENCODERS = ("mlp", "messages")
 
 
-class GraphSettings(Pretrained, Labelling, EncodedRankers, Tabular):
+class GraphSettings(Tuned, Labelling, EncodedRankers, Tabular):
     _OPINIONS = "network"
 
     task = "graph"

@@ -22,7 +22,7 @@ from hcjax._src.problem.metrics import (
 )
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.sharing import shared
-from hcjax._src.problem.stage import Staged
+from hcjax._src.problem.stage import Reads, Staged
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.grid import named, patches, pictures, surroundings, values
 from hcjax._src.tasks.grid.model import GridPolicy, GridRanker
@@ -111,6 +111,9 @@ class Grids(Staged):
         labels = np.where(seen, self.classes.searchsorted(truth), len(self.classes))
         gold: Any = (np.where(known, labels, NONE).astype("i"), known.astype("f"))
         return Arrays(inputs, owners, collect, [Gold(*gold)], int(known.sum()))
+
+    def reads(self, data: Pictures) -> Reads:
+        return [picture.image for picture in data.pictures], None
 
     def view(self, data: Pictures) -> View:
         shape = self.settings.grid_shape
@@ -229,8 +232,9 @@ class Grids(Staged):
             return features.astype(np.float16), borders  # half the memory, and ample
 
         own, borders = map(np.stack, zip(*_each(describe, data), strict=True))
-        arrays: Any = self.with_patches(own, [p.image for p in data.pictures], use)
-        return Grid(arrays, borders)
+        images = [picture.image for picture in data.pictures]
+        arrays: Any = self.with_patches(own, images, use), borders
+        return Grid(*arrays)
 
     def _truth(self, data: Pictures) -> np.ndarray:
         truth = np.array(_each(lambda p: _majority(*_counted(self.settings, p)), data))

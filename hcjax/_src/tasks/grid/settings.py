@@ -8,7 +8,7 @@ from hcjax._src.problem.families import (
     EncodedRankers,
     Joined,
     Labelling,
-    Pretrained,
+    Tuned,
     encoder_option,
 )
 from hcjax._src.problem.options import option
@@ -16,7 +16,7 @@ from hcjax._src.problem.options import option
 _ENCODERS = ("mlp", "conv")
 
 
-class GridSettings(Pretrained, Labelling, Joined, EncodedRankers):
+class GridSettings(Tuned, Labelling, Joined, EncodedRankers):
     _OPINIONS = "network"
 
     task = "grid"

@@ -30,7 +30,7 @@ from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import replace
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.sharing import shared
-from hcjax._src.problem.stage import Staged, cells
+from hcjax._src.problem.stage import Reads, Staged, cells, cells_read
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.multilabel import (
@@ -177,6 +177,9 @@ class Sets(Staged, TextProblem):
             data.weights if use == "train" else None,
         )
         return Arrays([x], owners, collect, [Gold(*gold)], int(units))
+
+    def reads(self, data: LabelSets) -> Reads:
+        return cells_read(self.scaler, data.features, [np.arange(len(data))[:, None]])
 
     def view(self, data: LabelSets) -> View:
         def spell(sets: np.ndarray) -> Any:

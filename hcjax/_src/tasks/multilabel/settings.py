@@ -5,13 +5,13 @@ from typing import Any
 from hcjax._src.problem.families import (
     Labelling,
     Ordered,
-    Pretrained,
     Tabular,
+    Tuned,
 )
 from hcjax._src.problem.options import option
 
 
-class SetSettings(Pretrained, Labelling, Ordered, Tabular):
+class SetSettings(Tuned, Labelling, Ordered, Tabular):
     task = "multilabel"
     hidden = 256
     space = "flipbit"

@@ -22,7 +22,7 @@ from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import replace
 from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.sharing import shared
-from hcjax._src.problem.stage import Progress, Staged
+from hcjax._src.problem.stage import Progress, Reads, Staged
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.parse import lifts, named, treebanks, values
@@ -199,6 +199,11 @@ class Parsing(Staged, TextProblem):
         trees: Any = [Tree(*each) for each in arcs]
         golds = [Gold(tree, (tree.heads != NONE).astype("f")) for tree in trees]
         return Arrays(inputs, owners, collect, golds, int((heads != NONE).sum()))
+
+    def reads(self, data: Records[Parsed]) -> Reads:
+        texts = [sentence.words for sentence in data]
+        buckets = padding.bucket(np.array([*map(len, texts)]), padding.SLOW_COMPILING)
+        return texts, [rows.tokens[..., None, None] for rows in buckets]
 
     def view(self, data: Records[Parsed]) -> View:
         """A word's label is its head and its relation, as in `2:nsubj`."""

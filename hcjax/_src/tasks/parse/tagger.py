@@ -76,7 +76,8 @@ class Tagger:
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> Self:
         """The inverse of `to_dict`."""
-        return cls(**saved | {"featurizer": Featurizer.from_dict(saved["featurizer"])})
+        featurizer = Featurizer.from_dict(saved["featurizer"])
+        return cls(saved["size"], featurizer, saved["params"])
 
     @property
     def _module(self) -> nn.Module:

@@ -22,7 +22,7 @@ from hcjax._src.problem.metrics import (
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Transition, note_labels, replace
 from hcjax._src.problem.rows import tokens
-from hcjax._src.problem.stage import Staged
+from hcjax._src.problem.stage import Reads, Staged
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
 from hcjax._src.tasks.sequence import (
@@ -148,6 +148,10 @@ class Sequences(Staged, TextProblem):
         units = len(corpus.labels) - corpus.labels.count(None)
         return Arrays(inputs, owners, collect, vocabulary.golds(corpus, buckets), units)
 
+    def reads(self, data: Document) -> Reads:
+        buckets = self._buckets(data.corpus, "train")
+        return self._texts(data.corpus), [r.tokens[..., None, None] for r in buckets]
+
     def view(self, data: Document) -> View:
         corpus, labels = data.corpus, self.vocabulary.labels
         places = np.arange(len(corpus.labels)) - corpus.starts[corpus.examples]
@@ -255,7 +259,10 @@ class Sequences(Staged, TextProblem):
         if use == "train":  # no n-gram spans a gap
             orders = (s.order, s.heuristic_order or 0, s.input_order)
             spans_gaps = s.searches or s.algorithm == "cascades"
-            return padding.for_training(lengths, max(*orders, 1) if spans_gaps else 1)
+            gap = max(*orders, 1) if spans_gaps else 1
+            if s.finetune:  # each part of a sequence would encode all of it again
+                return padding.pack(lengths, gap, True, padding.TUNED)
+            return padding.for_training(lengths, gap)
         if self._forbidden is not None:  # windows could break one where they meet
             return padding.bucket(lengths)
         # Sequences share a row only where that changes neither results nor the time.
