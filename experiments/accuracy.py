@@ -150,6 +150,27 @@ TABLES = {
         ],
         published="The article's best",
     ),
+    "pretrained": Table(
+        [
+            Row("wnut_pretrained", ("span_f1",)),
+            Row("danish_pretrained", ("span_f1",)),
+            Row("ewt_pos_pretrained"),
+            Row("xlwa_pretrained", ("link_f1",)),
+            Row("scene_pretrained", ("pixel_accuracy",)),
+        ],
+        flags=(),
+    ),
+    "pretrained_trees": Table(
+        [
+            Row(
+                "ewt_parse_pretrained",
+                ("las", "uas", "upos"),
+                ("UDPipe 2, with multilingual BERT: 91.52", "", "97.50"),
+            )
+        ],
+        published="Published",
+        flags=(),
+    ),
     "beam_learners": Table(
         [
             Row(
@@ -208,7 +229,7 @@ def markdown(table: Table, found: dict[Job, list[Figures]]) -> str:
 def label(key: str) -> str:
     """A metric in words."""
     words = key.split("_")
-    return " ".join(w.upper() if w in ("f1", "las", "uas") else w for w in words)
+    return " ".join(w.upper() if w in ("f1", "las", "uas", "upos") else w for w in words)
 
 
 def _mean(found: list[Figures], key: str) -> str:

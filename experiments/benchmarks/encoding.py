@@ -1,6 +1,6 @@
 """A frozen encoder's speed, beside that of transformers on PyTorch.
 
-    python -m experiments.benchmarks.encoding [--data_dir=DIR] [NAME ...]
+    python -m experiments.benchmarks.encoding [--data_dir=DIR] [--publish] [NAME ...]
 
 Both go from words to a vector for each, in float32, with neither loading nor compiling
 timed. It needs the extra `test-pretrained`.
@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from absl import app, flags
+from absl import app
 
 from experiments import pages
 from experiments.benchmarks import measure
@@ -20,11 +20,9 @@ from hcjax._src.pretrained import checkpoint
 from hcjax._src.pretrained.frozen import Frozen
 from hcjax._src.run import problems
 
-_SENTENCES = flags.DEFINE_integer(
-    "sentences", 128, "From the start of WNUT's training."
-)
-_REPEATS = flags.DEFINE_integer("repeats", 3, "Timed turns of each.")
-TABLES = ()  # it only prints
+_SENTENCES = 200  # from the start of WNUT's training data
+_REPEATS = 2
+TABLES = ("encoding",)
 NAMES = ("sentence-transformers/all-MiniLM-L6-v2", "FacebookAI/roberta-base")
 
 
@@ -65,20 +63,19 @@ def rows(name: str, texts: list[Sequence[str]]) -> list[list[Any]]:
     calls = {
         "hcjax": lambda: ours.words(texts),
         "transformers, sorted by length, batches of 8": lambda: theirs(8, True),
-        "the same, batches of 32": lambda: theirs(32, True),
-        "in the text's order, batches of 32": lambda: theirs(32, False),
+        "transformers, in the text's order, batches of 32": lambda: theirs(32, False),
     }
     words = sum(map(len, texts))
-    timed = measure.by_turns(calls, _REPEATS.value)
-    return [[name, way, round(words / seconds)] for way, seconds in timed]
+    timed = measure.by_turns(calls, _REPEATS)
+    return [[f"`{name}`", way, round(words / seconds)] for way, seconds in timed]
 
 
 def main(arguments: list[str]) -> None:
+    pages.begin(part=" ".join(arguments[1:]))
     corpus = problems.load("wnut_ner", DATA_DIR.value)[0].train.corpus
-    texts = corpus.split(corpus.fields["word"])[: _SENTENCES.value]
+    texts = corpus.split(corpus.fields["word"])[:_SENTENCES]
     found = [row for name in arguments[1:] or NAMES for row in rows(name, texts)]
-    print(f"{sum(map(len, texts))} words")
-    print(pages.markdown(["Encoder", "Run by", "Words a second"], found))
+    measure.table("encoding", ["Encoder", "Run by", "Words a second"], found)
 
 
 if __name__ == "__main__":
