@@ -229,7 +229,9 @@ def markdown(table: Table, found: dict[Job, list[Figures]]) -> str:
 def label(key: str) -> str:
     """A metric in words."""
     words = key.split("_")
-    return " ".join(w.upper() if w in ("f1", "las", "uas", "upos") else w for w in words)
+    return " ".join(
+        w.upper() if w in ("f1", "las", "uas", "upos") else w for w in words
+    )
 
 
 def _mean(found: list[Figures], key: str) -> str:
