@@ -39,20 +39,29 @@ def test_a_gain_on_one_example_is_not_sure():
     assert found["doubt"] == 0 and "no sure gain" in verdict.summary(found)
 
 
+def test_a_small_gain_is_enough_if_the_opinion_surely_knows_something():
+    lists = searches(400, 0, 2)
+    lists.losses[1:, 0], lists.scores[1:, 0] = 0, -9  # only one answer can change
+    lists.losses[0, 0], lists.scores[0, 0, 1] = 5, 9
+    lists = lists._replace(leads=lists.leads.repeat(2, axis=1))  # two steps of two
+    assert np.count_nonzero(lists.gains(verdict.fit_weights([lists]))) == 1
+    assert verdict.judge([lists])["doubt"] > 0
+
+
 def test_contests_equal_a_plain_loop():
     rng = np.random.default_rng(0)
     costs = np.where(rng.random((9, 7)) < 0.3, np.inf, rng.random((9, 7)))
     costs[:, 0], losses = 1, rng.integers(3, size=(9, 7))
     lists = Lists(rng.normal(size=(9, 7, 2)), costs, losses, np.zeros((9, 3)))
     expected = []
-    for scores, cost, loss, _ in zip(*lists, strict=True):
+    for n, (scores, cost, loss, _) in enumerate(zip(*lists, strict=True)):
         rival = 0
         for step in ([1, 2], [3, 4], [5, 6]):
             for i in step:
                 if loss[i] != loss[rival] and max(cost[i], cost[rival]) < np.inf:
                     better, worse = sorted([i, rival], key=loss.__getitem__)
                     stake = loss[worse] - loss[better]
-                    expected.append([*scores[worse] - scores[better], stake])
+                    expected.append([*scores[worse] - scores[better], stake, n])
             rival = min(step, key=cost.__getitem__)
     assert np.column_stack(lists.contests()) == pytest.approx(np.array(expected))
 

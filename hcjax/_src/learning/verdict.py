@@ -13,7 +13,7 @@ ALWAYS = 1e30  # a doubt that every decision with a choice is under
 
 _PENALTY = 0.1  # on the squared weights of scores that have a spread of 1
 _FOLDS = 4
-_SURE = 1.28  # standard errors: a gain so large comes by chance one time in ten
+_SURE, _VERY_SURE = 1.28, 2.33  # standard errors: chance gives so many in 10%; in 1%
 _SPARED = 0.03  # of the gain, or of the loss that is left, for fewer steps
 
 
@@ -60,11 +60,12 @@ class Lists(NamedTuple):
         chosen = self.weighed(weights).argmin(axis=1)
         return self.losses[:, 0] - self.losses[np.arange(len(chosen)), chosen]
 
-    def contests(self) -> tuple[np.ndarray, np.ndarray]:
+    def contests(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each output against the best of the step before, if their losses differ.
 
         Returns:
-            `[C, O]`, the worse one's scores less the better one's, and `[C]` stakes.
+            `[C, O]`, the worse one's scores less the better one's; and `[C]` stakes,
+            and the example of each.
         """
         count, steps = self.leads.shape
         cheapest = self.costs[:, 1:].reshape(count, steps, self.width).argmin(axis=2)
@@ -75,7 +76,13 @@ class Lists(NamedTuple):
         real = np.maximum(self.costs, self.costs[rows, rivals]) < np.inf
         real &= abs(stakes) > 1e-6
         gaps = (self.scores - self.scores[rows, rivals])[real]
-        return gaps * np.sign(stakes[real, None]), abs(stakes[real])
+        return gaps * np.sign(stakes[real, None]), abs(stakes[real]), real.nonzero()[0]
+
+    def misfits(self, weights: np.ndarray) -> np.ndarray:
+        """`[N]`, the logistic loss of these weights on each example's contests."""
+        gaps, stakes, examples = self.contests()
+        losses = stakes * np.logaddexp(0, -gaps @ weights)
+        return np.bincount(examples, losses, len(self.costs))
 
     @property
     def width(self) -> int:
@@ -96,7 +103,9 @@ def fit_weights(rounds: Sequence[Lists]) -> np.ndarray:
     """`[O]`, by logistic regression on who wins each contest, weighted by its stake."""
     from scipy import optimize  # slow to import, and prediction needs none of it
 
-    gaps, stakes = map(np.concatenate, zip(*map(Lists.contests, rounds), strict=True))
+    gaps, stakes, _ = map(
+        np.concatenate, zip(*map(Lists.contests, rounds), strict=True)
+    )
     if not len(stakes):
         return unweighed(gaps.shape[1])["weights"]
     spread = np.sqrt(np.mean(np.square(gaps, dtype=float), axis=0))
@@ -116,16 +125,21 @@ def fit_weights(rounds: Sequence[Lists]) -> np.ndarray:
 def judge(rounds: Sequence[Lists]) -> Verdict:
     """From searches of the same examples, of which the last had the best weights.
 
-    Search is used only if its cross-validated gain passes a sign test: were it no
-    better than the policy, each example's gain would as likely have been a harm.
+    Search is used if its cross-validated gain is sure. Few answers change, so that is a
+    weak test. Any gain will do if the opinions surely foretell the contests better than
+    the policy does alone, which every example has a say in.
     """
     last, weights = rounds[-1], fit_weights(rounds)
-    gains, folds = np.zeros(len(last.costs)), np.arange(len(last.costs)) % _FOLDS
+    gains, insights = np.zeros((2, len(last.costs)))
+    folds, own = np.arange(len(last.costs)) % _FOLDS, np.eye(len(weights))[0]
     for fold in np.unique(folds):
-        others = fit_weights([each.take(folds != fold) for each in rounds])
-        gains[folds == fold] = last.take(folds == fold).gains(others)
+        seen, held = [r.take(folds != fold) for r in rounds], last.take(folds == fold)
+        every = fit_weights(seen)
+        alone = fit_weights([each._replace(scores=each.scores * own) for each in seen])
+        gains[folds == fold] = held.gains(every)
+        insights[folds == fold] = held.misfits(alone) - held.misfits(every)
     before = last.losses[:, 0].sum(dtype=float)
-    pays = gains.sum() > _SURE * np.linalg.norm(gains)
+    pays = _passes(gains, 0 if _passes(insights, _VERY_SURE) else _SURE)
     doubt = _least_doubt(last, weights) if pays else 0.0
     steps = (last.leads < doubt).sum(axis=1)
     budgets = [np.mean(steps > 0), steps.mean()]
@@ -144,6 +158,11 @@ def summary(verdict: Verdict) -> str:
         f"{losses}, which is {1 - after / before:.1%} less. Search skips"
         f" {1 - share:.0%} of those examples, and takes {steps:.1f} steps on average"
     )
+
+
+def _passes(gains: np.ndarray, errors: float) -> bool:
+    """A sign test: by chance, each gain would as likely have been a harm."""
+    return bool(gains.sum() > errors * np.linalg.norm(gains))
 
 
 def _verdict(*values: ArrayLike) -> Verdict:
