@@ -152,7 +152,6 @@ TABLES = {
     ),
     "pretrained": Table(
         [
-            Row("wnut_pretrained", ("span_f1",)),
             Row("danish_pretrained", ("span_f1",)),
             Row("ewt_pos_pretrained"),
             Row("xlwa_pretrained", ("link_f1",)),
@@ -160,6 +159,7 @@ TABLES = {
         ],
         flags=(),
     ),
+    "pretrained_new_names": Table([Row("wnut_pretrained", ("span_f1",))], flags=()),
     "pretrained_trees": Table(
         [
             Row(
