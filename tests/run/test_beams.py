@@ -24,6 +24,7 @@ def test_a_beam_learner_s_model_predicts_with_its_beam(tmp_path):
 
 def test_a_cost_picks_the_best_of_the_samples():
     settings = {"algorithm": "c_search", "folds": 1, "window": 0, "epochs": 8}
+    settings["opinions"] = "none"
     tagger = hcjax.Tagger(samples=12, temperature=2.0, **settings).fit(X, Y)
     figures = tagger.evaluate(X, Y)
     assert figures["error"] == 0 < figures["policy_error"]

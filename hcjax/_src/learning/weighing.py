@@ -74,8 +74,10 @@ def weigh(held_out: Sequence[HeldOut], loss: Loss, start: Verdict) -> Verdict:
     """Searches, fits the weights to what was found, and searches again under those."""
     rounds: list[Lists] = []
     in_parts = sum(batches.count(data) for data, _ in held_out) < _PARTS
+    # Under the policy alone, a large example's search would circle among its few ties.
+    first = np.ones_like(start["weights"]) if in_parts else start["weights"]
     for _ in range(_ROUNDS if held_out else 0):
-        weights = fit_weights(rounds) if rounds else start["weights"]
+        weights = fit_weights(rounds) if rounds else first
         found: list[Lists] = []
         for data, trial in held_out:
             run = closure(_lists, trial, weights, loss=loss, in_parts=in_parts)
