@@ -151,7 +151,9 @@ def test_cora_is_split_by_lists_or_by_planetoid_s_features(
 )
 def test_each_set_has_a_flag_file_and_is_in_the_help(stem):
     request = options.parse(["train", f"--flagfile={CONFIGS / stem}.flags"])
-    assert request.files.dataset == (name := stem.removesuffix("_neural"))
+    name = request.files.dataset
+    short = name.removesuffix("_ner").removesuffix("_es")
+    assert stem in (name, f"{name}_neural", f"{short}_pretrained")
     assert (
         settings_of(problems.task_of(name), **request.settings).algorithm == "hc_search"
     )

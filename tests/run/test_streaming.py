@@ -57,7 +57,7 @@ def answer(problem, data):
         case "sequence":
             return [str(n) for n in data.corpus.lengths for _ in range(n)]
         case "parse":
-            return [[(len(s.words), "dep")] * len(s.words) for s in data]
+            return [[(len(s.words), "dep", "X")] * len(s.words) for s in data]
         case "entity_relation":
             return [([*"PQ"], [(1, 0, str(len(s.words)))]) for s in data]
         case "matching":
