@@ -44,11 +44,12 @@ class Options:
     """A subclass is a frozen dataclass. `name = value` gives a field a new default."""
 
     __dataclass_fields__: ClassVar[dict[str, Field]]
+    _declared: ClassVar[dict[str, Field]]  # by this very class
 
     def __init_subclass__(cls) -> None:
         inherited: dict[str, Field] = {}
-        for base in reversed(cls.__bases__):
-            inherited |= getattr(base, "__dataclass_fields__", {})
+        for base in reversed(cls.__mro__):
+            inherited |= vars(base).get("_declared", {})
         types = inspect.get_annotations(cls, eval_str=True)
         for name, value in list(vars(cls).items()):
             plain = value is None or isinstance(value, _KINDS)
@@ -68,7 +69,11 @@ class Options:
             setattr(cls, name, field)
         for name in types:
             _check_declared(name, vars(cls).get(name))
-        cls.__annotations__ = types
+        cls._declared = {name: vars(cls)[name] for name in types}
+        # A dataclass would let an earlier base undo the new default of a later one.
+        for name, field in (fields := inherited | cls._declared).items():
+            setattr(cls, name, field)
+        cls.__annotations__ = {name: field.type for name, field in fields.items()}
         dataclasses.dataclass(frozen=True, kw_only=True)(cls)
 
     def __post_init__(self) -> None:
