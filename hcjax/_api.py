@@ -18,6 +18,7 @@ from hcjax._src.learning.diagnosis import diagnose
 from hcjax._src.learning.folds import split_variables
 from hcjax._src.learning.heuristic import learn_heuristic
 from hcjax._src.learning.opinions import OtherPolicy
+from hcjax._src.learning.planning import Planner, World
 from hcjax._src.learning.policy import learn_policy
 from hcjax._src.learning.policy_steps import policy_examples, policy_loss
 from hcjax._src.learning.ranker_steps import cost_loss, heuristic_loss, ranking_examples
@@ -64,6 +65,7 @@ __all__ = [
     "Nodes",
     "OtherPolicy",
     "Parts",
+    "Planner",
     "Problem",
     "Recipe",
     "Scorer",
@@ -74,6 +76,7 @@ __all__ = [
     "Task",
     "Tokens",
     "View",
+    "World",
     "across_hosts",
     "algorithm",
     "beam",

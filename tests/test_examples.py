@@ -22,3 +22,10 @@ def test_a_cached_decoder_learns_on_each_of_several_seeds():
     names = runpy.run_path(str(EXAMPLES / "decoder.py"))
     assert min(names["right"].tolist()) > 0.95
     assert len({curve[0] for curve in names["curves"].tolist()}) == names["SEEDS"]
+
+
+def test_planners_recover_the_terrain_and_beat_imitation():
+    names = runpy.run_path(str(EXAMPLES / "terrain.py"))
+    for name in names["planners"]:
+        assert abs(names["prices"][name] - names["HIDDEN"]).max() < 0.5
+        assert names["regrets"][name] < names["regrets"]["imitation"] / 4
