@@ -104,11 +104,11 @@ class Planner:
     @jax.jit
     def loss(self, costs: Array, world: World, route: Array) -> Array:
         """Its gradient is the expert's count of each action, less the planner's."""
-        counts, reduce = _walk(world, route)[0], soft_min
-        if self.objective == "max_margin":
-            costs, reduce = costs - self.margin * (counts == 0), jnp.min
+        counts, soft = _walk(world, route)[0], self.objective == "max_entropy"
+        costs = costs if soft else costs - self.margin * (counts == 0)
         own = jnp.where(counts > 0, counts * costs, 0).sum()
-        return own - self._values(costs, world, reduce)[0][world.start]
+        values = self._values(costs, world, soft_min if soft else jnp.min)[0]
+        return own - values[world.start]
 
     def _values(self, costs: Array, world: World, reduce: Reduce) -> tuple[Array, ...]:
         """The cost to go: `[S]` at first, and `[horizon, S, A]` after each action."""
@@ -142,7 +142,7 @@ def _costs(scorer: Scorer, world: World) -> Array:
 def _walk(world: World, route: Array) -> tuple[Array, Array]:
     """`[S, A]`, how often a route takes each action; and whether it is a route."""
 
-    def step(state: Array, action: Array) -> tuple[Array, tuple[Array, Array]]:
+    def step(state: Array, action: Array) -> tuple[Array, Any]:
         after = world.successors[state].at[action].get(mode="fill", fill_value=NONE)
         real = jnp.where(world.goals[state], action == NONE, (action | after) >= 0)
         return jnp.where(action == NONE, state, after), (state, real)
