@@ -171,6 +171,7 @@ TABLES = {
         published="Published",
         flags=(),
     ),
+    "translation": Table([Row("multi30k", ("bleu", "chrf"))], flags=()),
     "beam_learners": Table(
         [
             Row(
@@ -189,6 +190,7 @@ _FIGURES += [
     ("entity_f1", "relation_f1"),
     ("link_f1",),
     ("word_error",),
+    ("bleu", "chrf"),
 ]
 
 
@@ -228,7 +230,7 @@ def markdown(table: Table, found: dict[Job, list[Figures]]) -> str:
 
 def label(key: str) -> str:
     """A metric in words."""
-    words = key.split("_")
+    words = key.replace("bleu", "BLEU").replace("chrf", "chrF").split("_")
     return " ".join(
         w.upper() if w in ("f1", "las", "uas", "upos") else w for w in words
     )

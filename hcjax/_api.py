@@ -40,6 +40,7 @@ from hcjax._src.spaces.flipbit import flipbit
 from hcjax._src.spaces.lds import lds
 from hcjax._src.spaces.lists import beam_space, sample_space
 from hcjax._src.spaces.prefixes import beam_decode, sample_decode
+from hcjax._src.spaces.steered import steered_space
 from hcjax._src.training.checkpoints import Checkpoints
 from hcjax._src.training.hosts import across_hosts
 from hcjax._src.training.learner import Learner
@@ -118,6 +119,7 @@ __all__ = [
     "slack_hinge_loss",
     "softmax_loss",
     "split_variables",
+    "steered_space",
     "tasks",
     "with_prior",
 ]

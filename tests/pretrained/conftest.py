@@ -6,9 +6,16 @@ import pytest
 import tokenizers
 import torch
 import transformers
-from tokenizers import models, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import (
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    processors,
+    trainers,
+)
 
-from tests.pretrained.made_up import WORDS
+from tests.pretrained.made_up import DICTIONARY, WORDS
 
 SIZES = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
 TEXT = {**SIZES, "vocab_size": 400, "max_position_embeddings": 26}
@@ -102,3 +109,46 @@ def encoded(monkeypatch):
 
     monkeypatch.setattr(Frozen, "words", spy)
     return seen
+
+
+@pytest.fixture(scope="session")
+def tiny_t5(tmp_path_factory):
+    """Gives the folder of a random "t5" or "flan", and the model in PyTorch."""
+
+    @functools.cache
+    def make(family):
+        marks, folder = ["<pad>", "</s>", "<unk>"], tmp_path_factory.mktemp(family)
+        words = [*DICTIONARY, *DICTIONARY.values()]
+        pieces = [*marks, "▁", *"abcdefghijklmnopqrstuvwxyz", *("▁" + w for w in words)]
+        found = tokenizers.Tokenizer(models.Unigram([(p, -1.0) for p in pieces], 2))
+        found.pre_tokenizer, found.decoder = (
+            pre_tokenizers.Metaspace(),
+            decoders.Metaspace(),
+        )
+        found.add_special_tokens(marks)
+        found.post_processor = processors.TemplateProcessing(
+            "$A </s>", None, [("</s>", 1)]
+        )
+        found.save(str(folder / "tokenizer.json"))
+
+        flan = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False}
+        config = transformers.T5Config(
+            **{"d_model": 16, "d_ff": 24, "d_kv": 6, "num_heads": 2, "num_layers": 1},
+            **flan | {"num_decoder_layers": 2} if family == "flan" else {},
+            vocab_size=len(pieces) + 2,
+            relative_attention_num_buckets=8,
+            relative_attention_max_distance=20,
+            decoder_start_token_id=0,
+        )
+        torch.manual_seed(0)
+        model = transformers.T5ForConditionalGeneration(config).eval()
+        if family == "flan":
+            model.lm_head.weight = torch.nn.Parameter(
+                torch.randn(len(pieces) + 2, 16) / 4
+            )
+        for weights in model.requires_grad_(False).parameters():
+            weights += 0.2 * torch.randn_like(weights)
+        model.save_pretrained(folder)
+        return folder, model
+
+    return make

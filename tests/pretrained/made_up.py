@@ -9,3 +9,13 @@ WORDS = "Ada Bo Cyrus Lima Oslo met left sang in the old harbour and they".split
 def texts(lengths, seed=0):
     rng = np.random.default_rng(seed)
     return [rng.choice(WORDS, length).tolist() for length in lengths]
+
+
+# A language to translate word by word.
+DICTIONARY = {
+    "red": "rot",
+    "dog": "hund",
+    "cat": "katze",
+    "sees": "sieht",
+    "old": "alt",
+}

@@ -96,7 +96,7 @@ def arrays(problem, X, y):
     return problem.arrays(Given.of(problem, X, y, True).checked(), "train").examples
 
 
-@pytest.mark.parametrize("task", problems.BUILT_IN)
+@pytest.mark.parametrize("task", FOLDERS)
 def test_values_train_as_their_file_does(task):
     path = input_of(FOLDERS[task])
     found = []
@@ -110,7 +110,7 @@ def test_values_train_as_their_file_does(task):
     np.testing.assert_equal(*found)
 
 
-@pytest.mark.parametrize("task", problems.BUILT_IN)
+@pytest.mark.parametrize("task", FOLDERS)
 def test_a_command_line_model_predicts_and_scores_values(task):
     model, path = hcjax.Estimator.load(FOLDERS[task]), input_of(FOLDERS[task])
     # Its policy alone is quick to compile.

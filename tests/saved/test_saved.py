@@ -24,7 +24,8 @@ from tests.saved.make import ASKED
 
 HERE = pathlib.Path(__file__).parent
 SAVED = sorted(path.parent for path in HERE.glob("*/*/model.hcjax"))
-LATEST = [HERE / str(model_file.VERSION) / task for task in problems.BUILT_IN]
+PLAIN = [task for task in problems.BUILT_IN if task != "translate"]  # need no extra
+LATEST = [HERE / str(model_file.VERSION) / task for task in PLAIN]
 
 
 def input_of(folder):

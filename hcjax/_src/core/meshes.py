@@ -46,6 +46,14 @@ def fori_loop(
     return jax.lax.fori_loop(first, end, step, start)
 
 
+def while_loop(
+    going: Callable[[_Carry], Array], step: Callable[[_Carry], _Carry], start: _Carry
+) -> _Carry:
+    """`jax.lax.while_loop`, also under `jax.shard_map`."""
+    start = _varying(start, lambda carry: (step(carry), going(carry)))
+    return jax.lax.while_loop(going, step, start)
+
+
 def _varying(start: _Carry, once: Callable[[_Carry], Any]) -> _Carry:
     """The same values, typed as varying wherever a step's results do."""
     if not jax.sharding.get_abstract_mesh().manual_axes:

@@ -33,6 +33,9 @@ class Scorer:
             called as `score(encoded, carry, features)`.
         advance: goes with it. `advance(encoded, carry, features, action)` is the carry
             after an action. A step that allows no action leaves the carry as it is.
+        increment: optional, for a scorer of outputs that can judge a prefix too.
+            `increment(encoded, features, action)` is a scalar, and `score` is its sum
+            over the decisions that made the output.
     """
 
     score: Callable[..., Array]
@@ -41,6 +44,7 @@ class Scorer:
     weigh: Callable[[Array], Array] | None = None
     initial_carry: Callable[[Encoded], Carry] | None = None
     advance: Callable[[Encoded, Carry, Features, Array], Carry] | None = None
+    increment: Callable[[Encoded, Features, Array], Array] | None = None
 
 
 def encoded_once(scorer: Scorer, x: Input) -> Scorer:

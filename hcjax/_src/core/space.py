@@ -77,11 +77,14 @@ class Space:
         init: maps the encoded input to the initial node.
         expand: maps the encoded input and a node to its successors.
         encode: runs once for each input. By default it returns the input.
+        guided: optional, for a space that asks the heuristic which outputs to build.
+            Maps that `Scorer` to the space to search, whose initial output is the same.
     """
 
     init: Callable[[Encoded], Node]
     expand: Callable[[Encoded, Node], Candidates]
     encode: Callable[[Input], Encoded] = identity
+    guided: Callable[[Any], "Space"] | None = None
 
 
 def take(tree: Any, index: Any) -> Any:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 
-from hcjax._src.core import meshes
+from hcjax._src.core import meshes, stopping
 from hcjax._src.core.errors import expect_shape
 from hcjax._src.core.scorer import Scorer, best
 from hcjax._src.core.space import where
@@ -21,6 +21,7 @@ from hcjax._src.core.types import (
     Input,
     Loss,
     Output,
+    Scratch,
     State,
 )
 
@@ -30,6 +31,18 @@ Reference = Callable[[GoldOutput], Array]
 
 # `predict(features, reference, allowed)` gives an action, or -1 if none is allowed.
 Predict = Callable[[Features, Reference | None, Array], Array]
+
+
+class Owed(NamedTuple):
+    """What a prefix must still do, if its output is to be valid.
+
+    Attributes:
+        count: how many actions that takes.
+        actions: `[R]` that would each be one of them now, or -1.
+    """
+
+    count: Array
+    actions: Array
 
 
 @jax.tree_util.register_static
@@ -61,6 +74,8 @@ class Task:
             are part of a whole output of such. Constraints then meet no dead end.
         dead_end: optional. `dead_end(x, state)` says that the next step allows nothing
             because no valid output goes on from there. A beam drops such a prefix.
+        owed: optional, for a task whose outputs must hold something that the policy
+            may not think of. `owed(x, state)` is an `Owed`, for `steered_space`.
     """
 
     horizon: Callable[[Input], int]
@@ -74,6 +89,7 @@ class Task:
     flips: Callable[[Input, Output], Array] | None = None
     look_ahead: Callable[[Input, Array], Array] | None = None
     dead_end: Callable[[Input, State], Array] | None = None
+    owed: Callable[[Input, State], Owed] | None = None
 
 
 class Carried(NamedTuple):
@@ -120,7 +136,19 @@ def observe(task: Task, x: Input, state: State) -> Decision:
 def transition(task: Task, x: Input, state: State, action: Array) -> State:
     """Runs a step with its action given."""
     after = task.step(x, state, lambda *_, **__: action)
-    return after if task.done is None else where(task.done(x, state), state, after)
+    return after if task.done is None else undone(task.done(x, state), state, after)
+
+
+def undone(condition: Array, before: State, after: State) -> State:
+    """The state before a step if the condition holds, but for any `Scratch`."""
+
+    def is_scratch(node: object) -> bool:
+        return isinstance(node, Scratch)
+
+    def pick(old: Any, new: Any) -> Any:
+        return new if is_scratch(new) else jnp.where(condition, old, new)
+
+    return jax.tree.map(pick, before, after, is_leaf=is_scratch)
 
 
 def act(scores: Array, allowed: Array) -> Array:
@@ -147,8 +175,31 @@ def run(
         action, kept = choose(t, state, observe(task, x, state))
         return transition(task, x, state, action), kept
 
-    state, kept = meshes.scan(step, task.init(x), jnp.arange(task.horizon(x)))
-    return task.output(x, state), kept
+    start, steps = task.init(x), jnp.arange(task.horizon(x))
+    if not stops_early(task, start):
+        state, kept = meshes.scan(step, start, steps)
+        return task.output(x, state), kept
+
+    def keep(t: Array, both: tuple[State, Any]) -> tuple[State, Any]:
+        state, row = step(both[0], t)
+        return state, jax.tree.map(lambda rows, r: rows.at[t].set(r), both[1], row)
+
+    def idle(state: State) -> Any:
+        """What each step would keep, were it left in this state."""
+        return jax.vmap(lambda t: choose(t, state, observe(task, x, state))[1])(steps)
+
+    def done(both: tuple[State, Any]) -> Array:
+        assert task.done is not None
+        return task.done(x, both[0])
+
+    room = jax.tree.map(jnp.zeros_like, jax.eval_shape(idle, start))
+    end, (state, kept) = stopping.until(done, 0, len(steps), keep, (start, room))
+    return task.output(x, state), jax.vmap(where)(steps < end, kept, idle(state))
+
+
+def stops_early(task: Task, state: State) -> bool:
+    """Whether steps cost so much that a loop should ask if its examples are done."""
+    return task.done is not None and isinstance(state, Carried)
 
 
 def attach(
@@ -206,7 +257,7 @@ def advance(
         raise ValueError(
             f"advance must return a carry like the one it is given: {was} became {now}"
         )
-    return where(action == NONE, carry, after)
+    return undone(action == NONE, carry, after)
 
 
 def describe(tree: Any) -> str:

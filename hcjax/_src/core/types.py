@@ -62,6 +62,16 @@ def identity_of(y: Output) -> Any:
     return getattr(y, "identity", y)
 
 
+class Scratch(NamedTuple):
+    """A part of a policy's carry that need not be put back when a step is undone.
+
+    An attention cache is one, if its cursor lies outside: the next step writes over
+    the same place. It is then changed in place, and not copied at every step.
+    """
+
+    value: Any
+
+
 class Sparse(NamedTuple):
     """Features that name rows of a module's tables.
 

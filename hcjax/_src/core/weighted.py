@@ -9,17 +9,22 @@ from hcjax._src.core.closure import closure
 from hcjax._src.core.errors import expect_shape
 from hcjax._src.core.factors import Factor, Terms
 from hcjax._src.core.scorer import Scorer
-from hcjax._src.core.types import Array, Encoded, Input, Output
+from hcjax._src.core.types import Array, Encoded, Features, Input, Output
 
 
 def weighted(scorers: Sequence[Scorer], weights: Array) -> Scorer:
-    """The sum of N scorers of outputs times `[N]` weights. It has factors if all do."""
+    """The sum of N scorers of outputs times `[N]` weights.
+
+    It has factors if all do. Its increments are those of the scorers that have any.
+    """
+    steers = any(scorer.increment is not None for scorer in scorers)
     factored = all(scorer.factors is not None for scorer in scorers)
     return Scorer(
         closure(_score, scorers, weights),
         closure(_encode, scorers),
         closure(_factors, scorers, weights) if factored else None,
         closure(_weigh, scorers, weights),
+        increment=closure(_increment, scorers, weights) if steers else None,
     )
 
 
@@ -49,6 +54,20 @@ def _score(
 
 def _weigh(scorers: Sequence[Scorer], weights: Array, surprise: Array) -> Array:
     terms = [each.weigh(surprise) if each.weigh else 0.0 for each in scorers]
+    return (weights * jnp.array(terms, jnp.float32)).sum()
+
+
+def _increment(
+    scorers: Sequence[Scorer],
+    weights: Array,
+    encoded: list[Encoded],
+    features: Features,
+    action: Array,
+) -> Array:
+    terms = [
+        each.increment(own, features, action) if each.increment else 0.0
+        for each, own in zip(scorers, encoded, strict=True)
+    ]
     return (weights * jnp.array(terms, jnp.float32)).sum()
 
 

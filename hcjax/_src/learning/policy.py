@@ -57,6 +57,8 @@ def learn_policy(
         Parameters for `bind`.
     """
     check_learner(learner)
+    if not learner.epochs and learner.initial is not None:
+        return jax.device_put(learner.initial)
     draw = Draws(key, data) if is_fresh(data) else None
     data = batches.merge(data) if draw is None else draw.first
     start = initial_policy(key, task, batches.first(data)[0], learner.module)

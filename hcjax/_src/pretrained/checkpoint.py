@@ -9,7 +9,7 @@ import json
 import math
 import pathlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
@@ -20,7 +20,7 @@ from PIL import Image
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import Params
 from hcjax._src.io import files
-from hcjax._src.nn import weights
+from hcjax._src.nn import t5, weights
 from hcjax._src.nn.transformer import Architecture, Transformer
 from hcjax._src.pretrained.pieces import Splitter
 
@@ -28,6 +28,9 @@ _EXTRA = ("huggingface_hub", "safetensors", "tokenizers")
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 _TOKENIZER, _PIXELS = "tokenizer.json", "preprocessor_config.json"
 _WORD_PIECES = ("vocab.txt", "tokenizer_config.json")  # all that an older BERT has
+
+# Gives the files to read in a folder, and raises at an architecture that doesn't serve.
+_Needed = Callable[[pathlib.Path], list[str]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -116,6 +119,30 @@ class Checkpoint:
             jax.eval_shape(module.apply, params, x, np.zeros(1, "i"))  # checks shapes
         return module, params
 
+    def load_t5(self) -> tuple[t5.Sizes, Params, str]:
+        """One from `find_t5`: its sizes, its parameters, and its tokeniser as JSON."""
+        import safetensors
+        import tokenizers
+
+        with (
+            _blaming(self.name),
+            safetensors.safe_open(self.folder / _WEIGHTS, "numpy") as file,
+        ):
+            names, params = set(file.keys()), {}
+            sizes = t5.Sizes.of(_json(self.folder / _CONFIG), t5.HEAD not in names)
+            for name, shape in sizes.shapes.items():
+                if name not in names or file.get_slice(name).get_shape() != [*shape]:
+                    raise InputError(f"its weights lack {name} of shape {[*shape]}")
+                params[name] = file.get_tensor(name).astype(np.float32, copy=False)
+            text = files.read_bytes(self.folder / _TOKENIZER).decode()
+            count = tokenizers.Tokenizer.from_str(text).get_vocab_size()
+            if count > sizes.pieces:
+                cause = (
+                    f"its tokeniser has {count} pieces, and its model {sizes.pieces}"
+                )
+                raise InputError(cause)
+        return sizes, params, text
+
     def _has(self, name: str) -> bool:
         return name in dict(self.stamps)
 
@@ -125,25 +152,36 @@ def find(name: str, revision: str | None = None) -> Checkpoint:
 
     A commit that the Hub's cache holds needs no network.
     """
+    return _found(name, revision, _of_encoder)
+
+
+def find_t5(name: str) -> Checkpoint:
+    """The same for a T5, which writes text."""
+    return _found(name, None, _of_t5)
+
+
+def _found(name: str, revision: str | None, needs: _Needed) -> Checkpoint:
     if not all(map(importlib.util.find_spec, _EXTRA)):
         raise InputError(
-            "a pretrained encoder needs more packages: pip install 'hcjax[pretrained]'"
+            "a pretrained model needs more packages: pip install 'hcjax[pretrained]'"
         )
     if (folder := pathlib.Path(name).expanduser()).is_dir():
-        return _opened(name, folder.resolve(), None)
+        return _opened(name, folder.resolve(), None, needs)
     repository, _, asked = name.partition("@")
     if folder.exists() or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", repository):
         raise InputError(
             f"--pretrained={name} is no folder, and no name such as"
             " FacebookAI/roberta-base"
         )
-    folder = _downloaded(repository, revision or asked or None)
-    return _opened(name, folder, folder.name)
+    folder = _downloaded(repository, revision or asked or None, needs)
+    return _opened(name, folder, folder.name, needs)
 
 
-def _opened(name: str, folder: pathlib.Path, revision: str | None) -> Checkpoint:
+def _opened(
+    name: str, folder: pathlib.Path, revision: str | None, needs: _Needed
+) -> Checkpoint:
     with _blaming(name):
-        needed = _needed(folder)
+        needed = needs(folder)
         for lacking in (each for each in needed if not (folder / each).is_file()):
             raise InputError(f"it has no {lacking}")
         stamps = tuple((each, (folder / each).stat().st_mtime_ns) for each in needed)
@@ -156,8 +194,13 @@ def _first_of_equals(checkpoint: Checkpoint) -> Checkpoint:
     return checkpoint
 
 
-def _needed(folder: pathlib.Path) -> list[str]:
-    """The files to read. It raises at an architecture that isn't supported."""
+def _of_t5(folder: pathlib.Path) -> list[str]:
+    if (folder / _CONFIG).is_file():
+        t5.Sizes.of(_json(folder / _CONFIG))
+    return [_CONFIG, _TOKENIZER, _WEIGHTS]
+
+
+def _of_encoder(folder: pathlib.Path) -> list[str]:
     if not (folder / _CONFIG).is_file():
         return [_CONFIG]
     if weights.architecture(_json(folder / _CONFIG), 0).patch:
@@ -166,7 +209,7 @@ def _needed(folder: pathlib.Path) -> list[str]:
     return [_CONFIG, *(_WORD_PIECES if older else [_TOKENIZER]), _WEIGHTS]
 
 
-def _downloaded(repository: str, revision: str | None) -> pathlib.Path:
+def _downloaded(repository: str, revision: str | None, needs: _Needed) -> pathlib.Path:
     """The folder of one commit in the Hub's cache. The weights come last."""
     import huggingface_hub
 
@@ -189,7 +232,7 @@ def _downloaded(repository: str, revision: str | None) -> pathlib.Path:
 
     folder = fetch(_CONFIG, revision)
     with _blaming(repository):
-        needed = _needed(folder)
+        needed = needs(folder)
     if _TOKENIZER in needed:
         try:
             fetch(_TOKENIZER, folder.name)
@@ -198,7 +241,7 @@ def _downloaded(repository: str, revision: str | None) -> pathlib.Path:
                 fetch(_WORD_PIECES[0], folder.name)
             except InputError:
                 raise error from None
-    for name in _needed(folder):
+    for name in needs(folder):
         fetch(name, folder.name)
     return folder
 

@@ -7,7 +7,7 @@ from hcjax._src.core.modules import Module
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space
 from hcjax._src.core.task import Task
-from hcjax._src.core.types import Input
+from hcjax._src.core.types import Input, Params
 from hcjax._src.learning.folds import Split, split_examples
 from hcjax._src.training.learner import Learner
 
@@ -34,6 +34,8 @@ class Parts(NamedTuple):
         opinions: what C may weigh, by name; see `Recipe`. In place of a `Learner`, here
             or in an `OtherPolicy`, goes its module. `--opinions` picks among them.
         tuning: any `learning_rate` and `l2` that those modules need.
+        pretrained: the policy's parameters to start from, if not fresh ones.
+        frozen: whether training leaves the policy as it starts.
     """
 
     task: Task
@@ -51,3 +53,5 @@ class Parts(NamedTuple):
     baseline: Callable[[Callable[[Module, str], Learner]], Any] | None = None
     opinions: Mapping[str, Any] = {}
     tuning: Mapping[str, float] = {}
+    pretrained: Params = None
+    frozen: bool = False

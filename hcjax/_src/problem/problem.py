@@ -36,6 +36,7 @@ class Problem:
         data_sets: those that `--dataset` may name.
         skips_empty: whether `convert` leaves out inputs of length 0, which get `[]`.
         tabular: whether `convert` takes data frames.
+        most_held_out: development examples that training uses, if not all.
         integers: whether its `label_names` stand for integers.
         settings: an instance of `Settings`.
         usual: what stands in for the settings that are left open.
@@ -48,6 +49,7 @@ class Problem:
     data_sets: ClassVar[Mapping[str, DataSet]] = {}
     skips_empty: ClassVar[bool] = False
     tabular: ClassVar[bool] = False
+    most_held_out: ClassVar[int | None] = None
     integers = False
 
     def __init__(self, settings: common.Settings | None = None) -> None:

@@ -86,6 +86,7 @@ def assemble(
     Any `initial` parameters are by role.
     """
     s, parts = problem.settings, _parts(problem)
+    initial = {"policy": parts.pretrained} | (initial or {})
 
     def learner(role: str, module: Module, name: str = "") -> Any:
         """Trained as a role is. Its parameters go by any other name."""
@@ -103,7 +104,7 @@ def assemble(
             patience=s.patience or plan.epochs,
             report=report and functools.partial(report, title),
             checkpoints=checkpoints,
-            initial=(initial or {}).get(name or role),
+            initial=initial.get(name or role),
         )
 
     def opinion(name: str) -> Any:
@@ -117,9 +118,10 @@ def assemble(
     ranks = s.ranks(problem.usual)
     guided = ranks and s.algorithm == "hc_search"
     shortlist = s.shortlist or parts.shortlist if guided else None
+    policy = learner("policy", parts.policy)
     return Recipe(
         task=parts.task,
-        policy=learner("policy", parts.policy),
+        policy=dataclasses.replace(policy, epochs=0) if parts.frozen else policy,
         algorithm=_algorithm(problem, parts),
         heuristic=learner("heuristic", parts.heuristic) if guided else None,
         cost=learner("cost", parts.cost) if ranks else None,
@@ -141,7 +143,7 @@ def resolved(problem: Problem, workload: Workload) -> dict[str, Any]:
     """What training made of the settings, for the model file."""
     s, parts = problem.settings, _parts(problem)
     ranks = s.ranks(problem.usual)
-    roles = ["policy", *["cost"] * ranks]
+    roles = ["policy"] * (not parts.frozen) + ["cost"] * ranks
     roles += ["heuristic"] * (ranks and s.algorithm == "hc_search")
     found = {role: _plan(s, parts, role, workload)._asdict() for role in roles}
     return (

@@ -27,6 +27,7 @@ BUILT_IN = (
     "entity_relation",
     "matching",
     "transduce",
+    "translate",
 )
 
 

@@ -114,7 +114,10 @@ class Prepared(NamedTuple):
         make = tuning.bare if tunes else lambda p, own: p.arrays(own, "train")
         arrays = make(problem, data)
         used = s.patience or (s.searches and assemble(problem).opinions is not None)
-        held_out = make(problem, dev).examples if dev and used else None
+        some, most = dev, problem.most_held_out
+        if dev and most and len(dev) > most:
+            some = part(dev, most, s.seed)[1]
+        held_out = make(problem, some).examples if some and used else None
         x = (
             tuning.sample(problem, data, arrays)
             if tunes

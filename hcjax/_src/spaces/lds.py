@@ -7,13 +7,22 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 
-from hcjax._src.core import meshes
+from hcjax._src.core import stopping
 from hcjax._src.core.chunks import tabulate
 from hcjax._src.core.closure import closure
 from hcjax._src.core.factors import lookup
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Node, Nodes, Space, take
-from hcjax._src.core.task import Decision, Task, act, attach, observe, run, transition
+from hcjax._src.core.task import (
+    Decision,
+    Task,
+    act,
+    attach,
+    observe,
+    run,
+    transition,
+    undone,
+)
 from hcjax._src.core.types import NONE, Array, Encoded, Input, Output, State
 from hcjax._src.spaces.chain_lds import chain_lds
 from hcjax._src.spaces.moves import top_moves
@@ -81,16 +90,20 @@ class _Decoder(NamedTuple):
         self, forced: Array, parent: _Step, first: Array
     ) -> tuple[Output, Array]:
         """h[D](x) if it is the parent's before step `first`, and the surprise added."""
-        task, _, x = self
+        (task, _, x), horizon = self, len(forced)
 
         def step(t: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
             state, added = carry
             action, own = self._choose(forced, t, state, observe(task, x, state))
-            added += own.surprise - parent.surprise[t]
-            return transition(task, x, state, action), added
+            after = transition(task, x, state, action), added + own.surprise
+            return undone(t >= horizon, carry, after)  # others of a batch may go on
 
-        start = take(parent.state, first), jnp.zeros_like(parent.surprise[0])
-        state, added = meshes.fori_loop(first, task.horizon(x), step, start)
+        def done(carry: tuple[State, Array]) -> Array:
+            return task.done(x, carry[0]) if task.done else jnp.bool(False)
+
+        left = parent.surprise.sum(where=jnp.arange(horizon) >= first)
+        start = take(parent.state, first), -left
+        state, added = stopping.until(done, first, horizon, step, start)[1]
         return task.output(x, state), added
 
     def _choose(

@@ -4,6 +4,8 @@ The first output is the initial node, and the others are its successors. So one 
 of search, `greedy(1)`, sees them all. A node's state is its place in the list.
 """
 
+from collections.abc import Callable
+
 import jax
 import jax.numpy as jnp
 
@@ -19,8 +21,7 @@ def beam_space(
     task: Task, policy: Scorer, *, width: int = 8, normalize: bool = True
 ) -> Space:
     """The outputs of `beam_decode`, the best first: a reranked beam."""
-    encode = closure(_beam, task, policy, width=width, normalize=normalize)
-    return Space(_init, _expand, encode)
+    return space(closure(_beam, task, policy, width=width, normalize=normalize))
 
 
 def sample_space(
@@ -39,31 +40,36 @@ def sample_space(
     if size < 1 or not temperature >= 0:
         raise ValueError("size must be 1 or more, and temperature 0 or more")
     key = jax.random.key(0) if key is None else key
-    encode = closure(_samples, task, policy, key, temperature, size=size)
-    return Space(_init, _expand, encode)
+    return space(closure(_samples, task, policy, key, temperature, size=size))
+
+
+def space(make: Callable[[Input], Nodes]) -> Space:
+    """Of the outputs that a function has `listed`."""
+    return Space(_init, _expand, make)
 
 
 def _beam(task: Task, policy: Scorer, x: Input, width: int, normalize: bool) -> Nodes:
-    return _listed(beam_decode(task, policy, x, width, normalize=normalize))
+    return listed(beam_decode(task, policy, x, width, normalize=normalize))
 
 
 def _samples(
     task: Task, policy: Scorer, key: Array, temperature: Array, x: Input, size: int
 ) -> Nodes:
     each = temperature * (jnp.arange(size) > 0)
-    return _listed(sample_decode(key, task, policy, x, size, temperature=each))
+    return listed(sample_decode(key, task, policy, x, size, temperature=each))
 
 
-def _listed(found: Decoded) -> Nodes:
+def listed(found: Decoded) -> Nodes:
+    """The outputs as nodes, with their surprise beside the first valid one."""
     valid = found.scores < jnp.inf
     first = found.scores[valid.argmax()]  # the greedy output may meet a dead end
     surprise = jnp.where(valid, found.scores - first, 0.0)
     return Nodes(Node(found.outputs, jnp.arange(len(valid)), surprise), valid)
 
 
-def _init(listed: Nodes) -> Node:
-    return listed.node(listed.valid.argmax())
+def _init(found: Nodes) -> Node:
+    return found.node(found.valid.argmax())
 
 
-def _expand(listed: Nodes, node: Node) -> Nodes:
-    return listed._replace(valid=listed.valid & (listed.nodes.state != node.state))
+def _expand(found: Nodes, node: Node) -> Nodes:
+    return found._replace(valid=found.valid & (found.nodes.state != node.state))

@@ -5,19 +5,29 @@ nothing and draws nothing, so padding changes no result.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
 
-from hcjax._src.core import meshes
+from hcjax._src.core import meshes, stopping
 from hcjax._src.core.hashing import mix
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import take
-from hcjax._src.core.task import Decision, Task, act, attach, observe, transition
+from hcjax._src.core.task import (
+    Decision,
+    Task,
+    act,
+    attach,
+    observe,
+    stops_early,
+    transition,
+)
 from hcjax._src.core.types import NONE, Array, Input, Output, State
 
 _HUGE = 1e30  # bounds a step's score, so that a sum is finite. A dead end scores it
+
+_More = TypeVar("_More")
 
 
 class Decoded(NamedTuple):
@@ -83,11 +93,27 @@ class Decoder(NamedTuple):
         step = jax.vmap(lambda *own: transition(self.task, self.x, *own))
         return Prefixes(step(states, actions.astype(jnp.int32)), scores)
 
-    def finish(self, prefixes: Prefixes) -> Decoded:
-        """The outputs of whole prefixes."""
-        states, scores = prefixes
+    def run(
+        self,
+        step: Callable[[Prefixes, _More], tuple[Prefixes, _More]],
+        start: Prefixes,
+        more: _More,
+    ) -> Decoded:
+        """Takes prefixes, and anything more that goes with them, to their outputs."""
+        both, horizon = (start, more), self.task.horizon(self.x)
+        if stops_early(self.task, start.states):
+            loop = (self._finished, 0, horizon, lambda _, both: step(*both), both)
+            both = stopping.until(*loop)[1]
+        else:
+            both = meshes.scan(lambda b, _: (step(*b), None), both, None, horizon)[0]
+        states, scores = both[0]
         outputs = jax.vmap(lambda state: self.task.output(self.x, state))(states)
         return Decoded(outputs, jnp.where(scores < _HUGE, scores, jnp.inf))
+
+    def _finished(self, both: tuple[Prefixes, object]) -> Array:
+        (states, scores), done = both[0], self.task.done
+        assert done is not None
+        return jax.vmap(lambda state: done(self.x, state))(states) | (scores == jnp.inf)
 
 
 def least_first(scores: Array, count: int) -> tuple[Array, Array]:
@@ -124,7 +150,7 @@ def beam_decode(
         return decoder.extend(parents, actions[kept], scores[kept]), None
 
     start = decoder.start(jnp.full(width, jnp.inf, jnp.float32).at[0].set(0))
-    return decoder.finish(meshes.scan(step, start, None, task.horizon(x))[0])
+    return decoder.run(step, start, None)
 
 
 def sample_decode(
@@ -156,19 +182,16 @@ def sample_decode(
     decoder, each = Decoder.of(task, policy, x, True), jnp.arange(size)
     temperatures = jnp.broadcast_to(temperature, size)
 
-    def step(
-        carry: tuple[Prefixes, Array], _: None
-    ) -> tuple[tuple[Prefixes, Array], None]:
-        (states, scores), luck = carry
+    def step(samples: Prefixes, luck: Array) -> tuple[Prefixes, Array]:
+        states, scores = samples
         costs, actions = jax.vmap(decoder.costs)(states)
         drawn, after = jax.vmap(_draw)(luck, costs, temperatures)
         actions, costs = actions[each, drawn], costs[each, drawn]
         luck = jnp.where(actions == NONE, luck, after)
-        return (decoder.extend(states, actions, scores + costs), luck), None
+        return decoder.extend(states, actions, scores + costs), luck
 
     luck = mix(jax.random.bits(key, dtype=jnp.uint32) + mix(each))
-    start = decoder.start(jnp.zeros(size, jnp.float32)), luck
-    return decoder.finish(meshes.scan(step, start, None, task.horizon(x))[0][0])
+    return decoder.run(step, decoder.start(jnp.zeros(size, jnp.float32)), luck)
 
 
 def _draw(luck: Array, costs: Array, temperature: Array) -> tuple[Array, Array]:

@@ -27,7 +27,8 @@ class Learner:
             its own, so with one pass `decay=False`. It gets each batch's mean loss as
             its `value` argument.
         loss: a rank loss.
-        epochs: passes over the examples.
+        epochs: passes over the examples. With 0, a policy keeps its `initial`
+            parameters, as a frozen pretrained one does.
         batch_size: examples in a batch.
         l2: adds `l2 / 2` times the squared parameters to the loss of the whole set.
             A row of a sparse table is charged only in the batches that name it.

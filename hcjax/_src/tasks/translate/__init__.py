@@ -1,0 +1,1 @@
+"""Text to text, with a pretrained T5 as the policy."""

@@ -1,0 +1,57 @@
+"""The policy of translation, and its ranker."""
+
+import jax.numpy as jnp
+
+from hcjax._src.core.factors import shift
+from hcjax._src.core.types import NONE, Array
+from hcjax._src.nn.conjunctions import Conjunctions, Residual
+from hcjax._src.nn.t5 import T5, Cache, Memory
+from hcjax._src.tasks.translate.task import Prefix, Source
+
+_Encoded = tuple[Memory, Cache]
+
+
+class T5Policy(T5):
+    """Scores each piece by minus its logit. Its carry is the decoder's cache."""
+
+    def encode(self, x: Source) -> _Encoded:
+        """The encoder's work and the decoder's first step, which all outputs share."""
+        memory = self.read(x.pieces)
+        return memory, self.begin(memory, len(x.room))
+
+    def initial_carry(self, encoded: _Encoded) -> Cache:
+        return encoded[1]
+
+    def advance(
+        self, encoded: _Encoded, cache: Cache, _: Prefix, piece: Array
+    ) -> Cache:
+        return self.write(encoded[0], cache, piece)
+
+    def score(self, encoded: _Encoded, cache: Cache, _: Prefix) -> Array:
+        return -self.logits(cache)
+
+
+class TranslationRanker(Residual):
+    """Adds to the policy's opinion n-grams of pieces, alone and with the input's.
+
+    Attributes:
+        bits: each of its two tables has `2 ** bits` weights.
+    """
+
+    bits: int = 20
+
+    def setup(self) -> None:
+        super().setup()
+        self.alone = Conjunctions("any y0 y0+y1 y0+y1+y2", self.bits)
+        self.joined = Conjunctions("x+y0 x+y0+y1", self.bits)
+
+    def encode(self, x: Source) -> Array:
+        """The input's pieces."""
+        return x.pieces
+
+    def score(self, x: Array, y: Array) -> Array:
+        """The sum of a term for each piece."""
+        atoms = {f"y{j}": shift(y, -j) for j in range(3)} | {"any": jnp.int32(0)}
+        pairs = self.joined(atoms | {"x": x[:, None]})[..., 0]
+        terms = self.alone(atoms)[:, 0] + pairs.mean(axis=0, where=x[:, None] != NONE)
+        return terms.sum(where=y != NONE)
