@@ -2,6 +2,7 @@
 
 from hcjax._src.nn.encoders import BiLstm, Convolution, MessagePassing, Mlp
 from hcjax._src.nn.whole import WholeRanker
+from hcjax._src.tasks.coreference.model import CoreferencePolicy, CoreferenceRanker
 from hcjax._src.tasks.entity_relation.model import (
     EntityRelationPolicy,
     EntityRelationRanker,
@@ -27,6 +28,8 @@ __all__ = [
     "BiLstmParserPolicy",
     "BiLstmTransducerPolicy",
     "Convolution",
+    "CoreferencePolicy",
+    "CoreferenceRanker",
     "EasyFirstPolicy",
     "EntityRelationPolicy",
     "EntityRelationRanker",

@@ -2,6 +2,8 @@
 
 from hcjax._src.core.inputs import Graph, Grid
 from hcjax._src.core.losses import hamming
+from hcjax._src.tasks.coreference.task import Discourse
+from hcjax._src.tasks.coreference.task import coreference_task as coreference
 from hcjax._src.tasks.entity_relation.task import Mentions
 from hcjax._src.tasks.entity_relation.task import (
     entity_relation_task as entity_relation,
@@ -25,6 +27,7 @@ from hcjax._src.tasks.transduce.task import String
 from hcjax._src.tasks.transduce.task import transduce_task as transduce
 
 __all__ = [
+    "Discourse",
     "Graph",
     "Grid",
     "Mentions",
@@ -32,6 +35,7 @@ __all__ = [
     "Sentence",
     "String",
     "Tree",
+    "coreference",
     "easy_first",
     "entity_relation",
     "exact_match",

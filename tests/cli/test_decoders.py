@@ -4,8 +4,12 @@ import json
 
 import numpy as np
 import pytest
+from scorch import scores as scorch
 from sklearn.metrics import f1_score
 from udtools import udeval
+
+import hcjax
+from tests.tasks.coreference.made_up import stories
 
 QUICK = ["--steps=2", "--width=3", "--json"]
 # H has the module of C, and neither its learner nor the check knows any task.
@@ -134,6 +138,53 @@ def test_relations_keep_to_the_types_seen_and_score_as_in_scikit_learn(run, tmp_
         "evaluate", f"--model={tmp_path}/model.hcjax", f"--test={tmp_path}/test"
     )
     assert "60 sentences have no" in printed.err and "relation F1" not in printed.out
+
+
+def test_entities_are_found_and_those_of_the_input_are_not_read(run, tmp_path):
+    test, flags = news(30, 1), [*NO_H, "--find_spans", "--policy_algorithm=recurrent"]
+    figures, out = round_trip(
+        run, tmp_path, "entity_relation", news(60, 0), test, *flags
+    )
+    assert figures["entity_f1"] == figures["relation_f1"] == 100
+
+    records = [*map(json.loads, test.splitlines())]
+    X = [{"tokens": s["tokens"], "entities": "unread"} for s in records]
+    model = hcjax.Estimator.load(tmp_path / "model.hcjax")
+    found = model.predict([*X, {"tokens": []}])
+    assert found.pop() == {"entities": [], "relations": []}
+    assert [x | y for x, y in zip(X, found, strict=True)] == [
+        *map(json.loads, out.splitlines())
+    ]
+    assert [y["entities"] for y in found] == [s["entities"][::-1] for s in records]
+    assert model.score(X, records) == 1
+    assert [outputs[0].labels for outputs in model.n_best(X, 2)] == found
+    with pytest.raises(hcjax.InputError, match="entities were found, and the most is"):
+        model.predict([{"tokens": ["Ann", "joined", "Acme"] * 90}])
+
+
+def test_a_model_finds_nested_mentions_and_scores_as_the_outside_scorer(run, tmp_path):
+    test = stories(12, 1, noise=0.3)
+    flags = ["--hidden=16", "--epochs=12", "--opinions=reversed", "--dropout=0"]
+    flags += ["--learning_rate=0.02", f"--dev={tmp_path}/test"]
+    figures, out = round_trip(
+        run, tmp_path, "coreference", stories(48, 0), test, *flags
+    )
+    truth, found = (
+        [
+            {(i, *mention) for mention in cluster}
+            for i, line in enumerate(text.splitlines())
+            for cluster in json.loads(line)["clusters"]
+        ]
+        for text in (test, out)
+    )
+    assert figures["mention_f1"] == 100
+    assert 70 < figures["conll_f1"] < 100
+    assert figures["conll_f1"] == pytest.approx(100 * scorch.conll2012(truth, found))
+
+    X = [json.loads(line)["sentences"] for line in test.splitlines()]
+    model = hcjax.Estimator.load(tmp_path / "model.hcjax")
+    wanted = [json.loads(line)["clusters"] for line in out.splitlines()]
+    assert model.predict([*X, []]) == [*wanted, []]
 
 
 def test_words_are_aligned(run, tmp_path):

@@ -16,6 +16,7 @@ from hcjax._src.tasks.sequence import documents
 from tests.cli import test_decoders as made
 from tests.io.test_records import CORP
 from tests.run.test_streaming import ARFF
+from tests.tasks.coreference.test_documents import columns
 from tests.tasks.sequence.test_formats import SAMPLES
 from tests.tasks.sequence.test_records import RECORDS
 from tests.tasks.sequence.test_sheets import SHEETS
@@ -99,6 +100,8 @@ KINDS = {
     "treebank": ("parse", {"f": made.treebank(2, 0)}),
     "jsonl": ("entity_relation", {"f": made.news(3, 0)}),
     "corp": ("entity_relation", {"f": CORP}),
+    "documents": ("coreference", {"f": made.stories(2, 0)}),
+    "brackets": ("coreference", {"f": columns() * 2}),
     "bitext": ("matching", {"f": made.bitext(3, 0)}),
     "pairs": (
         "matching",

@@ -11,6 +11,7 @@ import pytest
 import hcjax
 from hcjax._src.io import files, records
 from hcjax._src.tasks.entity_relation import corp, relations
+from hcjax._src.tasks.entity_relation.relations import Prediction
 from hcjax._src.tasks.matching import bitexts, pair_arrays
 from hcjax._src.tasks.matching.lexicon import Lexicon
 from hcjax._src.tasks.parse import treebanks
@@ -48,8 +49,8 @@ TREE = (
 # A clean file, and the prediction that leaves it as it is.
 CLEAN = {
     treebanks: (TREE, [(2, "det", "_"), (0, "root", "_")]),
-    corp: (CORP, (["A", "B"], [(0, 1, "r")])),
-    relations: (jsonl(), (["B", "A"], [(1, 0, "r")])),
+    corp: (CORP, Prediction(["A", "B"], [(0, 1, "r")])),
+    relations: (jsonl(), Prediction(["B", "A"], [(1, 0, "r")])),
     bitexts: ("a b\tc d é\t0-2 1-0\n", [(0, 2), (1, 0)]),
     strings: ("café\tk a f e\n", "k a f e"),
 }
@@ -167,9 +168,8 @@ def test_rows_of_several_words_are_entities(tmp_path):
 @pytest.mark.parametrize("gap", ["", "\n", "\n\n", " \n\n", "\n0\t1\tq\n1\t0\tq\n\n"])
 def test_relations_are_written_whatever_stood_in_their_place(gap, tmp_path):
     data = read(tmp_path, corp, (row(0, "_") + row(1, "_") + gap) * 2, False)
-    files.write_text(
-        tmp_path / "out", data.filled([(["A", "B"], [(1, 0, "r")]), (["B", "B"], [])])
-    )
+    found = [Prediction(["A", "B"], [(1, 0, "r")]), Prediction(["B", "B"], [])]
+    files.write_text(tmp_path / "out", data.filled(found))
     assert [s[4:6] for s in records.read(tmp_path / "out", corp)] == [
         (["A", "B"], [(1, 0, "r")]),
         (["B", "B"], []),

@@ -73,6 +73,12 @@ def relations(path):
     ], y
 
 
+def clusters(path):
+    X = [json.loads(line) for (line,) in rows(path)]
+    y = [record.pop("clusters") for record in X]
+    return [x | {"mentions": np.vstack(own)} for x, own in zip(X, y, strict=True)], y
+
+
 def links(path):
     pairs = [
         [tuple(map(int, k.split("-"))) for k in row[2].split()] for row in rows(path)
@@ -87,6 +93,7 @@ VALUES = {
     "multilabel": sets,
     "parse": trees,
     "entity_relation": relations,
+    "coreference": clusters,
     "matching": links,
     "transduce": lambda path: zip(*rows(path), strict=True),
 }

@@ -11,8 +11,10 @@ import hcjax
 from hcjax._src.io import files
 from hcjax._src.run import problems, training
 from hcjax._src.run.problems import settings_of
+from hcjax._src.tasks.entity_relation.relations import Prediction
 from tests.cli import test_decoders as made
 from tests.io.test_records import CORP
+from tests.tasks.coreference.test_documents import columns
 
 PIXELS = "\t".join("01" * 64)
 ROWS = '1,"two\nlines",0,1\n2,x,1,0\n\n3,y,1,1\n' * 400
@@ -42,6 +44,8 @@ FILES = {
         ),
     ),
     "corp": ("entity_relation", CORP * 30),
+    "documents": ("coreference", made.stories(20, 0)),
+    "brackets": ("coreference", columns() * 20),
     "bitext": ("matching", made.bitext(99, 0)),
     "bars": ("matching", made.bitext(99, 0).replace("\t", " ||| ")),
     "dictionary": ("transduce", ";;; note\nab  A B\nba(2) B A\n" * 200),
@@ -59,7 +63,9 @@ def answer(problem, data):
         case "parse":
             return [[(len(s.words), "dep", "X")] * len(s.words) for s in data]
         case "entity_relation":
-            return [([*"PQ"], [(1, 0, str(len(s.words)))]) for s in data]
+            return [Prediction([*"PQ"], [(1, 0, str(len(s.words)))]) for s in data]
+        case "coreference":
+            return [[[(0, len(document.words))]] for document in data]
         case "matching":
             return [[(len(pair.source), 0)] for pair in data]
         case "transduce":

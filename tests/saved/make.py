@@ -14,6 +14,7 @@ import numpy as np
 from hcjax._src.cli.main import main
 from hcjax._src.run import predictor
 from tests.cli import test_decoders, test_main, test_structures
+from tests.tasks.coreference.made_up import stories
 
 
 def text(make):
@@ -43,6 +44,7 @@ TASKS = {
     ),
     "parse": (text(test_decoders.treebank), NEURAL),
     "entity_relation": (text(test_decoders.news), "--width=2"),
+    "coreference": (text(stories), "--hidden=4 --learning_rate=0.03 --width=2"),
     "matching": (text(test_decoders.bitext), "--hidden=4 --width=2"),
     "transduce": (text(test_decoders.spellings), NEURAL),
 }

@@ -27,6 +27,15 @@ def rewritten(
     return "".join(pieces) + text[done:]
 
 
+def line_of(record: Any) -> str:
+    """A value from Python as a file would have it, for a reader to check."""
+
+    def plain(value: Any) -> Any:
+        return value.tolist() if hasattr(value, "tolist") else repr(value)
+
+    return json.dumps(record, default=plain)
+
+
 def is_array(lines: list[str]) -> bool:
     """Whether the file is one value, and so can't be read in pieces."""
     return next(filter(str.strip, lines), "").lstrip().startswith("[")

@@ -260,6 +260,16 @@ class Lexical(Tuned):
     )
 
 
+class Spanned(Settings):
+    """Of a task that labels spans of words."""
+
+    find_spans: bool = option(
+        False,
+        "Whether the model finds the entities or mentions, or its input marks them.",
+        when="model",
+    )
+
+
 class Residual(Settings):
     """Of a task whose rankers start out as the policy, and so need little training."""
 

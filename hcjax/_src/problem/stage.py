@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from hcjax._src.core.errors import InputError
+from hcjax._src.core.types import Array
 from hcjax._src.io import spill
 from hcjax._src.io.matrices import Matrix, Scaler
 from hcjax._src.pretrained.encoder import Encoder, Example, Unit
@@ -22,6 +23,7 @@ from hcjax._src.problem import doubts
 from hcjax._src.problem.data import Use
 from hcjax._src.problem.families import Encoded, Lexical, Pretrained, Tuned
 from hcjax._src.problem.problem import Problem, replace
+from hcjax._src.training.checkpoints import Checkpoints
 from hcjax._src.training.learner import Metrics
 
 # Gives the `report` of a `Learner`, by the name of what it trains.
@@ -94,6 +96,12 @@ class Staged(Problem):
     def reads(self, data: Any) -> Reads:
         """Whence the encoder's features come in the training arrays, for tuning it."""
         raise NotImplementedError
+
+    def primed(
+        self, key: Array, data: Any, report: Progress, checkpoints: Checkpoints | None
+    ) -> Self:
+        """With any part of its own that learns first, since it makes the arrays."""
+        return self
 
     def completed(self, data: Any, report: Progress) -> Self:
         """With any part of its own that learns from the stage's features."""

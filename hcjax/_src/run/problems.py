@@ -25,6 +25,7 @@ BUILT_IN = (
     "multilabel",
     "parse",
     "entity_relation",
+    "coreference",
     "matching",
     "transduce",
     "translate",

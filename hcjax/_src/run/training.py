@@ -149,6 +149,13 @@ class Prepared(NamedTuple):
         key, tuning_key = batches.keys(rng, 2)
         if tuning.asked(self.problem):
             return self._finetune(tuning_key, report, checkpoints)
+        if isinstance(own := self.problem, Staged):
+            primed = own.primed(
+                tuning_key, self.source[0], _progress(report), checkpoints
+            )
+            if primed is not own:
+                again = Prepared.of(primed, *self.source)._replace(initial=self.initial)
+                return again.train(report, checkpoints)
         recipe = self.recipe(report, checkpoints)
         problem = self.problem.tuned(tuning_key, recipe, self.data)
         if problem is not self.problem:

@@ -17,8 +17,9 @@ _TUNED |= {"finetune_epochs": 3, "finetune_learning_rate": None}
 _LISTS = _TUNED | {"vectors": None, "gazetteer": None}
 _NO_STAGE = dict.fromkeys(("grid", "graph", "multilabel"), _TUNED)
 _NO_STAGE["matching"] = _ENCODER
-_NO_STAGE |= dict.fromkeys(("sequence", "parse", "entity_relation"), _LISTS)
+_NO_STAGE |= {"sequence": _LISTS}
 _NO_STAGE["parse"] = _LISTS | {"read_tags": True}
+_NO_STAGE["entity_relation"] = _LISTS | {"find_spans": False}
 
 # What format 1 left to the defaults of its release.
 _USUAL_1: dict[str, Any] = {

@@ -1,8 +1,11 @@
 import itertools
 
 import numpy as np
+import pytest
 
 import hcjax
+from hcjax._src.tasks.entity_relation import candidates
+from hcjax._src.tasks.entity_relation.relations import Annotated, Prediction
 from tests import toys
 from tests.tasks import exhaustive
 
@@ -52,3 +55,32 @@ def test_every_relation_fits_its_arguments():
         assert all(is_valid(y, x.entities.mask.sum()) for y in outputs)
         related += sum((y - np.diag(y.diagonal()) > 0).any() for y in outputs)
     assert related > 50
+
+
+def test_of_candidates_that_clash_at_most_one_is_an_entity():
+    task = hcjax.tasks.entity_relation(np.ones((2, 2, 0), bool))
+    clashes = candidates.overlaps([(0, 2), (1, 2), (1, 3), (3, 4)])
+    x = mentions(4, 4)._replace(clashes=clashes)
+    golds = [
+        hcjax.Gold(np.diag(types), np.ones((4, 4)))
+        for types in ([1, 1, 0, 0], [0, 1, 1, 1])
+    ]
+    decisions, outputs = exhaustive.explore(task, x, golds, loss)
+    exhaustive.assert_optimal(decisions)
+    assert {tuple(y.diagonal()) for y in outputs} == {
+        types for types in itertools.product((0, 1), repeat=4) if sum(types[:3]) > 1
+    }
+
+
+def test_a_found_relation_is_right_only_with_both_spans_and_both_types():
+    spans = [(0, 1), (2, 4), (5, 6), (7, 8)]
+    links = [(0, 1, "r"), (0, 2, "r"), (2, 0, "s"), (0, 3, "r")]
+    true = Annotated(0, [*"abcdefgh"], [], spans, ["P", "O", "Other", None], links)
+    exact = Prediction(["P", "O", "Other", "P"], links, spans)
+    assert candidates.metrics([true], [exact]) == {"entity_f1": 100, "relation_f1": 100}
+    short = exact._replace(spans=[(0, 1), (2, 3), (5, 6), (7, 8)])
+    mistyped = exact._replace(types=["P", "O", "O", "P"])
+    for found, right in [(short, 2), (mistyped, 1)]:
+        assert candidates.metrics([true], [found]) == pytest.approx(
+            {"entity_f1": 200 / 3, "relation_f1": 100 * right / 3}
+        )

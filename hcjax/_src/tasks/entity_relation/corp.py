@@ -52,7 +52,7 @@ def fill(
 
 
 def _fill(lines: list[Any], sentence: Annotated, prediction: Prediction) -> None:
-    (types, relations), (entities, last, old) = prediction, sentence.places
+    (types, relations, _), (entities, last, old) = prediction, sentence.places
     for (i, _), name in zip(entities, types, strict=True):
         row = lines[i].split("\t")
         lines[i] = "\t".join([*row[:_TYPE], name, *row[_TYPE + 1 :]])

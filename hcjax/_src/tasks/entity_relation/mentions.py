@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from collections.abc import Sequence
 
 from hcjax._src.io.features import shapes
 from hcjax._src.tasks.entity_relation.relations import Annotated
@@ -12,9 +13,12 @@ NO_WORDS = (f"{AROUND}|", f"{AROUND}<e>")
 
 
 class Text:
-    """A sentence, with its entities in the order of the text."""
+    """A sentence, with its entities in the order of the text.
 
-    def __init__(self, sentence: Annotated) -> None:
+    Where they are candidates, those that are not `likely` count as words for the rest.
+    """
+
+    def __init__(self, sentence: Annotated, likely: Sequence[bool] = ()) -> None:
         self.order = sorted(range(len(sentence.spans)), key=sentence.spans.__getitem__)
         self.spans = [sentence.spans[i] for i in self.order]
         self.words = [word.lower() for word in sentence.words]
@@ -22,7 +26,8 @@ class Text:
         self.tags = sentence.tags or self.shapes
         # A word stands for itself in a pair's context, unless it is in an entity.
         self.masked = list(self.words)
-        for start, end in self.spans:
+        self.likely = [*likely] or [True] * len(self.spans)
+        for start, end in itertools.compress(self.spans, self.likely):
             self.masked[start:end] = ["<e>"] + [""] * (end - start - 1)
 
     def entity(self, index: int) -> list[str]:
@@ -55,7 +60,7 @@ class Text:
         """The features of a relation from one entity to another."""
         first, second = sorted((head, tail))
         (start, left), (right, end) = self.spans[first], self.spans[second]
-        way, apart = "<>"[head < tail], min(second - first, 4)
+        way, apart = "<>"[head < tail], min(1 + sum(self.likely[first + 1 : second]), 4)
         between = [word for word in self.masked[left:right] if word]
         tags = [
             "<e>" if word == "<e>" else tag[:2]
@@ -80,8 +85,9 @@ class Text:
         single += [padded[-2:], padded[-3:], (padded[1], padded[-2])]
         single += [outline if len(outline) < 24 else gap, marks[:6]]
         single += [tags[:2], tags[-2:], *ends]
-        single += [(padded[1], apart), (padded[-2], apart), min(len(self.spans), 6)]
-        single += [(first == 0, second == len(self.spans) - 1, apart)]
+        single += [(padded[1], apart), (padded[-2], apart), min(sum(self.likely), 6)]
+        others = self.likely[:first], self.likely[second + 1 :]
+        single += [(*(not any(side) for side in others), apart)]
         if len(between) > _NEAR:
             between = between[: _NEAR // 2] + between[-_NEAR // 2 :]
         names = [" ".join(self.words[slice(*self.spans[i])]) for i in (head, tail)]

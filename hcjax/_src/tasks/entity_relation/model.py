@@ -47,6 +47,8 @@ class EntityRelationPolicy(nn.Module):
         """`[E, E, A]`, what the features alone say."""
         types = self.entities(x.entities)
         relations = self.pairs(x.pairs).reshape(len(types), *types.shape)
+        if (prior := x.entities.prior) is not None:  # a finder's costs of the types
+            types = types.at[:, : self.num_types].add(prior)
         if x.entities.dense is not None:
             relations += self.products(x.entities)
         return jnp.where(jnp.eye(len(types), dtype=bool)[..., None], types, relations)

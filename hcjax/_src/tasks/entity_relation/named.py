@@ -1,10 +1,12 @@
 """The named data sets of `--task=entity_relation`."""
 
+import json
+
 import numpy as np
 
-from hcjax._src.io import records
-from hcjax._src.problem.named import DataSet, Folder, Splits
-from hcjax._src.tasks.entity_relation import corp
+from hcjax._src.io import files, records
+from hcjax._src.problem.named import GITHUB, DataSet, Folder, Splits
+from hcjax._src.tasks.entity_relation import corp, relations
 
 
 def _read_conll04(folder: Folder) -> list[Splits]:
@@ -18,6 +20,13 @@ def _read_conll04(folder: Folder) -> list[Splits]:
     ]
 
 
+def _read_spans(folder: Folder) -> list[Splits]:
+    """One JSON object, with a list of sentences for each part."""
+    parts = json.loads(files.read_bytes(path := folder.find("conll04.json")))
+    lines = ([*map(json.dumps, parts[name])] for name in ("train", "dev", "test"))
+    return [Splits(*(records.Records.of(path, own, relations, True) for own in lines))]
+
+
 DATA_SETS = {
     "conll04": DataSet(
         "conll04",
@@ -25,5 +34,14 @@ DATA_SETS = {
             "https://cogcomp.seas.upenn.edu/Data/ER/conll04.corp": "93e6c327f8d66bdd530352ef4c1ca78baf5fede904b546dd4987f83a1183ee98",
         },
         _read_conll04,
+        overlaps=("conll04_spans",),
+    ),
+    "conll04_spans": DataSet(
+        "conll04-spans",
+        {
+            f"{GITHUB}/btaille/sincere/dd1c34916ddcdc5ceb2799d64b17e80cdf1a5b31/data/conll04.json": "3abe11eb5750e2c37e99a428f5e6c7e3b15f77d66053bca85e21e0772d601119",
+        },
+        _read_spans,
+        overlaps=("conll04",),
     ),
 }

@@ -35,15 +35,35 @@ class Annotated(NamedTuple):
     places: Any = None
 
 
-Prediction = tuple[list[str], list[tuple[int, int, str]]]  # types and relations
+class Prediction(NamedTuple):
+    """As in `Annotated`. It has `spans` only if those were found, and not given."""
+
+    types: list[str]
+    relations: list[tuple[int, int, str]]
+    spans: list[tuple[int, int]] | None = None
+
+    def objects(self, given: list[tuple[int, int]]) -> dict[str, Any]:
+        """Its `entities` and `relations`, as a file has them."""
+        pairs = zip(
+            given if self.spans is None else self.spans, self.types, strict=True
+        )
+        return {
+            "entities": [{"start": a, "end": b, "type": y} for (a, b), y in pairs],
+            "relations": [
+                {"head": h, "tail": t, "type": r} for h, t, r in self.relations
+            ],
+        }
 
 
-def parse(lines: list[str], labelled: bool) -> list[Annotated]:
-    """The sentences, however they are spread over the lines."""
+def parse(lines: list[str], labelled: bool, finds: bool = False) -> list[Annotated]:
+    """The sentences, however they are spread over the lines.
+
+    To a model that `finds` the entities they are labels too.
+    """
     sentences: list[Annotated] = []
     for line, record in json_objects.read(lines):
         try:
-            sentences.append(_sentence(line, record, labelled))
+            sentences.append(_sentence(line, record, labelled, finds))
         except ValueError as error:
             which = f"sentence {len(sentences) + 1}: " * json_objects.is_array(lines)
             raise LineError(line, f"{which}{error}") from None
@@ -65,24 +85,32 @@ def checked(sentences: list[Annotated], labelled: bool) -> list[Annotated]:
 def fill(
     lines: list[str], sentences: Sequence[Annotated], predictions: Sequence[Prediction]
 ) -> None:
-    """Each entity's `type`, and `relations`, take the prediction. The rest is kept."""
+    """Each entity's `type`, and `relations`, take the prediction. The rest is kept.
 
-    def change(record: Any, prediction: Prediction) -> None:
-        types, found = prediction
-        for entity, name in zip(record["entities"], types, strict=True):
-            entity["type"] = name
-        record["relations"] = [{"head": h, "tail": t, "type": r} for h, t, r in found]
+    Entities that were found replace any that were there.
+    """
+
+    def change(record: Any, pair: tuple[Annotated, Prediction]) -> None:
+        new = pair[1].objects(pair[0].spans)
+        if pair[1].spans is None:
+            both = zip(record["entities"], new["entities"], strict=True)
+            new["entities"] = [old | own for old, own in both]
+        record |= new
 
     if sentences:
-        lines[:] = [json_objects.rewritten(lines, change, predictions)]
+        pairs = zip(sentences, predictions, strict=True)
+        lines[:] = [json_objects.rewritten(lines, change, pairs)]
 
 
-def _sentence(line: int, record: Any, labelled: bool) -> Annotated:
+def _sentence(line: int, record: Any, labelled: bool, finds: bool) -> Annotated:
     if type(record) is dict and "text" in record and "tokens" not in record:
         raise ValueError(
             'it has "text", but "tokens" are needed, for entities to count'
         )
-    words, entities = _list(record, "tokens", str), _list(record, "entities", dict)
+    words = _list(record, "tokens", str)
+    if not (labelled or finds or "entities" in record):
+        raise ValueError('it has no "entities"; --find_spans trains a model for that')
+    entities = [] if finds and not labelled else _list(record, "entities", dict)
     json.dumps(record, ensure_ascii=False).encode()  # a lone surrogate is no text
     tags = [] if record.get("tags") is None else _list(record, "tags", str)
     if len(tags) not in (0, len(words)):

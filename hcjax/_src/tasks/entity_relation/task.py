@@ -16,10 +16,17 @@ class Mentions(NamedTuple):
     Attributes:
         entities: their features, `[E, ...]`.
         pairs: those of each ordered pair, `[E E, ...]`, by head and then by tail.
+        clashes: `[E, E]`, for entities that are only candidates. The last type is then
+            for no entity, and of two that clash at most one gets another.
+        words: `[T, ...]`, those of the text, for a module that reads it.
+        spans: then `[E, 2]`, each entity's first word and the one after its last.
     """
 
     entities: Tokens
     pairs: Tokens
+    clashes: Array | None = None
+    words: Tokens | None = None
+    spans: Array | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -46,7 +53,8 @@ def entity_relation_task(signatures: np.ndarray, *, miss_cost: float = 1.0) -> T
     those two rows and those two columns, each `[2, E]`.
 
     The reference gives what each action adds to the loss. That is exact if each
-    relation's head and tail are constrained apart, as when it has one signature.
+    relation's head and tail are constrained apart, as when it has one signature. It
+    leaves out what a false candidate costs by clashing with a true one.
 
     Args:
         signatures: `[K, K, R]` booleans: whether a head and a tail of these types may
@@ -77,6 +85,9 @@ def entity_relation_task(signatures: np.ndarray, *, miss_cost: float = 1.0) -> T
         allowed = jnp.asarray(fits)[types[head], types[tail], :-1]
         allowed = jnp.where(typing, actions < num_types, allowed)
         allowed &= x.entities.mask[head] & x.entities.mask[tail]
+        if x.clashes is not None:
+            taken = (x.clashes[head] & (types != NONE) & (types < num_types - 1)).any()
+            allowed &= ~(typing & taken) | (actions == num_types - 1)
         ends = jnp.stack([head, tail])
         label = predict((ends, types, y[ends], y.T[ends]), reference, allowed)
         return t + 1, y.at[head, tail].set(label)

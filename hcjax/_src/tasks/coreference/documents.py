@@ -1,0 +1,144 @@
+"""Documents with clusters of mentions, as JSON objects: in a row, or in an array."""
+
+import itertools
+import json
+import logging
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from hcjax._src.core.errors import LineError
+from hcjax._src.io import json_objects
+from hcjax._src.io.corpus import composed
+
+NOUN, KNOWN_AS = "documents", ("JSON", "DyGIE's JSON")
+MOST_WORDS = 50_000  # search takes time for each step and each mention
+begins = json_objects.begins
+
+Span = tuple[int, int]  # its first word, and the one after its last
+Clusters = list[list[Span]]
+
+
+class Document(NamedTuple):
+    """Attributes:
+    line: the index of its first.
+    sentences: their words.
+    speakers: one for each word, or none.
+    clusters: its mentions. Where labels were not read, each is alone.
+    places: whatever its format needs to write it back.
+    """
+
+    line: int
+    sentences: list[list[str]]
+    speakers: list[str]
+    clusters: Clusters
+    places: Any = None
+
+    @property
+    def words(self) -> list[str]:
+        return [*itertools.chain(*self.sentences)]
+
+    @property
+    def mentions(self) -> list[Span]:
+        """In the order of the text, which tells nothing of their clusters."""
+        return sorted(itertools.chain(*self.clusters))
+
+
+def parse(lines: list[str], labelled: bool, finds: bool = True) -> list[Document]:
+    """The documents. To a model that `finds` the mentions they are labels too."""
+    documents: list[Document] = []
+    for line, record in json_objects.read(lines):
+        try:
+            documents.append(_document(line, record, labelled, finds))
+        except ValueError as error:
+            which = f"document {len(documents) + 1}: " * json_objects.is_array(lines)
+            raise LineError(line, f"{which}{error}") from None
+    return checked(documents, labelled)
+
+
+def checked(documents: list[Document], labelled: bool) -> list[Document]:
+    """The documents, if none is too long, with each mention once and in order."""
+    tidy, repeated = [], 0
+    for document in documents:
+        if (count := sum(map(len, document.sentences))) > MOST_WORDS:
+            cause = (
+                f"{count:,} words, and the most is {MOST_WORDS:,}; split the document"
+            )
+            raise LineError(document.line, cause)
+        seen: set[Span] = set()
+        clusters = []
+        for cluster in document.clusters:
+            new = sorted({*cluster} - seen)
+            repeated += len(cluster) - len(new)
+            clusters += [new] if labelled and new else [[span] for span in new]
+            seen.update(new)
+        tidy.append(document._replace(clusters=sorted(clusters)))
+    if repeated and labelled:
+        text = "%d mentions are marked twice, and each stays in one cluster"
+        logging.getLogger("hcjax").warning(text, repeated)
+    if labelled and tidy and not any(document.clusters for document in tidy):
+        raise LineError(tidy[0].line, "no document has a mention")
+    return tidy
+
+
+def fill(lines: list[str], documents: Any, predictions: Sequence[Clusters]) -> None:
+    """`clusters` takes the prediction. The rest is kept."""
+
+    def change(record: Any, clusters: Clusters) -> None:
+        record["clusters"] = listed(clusters)
+
+    if documents:
+        lines[:] = [json_objects.rewritten(lines, change, predictions)]
+
+
+def listed(clusters: Clusters) -> list[list[list[int]]]:
+    """As a file has them: a mention is its first word and its last."""
+    return [[[start, end - 1] for start, end in cluster] for cluster in clusters]
+
+
+def _document(line: int, record: Any, labelled: bool, finds: bool) -> Document:
+    if type(record) is not dict or not record.keys() & {"sentences", "tokens"}:
+        raise ValueError('a document is an object with "sentences", or with "tokens"')
+    json.dumps(record, ensure_ascii=False).encode()  # a lone surrogate is no text
+    key = "sentences" if "sentences" in record else "tokens"
+    sentences = _texts(record, key)
+    speakers = [*itertools.chain(*_texts(record, "speakers"))]
+    if len(speakers) not in (0, count := sum(map(len, sentences))):
+        raise ValueError(f"{len(speakers)} speakers for {count} words")
+
+    clusters = record.get("clusters") if labelled or not finds else []
+    if not labelled and not finds and "mentions" in record:
+        clusters = [record["mentions"]]
+    if clusters is None:
+        raise ValueError(
+            'it has no "clusters"'
+            if labelled
+            else 'it has no "mentions"; --find_spans trains a model for that'
+        )
+    if type(clusters) is not list or any(type(own) is not list for own in clusters):
+        raise ValueError('"clusters" must be a list of lists of mentions')
+    spans = [[_span(mention, count) for mention in own] for own in clusters]
+    return Document(line, [own for own in sentences if own], speakers, spans)
+
+
+def _texts(record: dict[str, Any], key: str) -> list[list[str]]:
+    """Lists of strings, from such, or from one list."""
+    rows = [] if record.get(key) is None else record[key]
+    if key != "sentences" and type(rows) is list and list not in map(type, rows):
+        rows = [rows]
+    if type(rows) is not list or not all(
+        type(row) is list and all(type(word) is str for word in row) for row in rows
+    ):
+        kind = "lists of strings" if key == "sentences" else "strings"
+        raise ValueError(f'"{key}" must be a list of {kind}, one for each word')
+    return [[*map(composed, row)] for row in rows]
+
+
+def _span(mention: Any, count: int) -> Span:
+    if type(mention) is not list or [*map(type, mention)] != [int, int]:
+        raise ValueError(f"a mention is [first, last], not {json.dumps(mention):.40}")
+    if not 0 <= mention[0] <= mention[1] < count:
+        raise ValueError(
+            f"a mention {mention}, in {count} words; these count words through the"
+            " document from 0, and the second is the mention's last"
+        )
+    return mention[0], mention[1] + 1
