@@ -171,7 +171,6 @@ TABLES = {
         published="Published",
         flags=(),
     ),
-    "translation": Table([Row("multi30k", ("bleu", "chrf"))], flags=()),
     "beam_learners": Table(
         [
             Row(
@@ -190,7 +189,6 @@ _FIGURES += [
     ("entity_f1", "relation_f1"),
     ("link_f1",),
     ("word_error",),
-    ("bleu", "chrf"),
 ]
 
 
@@ -230,7 +228,7 @@ def markdown(table: Table, found: dict[Job, list[Figures]]) -> str:
 
 def label(key: str) -> str:
     """A metric in words."""
-    words = key.replace("bleu", "BLEU").replace("chrf", "chrF").split("_")
+    words = key.split("_")
     return " ".join(
         w.upper() if w in ("f1", "las", "uas", "upos") else w for w in words
     )

@@ -1,0 +1,104 @@
+"""Translation by a frozen T5: search beside beams, and the sources of candidates.
+
+    python -m experiments.translation [--data_dir=DIR] [--publish] [TABLE ...]
+
+`greedy_speed` needs the extra `test-pretrained`.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from absl import app, flags
+
+from experiments import pages, runs
+from experiments.benchmarks import measure
+from experiments.options import DATA_DIR
+from hcjax._src.run import predictor, problems
+from hcjax._src.run.predictor import Predictor
+
+TABLES = ("translation", "candidates", "greedy_speed")
+_MODEL = flags.DEFINE_string("model", None, "One that multi30k.flags has trained.")
+_FEW = 192  # sentences, from the start of the test set
+_HEADER = ["", "BLEU", "chrF", "Sentences a CPU second"]
+
+
+def row(title: str, model: Predictor, data: Any) -> list[Any]:
+    """Its speed leaves compiling out."""
+    timed = measure.once(model.predict, data)
+    figures = model.problem.metrics(data, timed.value).values()
+    return [title, *figures, len(data) / (timed.cpu - timed.compiling)]
+
+
+def translation(model: Predictor, test: Any) -> list[list[Any]]:
+    """The beam is as wide as the time of HC-Search allows, by that of one as wide."""
+    policy, width = model.changed(algorithm="recurrent"), model.problem.usual["width"]
+    rows = [row("Greedy", policy, test), row("HC-Search", model, test)]
+    trial = row("", policy.changed(policy_beam=width), _first(test))
+    width = max(math.ceil(width * trial[-1] / rows[-1][-1]), width)
+    beam = row(f"A beam of {width}", policy.changed(policy_beam=width), test)
+    return [rows[0], beam, rows[1]]
+
+
+def candidates(model: Predictor, test: Any) -> list[list[Any]]:
+    """One C, with the weights that it has from the steered beam."""
+    width = model.problem.usual["width"]
+    sources: dict[str, dict[str, Any]] = {
+        "None: greedy": {"algorithm": "recurrent"},
+        f"The policy's beam of {width}": {"policy_beam": width},
+        f"{width} samples at 0.7": {"samples": width, "temperature": 0.7},
+        f"LDS, one step of {width}": {"space": "lds"},
+        f"The steered beam of {width}": {},
+    }
+    return [row(n, model.changed(**s), _first(test)) for n, s in sources.items()]
+
+
+def greedy_speed(model: Predictor, test: Any) -> list[list[Any]]:
+    """From texts to texts. The peer gets its texts sorted by length, as ours are."""
+    import torch
+    import transformers
+
+    s, few = model.problem.settings, _first(test)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(s.pretrained)
+    peer = transformers.T5ForConditionalGeneration.from_pretrained(s.pretrained)
+    texts = np.array([f"{s.prompt} {pair.source}" for pair in few], object)
+
+    def theirs(size: int) -> Sequence[str]:
+        order = np.argsort([*map(len, tokenizer([*texts]).input_ids)], kind="stable")
+        found = np.empty_like(texts)
+        for batch in np.split(order, range(size, len(order), size)):
+            ids = tokenizer([*texts[batch]], padding=True, return_tensors="pt")
+            with torch.inference_mode():
+                pieces = peer.generate(**ids, max_new_tokens=128, num_beams=1)
+            found[batch] = tokenizer.batch_decode(pieces, skip_special_tokens=True)
+        return [*found]
+
+    policy, answers = model.changed(algorithm="recurrent"), {}
+    calls = {
+        "hcjax": lambda: answers.update(ours=policy.predict(few)),
+        "transformers, batches of 32": lambda: answers.update(theirs=theirs(32)),
+        "transformers, batches of 96": lambda: answers.update(theirs=theirs(96)),
+    }
+    rows = [[name, len(few) / t] for name, t in measure.by_turns(calls, 2)]
+    pairs = zip(*answers.values(), strict=True)
+    same = sum(a.split() == b.split() for a, b in pairs)
+    return [*rows, [f"Of {len(few)} outputs, those that are equal", same]]
+
+
+def _first(data: Any) -> Any:
+    return data.select(np.arange(len(data)) < _FEW)
+
+
+def main(arguments: list[str]) -> None:
+    names = arguments[1:] or list(TABLES)
+    pages.begin(names, TABLES, part="--model" if _MODEL.value else "")
+    model = predictor.load(_MODEL.value or runs.folder(("multi30k",), "0"))
+    test = problems.load("multi30k", DATA_DIR.value)[0].test
+    for name in names:
+        header = ["", "Sentences a second"] if name == "greedy_speed" else _HEADER
+        measure.table(name, header, globals()[name](model, test))
+
+
+if __name__ == "__main__":
+    app.run(main)
