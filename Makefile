@@ -26,6 +26,7 @@ benchmark: .venv/peers.ready
 	$(BIN)/python -m experiments.benchmarks.scoring $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.tagging --dataset=hw_large $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.tagging --dataset=ewt_pos $(FLAGS)
+	$(BIN)/python -m experiments.benchmarks.serving $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.roll_outs $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.confidence $(FLAGS)
 	$(BIN)/python -m experiments.benchmarks.scaling $(FLAGS)

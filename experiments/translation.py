@@ -19,6 +19,7 @@ from hcjax._src.run import predictor, problems
 from hcjax._src.run.predictor import Predictor
 
 TABLES = ("translation", "candidates", "greedy_speed")
+JOB = ("multi30k",)
 _MODEL = flags.DEFINE_string("model", None, "One that multi30k.flags has trained.")
 _FEW = 192  # sentences, from the start of the test set
 _HEADER = ["", "BLEU", "chrF", "Sentences a CPU second"]
@@ -93,7 +94,7 @@ def _first(data: Any) -> Any:
 def main(arguments: list[str]) -> None:
     names = arguments[1:] or list(TABLES)
     pages.begin(names, TABLES, part="--model" if _MODEL.value else "")
-    model = predictor.load(_MODEL.value or runs.folder(("multi30k",), "0"))
+    model = predictor.load(_MODEL.value or runs.folder(JOB, "0"))
     test = problems.load("multi30k", DATA_DIR.value)[0].test
     for name in names:
         header = ["", "Sentences a second"] if name == "greedy_speed" else _HEADER

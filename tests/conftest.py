@@ -17,7 +17,6 @@ gc.set_threshold(100_000)
 
 collect_ignore = ["pretrained"]  # `make test-pretrained` runs those
 
-MAPS = pathlib.Path("/proc/self/maps")
 SLOW = {"cli", "saved", "test_examples.py", "test_package.py"}
 
 
@@ -32,11 +31,10 @@ def room_to_compile():
     start = time.process_time()
     yield
     busy = time.process_time() - start > 0.3  # counting takes time too
-    if busy and MAPS.exists() and MAPS.read_bytes().count(b"\n") > 40_000:
-        import jax
+    if busy:
+        from hcjax._src.training import maps
 
-        jax.clear_caches()
-        gc.collect()
+        maps.make_room()
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -14,7 +14,7 @@ import pytest
 from absl import app, flags
 from absl.testing import flagsaver
 
-from experiments import accuracy, pages, runs, spans
+from experiments import accuracy, pages, runs, spans, translation
 from experiments.article import __main__ as article
 from experiments.article import cells, report, tables
 from hcjax._src.cli import options
@@ -163,6 +163,7 @@ def test_the_accuracy_tables_run_every_flag_file_with_flags_that_parse():
     declared = accuracy.TABLES.values()
     jobs = [job for t in declared for row in t.rows for job in accuracy.jobs(t, row)]
     jobs += [job for table in spans.TABLES.values() for job in table.values()]
+    jobs.append(translation.JOB)
     for name, *extra in jobs:
         options.parse(["train", f"--flagfile={runs.CONFIGS / name}.flags", *extra])
     assert {job[0] for job in jobs} == {*runs.NAMED}

@@ -17,7 +17,7 @@ from hcjax._src.learning import recipe
 from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.diagnosis import Diagnosis
 from hcjax._src.problem.options import kind
-from hcjax._src.run import answers, estimator
+from hcjax._src.run import answers, estimator, explanation
 from hcjax._src.search import n_best, search
 from hcjax._src.spaces import prefixes
 
@@ -34,7 +34,7 @@ files are read, are also the arguments of `Estimator`, but for `split`, `roles` 
 RETURNED = [
     *(Algorithm, Diagnosis, recipe.Anytime, search.Result, search.Step, n_best.Ranking),
     *(analysis.Analysis, analysis.Score, answers.Listed, estimator.Confidence),
-    prefixes.Decoded,
+    *(prefixes.Decoded, explanation.Explanation),
 ]
 
 

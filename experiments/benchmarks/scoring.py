@@ -28,13 +28,15 @@ def predict(x: hcjax.Tokens, space: hcjax.Space, rankers: list[hcjax.Scorer]) ->
     return jax.vmap(search)(x).output
 
 
-def row(length: int) -> list[Any]:
-    """Times both paths on random inputs and weights."""
-    rng = np.random.default_rng(0)
-    shape = (TOKENS // length, length)
-    x = hcjax.Tokens(
-        np.ones(shape, bool), rng.normal(0, 0.1, (*shape, 128)).astype("f")
-    )
+def random_inputs(*shape: int) -> hcjax.Tokens:
+    """So many sequences, of so many tokens."""
+    dense = np.random.default_rng(0).standard_normal((*shape, 128), np.float32)
+    return hcjax.Tokens(np.ones(shape, bool), dense / 10)
+
+
+def random_models() -> tuple[hcjax.Space, list[hcjax.Scorer]]:
+    """LDS, and H and C."""
+    rng, x = np.random.default_rng(0), random_inputs(8)
     policy, ranker = (
         hcjax.models.SequencePolicy(LABELS),
         hcjax.models.SequenceRanker(LABELS),
@@ -43,11 +45,16 @@ def row(length: int) -> list[Any]:
     recipe = hcjax.Recipe(
         task=task, policy=hcjax.Learner(policy), heuristic=learner, cost=learner
     )
-    params = recipe.init(jax.random.key(0), jax.tree.map(lambda a: a[0], x))
+    params = recipe.init(jax.random.key(0), x)
     params = jax.tree.map(lambda a: jax.numpy.array(rng.normal(size=a.shape)), params)
 
     space = hcjax.lds(task, hcjax.bind(policy, params["policy"]))
-    rankers = [hcjax.bind(ranker, params[name]) for name in ("heuristic", "cost")]
+    return space, [hcjax.bind(ranker, params[name]) for name in ("heuristic", "cost")]
+
+
+def row(length: int) -> list[Any]:
+    """Times both paths."""
+    x, (space, rankers) = random_inputs(TOKENS // length, length), random_models()
     unfactored = [dataclasses.replace(scorer, factors=None) for scorer in rankers]
     tuned, general = (measure.warm(predict, x, space, r) for r in (rankers, unfactored))
     millions = TOKENS * (LABELS - 1) * STEPS / 1e6

@@ -136,7 +136,8 @@ def damaged(content, rng):
 def test_a_damaged_file_is_read_or_gets_a_message(name, tmp_path, rounds=120):
     (task, contents), rng, outcomes = KINDS[name], random.Random(name), set()
     labels = {"labels": "a,b"} if task == "multilabel" else {}
-    reader = training.reader(settings_of(task, **labels))
+    given = {"find_spans": False} if task == "coreference" else {}
+    reader = training.reader(settings_of(task, **labels, **given))
     path = str(tmp_path / ("" if task == "grid" else next(iter(contents))))
     for turn in range(rounds):
         victim = rng.choice([*contents]) if turn else None

@@ -134,7 +134,6 @@ def test_tuning_teaches_the_policy(algorithm, tiny_t5, tmp_path):
     model.save(tmp_path / "model")
     X, y = bitext(32, 1)
     frozen = estimator(folder, algorithm="recurrent").fit(X, y).score(X, y)
-    print(frozen, model.score(X, y))
     assert hcjax.Estimator.load(tmp_path / "model").score(X, y) > frozen + 0.5
 
 

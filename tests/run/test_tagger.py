@@ -97,7 +97,6 @@ def test_a_policy_alone_obeys_constraints(tagger):
         (lambda t: t.predict(X, forbid=("D", "N")), "pairs of labels"),
         (lambda t: hcjax.by_label(["NN"], ["NB"]), "list of lists"),
         (lambda t: t.n_best(X, 2), "recurrent model has no other outputs"),
-        (lambda t: t.confidence(X), "train hc_search or c_search"),
     ],
 )
 def test_a_mistake_gets_a_message(call, message, tagger):

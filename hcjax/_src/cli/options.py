@@ -46,6 +46,11 @@ class Files(Options):
     output: str | None = option(
         None, "Where predictions go, if not to standard output; for grids, a folder."
     )
+    language: str | None = option(
+        None,
+        "Read the input as plain text in this language, such as en, or xx for any; and"
+        " write JSON with the offsets of characters.",
+    )
     warm_start: str | None = option(
         None,
         "A model to go on from, with its settings. Sequences and graphs may bring new"
@@ -150,7 +155,12 @@ COMMANDS = {
     ),
     "predict": Command(
         ("predict --model=FILE --input=FILE [--output=FILE]",),
-        [*_USING, *_ASKING, "input", "output"],
+        [*_USING, *_ASKING, "input", "output", "language"],
+        ("any", "read"),
+    ),
+    "explain": Command(
+        ("explain --model=FILE [--input=FILE]",),
+        ["model", "task", "input", "json"],
         ("any", "read"),
     ),
 }

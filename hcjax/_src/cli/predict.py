@@ -15,10 +15,10 @@ import jax
 from hcjax._src.cli.inputs import labelled, need, saved_model
 from hcjax._src.cli.options import Files
 from hcjax._src.core.errors import InputError
-from hcjax._src.io.files import check_spared, write_texts
+from hcjax._src.io.files import check_spared, read_text, write_texts
 from hcjax._src.problem.data import Data
 from hcjax._src.problem.problem import Problem
-from hcjax._src.run import answers, constraints
+from hcjax._src.run import annotation, answers, constraints
 from hcjax._src.run.constraints import Constraints
 from hcjax._src.run.predictor import Predictor
 
@@ -33,6 +33,8 @@ def predict(files: Files, changes: dict[str, Any]) -> None:
     check_spared(
         files.output, filter(None, [model.path, files.dev, *problem.sources(path)])
     )
+    if files.language:
+        return _annotate(model, files)
     rules, unmatched = _constraints(model, files), 0
 
     def answer(data: Data) -> answers.Answers:
@@ -72,6 +74,19 @@ def predict(files: Files, changes: dict[str, Any]) -> None:
         )
 
 
+def _annotate(model: Predictor, files: Files) -> None:
+    """The input is one plain text, and the output one JSON object."""
+    for name in ("n_best", "confidence", "keep_labels", "forbid", "pattern"):
+        if getattr(files, name):
+            raise InputError(f"--{name} does not go with --language")
+    annotation.reading_of(model.problem)  # raises before a long input is read
+    text = read_text(str(files.input), model.problem.settings.encoding)
+    (found,) = annotation.annotate(model, [text], str(files.language))
+    if not jax.process_index():
+        output = None if files.output == "-" else files.output
+        write_texts(output, [json.dumps(found, ensure_ascii=False) + "\n"])
+
+
 @contextlib.contextmanager
 def _tidy_on_sigterm() -> Iterator[None]:
     """Makes the signal an exception, so that a temporary file is removed."""
@@ -94,11 +109,9 @@ def _kept(problem: Problem, data: Data) -> constraints.Allowed:
 def _calibrated(model: Predictor, files: Files) -> Predictor:
     if files.dev and not files.confidence:
         raise InputError("here --dev serves only to calibrate --confidence")
-    if files.confidence:
-        answers.check_lists(model.problem.settings)
     if files.dev:
         return answers.calibrated(model, labelled(model.problem, files.dev))
-    if files.confidence and model.calibration is None:
+    if files.confidence and not answers.has_confidence(model):
         raise InputError(
             f"{files.model}: it is not calibrated; train it with --confidence, or give"
             " labelled data that it never saw as --dev"
@@ -120,15 +133,15 @@ def _constraints(model: Predictor, files: Files) -> Constraints:
 
 
 def _lines(model: Predictor, found: answers.Answers, files: Files) -> str:
-    view, predictions, lists, margins = found
-    assert lists is not None
+    view, predictions, lists, *_ = found
+    sure = found.confidence(model.calibration) if files.confidence else []
     lines = []
     for i, labels in enumerate(view.spell(predictions)):
         line: dict[str, Any] = {"positions": view.names[i], "labels": labels}
-        if files.n_best:
+        if files.n_best and lists:
             line["n_best"] = [{"labels": y, "cost": round(c, 4)} for y, c in lists[i]]
-        if margins and model.calibration:
-            whole, each = model.calibration(margins[i])
+        if sure:
+            whole, each = sure[i]
             line["confidence"] = round(whole, 6)
             line["confidences"] = [round(chance, 6) for chance in each]
         lines.append(json.dumps(line, ensure_ascii=False) + "\n")

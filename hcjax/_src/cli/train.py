@@ -32,8 +32,6 @@ def train(files: Files, changes: dict[str, Any]) -> None:
     if files.warm_start:
         old = predictor.load(files.warm_start, changes.get("task"))
     settings = sources.settings_for(files, changes, old)
-    if files.confidence:
-        answers.check_lists(settings)
     need(files, "workdir")
     settings = as_begun(files, settings)
     readers = [

@@ -78,9 +78,12 @@ def best(scores: Array, valid: Array) -> Array:
     """The first index of the least valid score on the last axis; 0 if none is valid."""
     huge = jnp.finfo(jnp.float32).max
     scores = jax.lax.stop_gradient(jnp.asarray(scores, jnp.float32))
-    bits = jnp.where(valid, jnp.where(scores < huge, scores, huge), jnp.inf).view("i")
-    ranks = jnp.where(bits < 0, -(bits & 0x7FFFFFFF), bits)  # in the scores' order
+    scores = jnp.where(valid, jnp.where(scores < huge, scores, huge), jnp.inf)
+    if jax.default_backend() != "cpu":
+        return scores.argmin(axis=-1).astype(jnp.int32)
     # A CPU takes the least of several integers at once, and `argmin` one by one.
+    bits = scores.view("i")
+    ranks = jnp.where(bits < 0, -(bits & 0x7FFFFFFF), bits)  # in the scores' order
     with jax.enable_x64():
         keys = ranks.astype(jnp.int64) << 32 | jnp.arange(ranks.shape[-1])
         return keys.min(axis=-1).astype(jnp.int32)

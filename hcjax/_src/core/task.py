@@ -37,11 +37,11 @@ class Owed(NamedTuple):
     """What a prefix must still do, if its output is to be valid.
 
     Attributes:
-        count: how many actions that takes.
+        length: how many actions that takes.
         actions: `[R]` that would each be one of them now, or -1.
     """
 
-    count: Array
+    length: Array
     actions: Array
 
 

@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import xxhash
 
+from hcjax._src.core import steady
+from hcjax._src.io import padding
 from hcjax._src.io.corpus import Cell, Corpus, composed
-from hcjax._src.io.padding import padded
 
 _ANY_LENGTH = 2**30
+_OUTSIDE = "\n"  # no name holds one
 _REPEAT = re.compile(r"(.)(?=\1)")
 
 
@@ -80,9 +82,10 @@ class Featurizer:
     ) -> "Featurizer":
         """Gives a row to each feature of a training corpus."""
         seen = [np.zeros(0, np.uint32)]
-        for hashes, values, types in _blocks(corpus, templates, bits):
-            used = np.bincount(types, minlength=len(hashes)) > 0
-            seen.append(hashes[used][values[used] != 0])
+        for hashes, values, places, _ in _blocks(corpus, templates, bits):
+            used = np.zeros((*hashes.shape[:2], 1), bool)
+            used.put(places, True)
+            seen.append(hashes[used & (values != 0)])
         return cls(templates, bits, np.unique(np.concatenate(seen)))
 
     def extended(self, corpus: Corpus, more: tuple[Template, ...]) -> "Featurizer":
@@ -107,24 +110,38 @@ class Featurizer:
         if not len(self.hashes):
             return None, None
         blocks = list(_blocks(corpus, self.templates, self.bits))
-        ids = np.hstack([self._rows(h, v)[types] for h, v, types in blocks])
-        # Bags have any width, and each shape costs a compilation.
-        bags = any(hashes.shape[1] > 1 for hashes, _, _ in blocks)
-        more = ((0, 0), (0, bags * int(padded(np.array(ids.shape[1])) - ids.shape[1])))
-        ids = np.pad(ids, more) if bags else ids
-        if all(((values == 0) | (values == 1)).all() for _, values, _ in blocks):
+        ids = np.hstack([block.spread(self._rows(block)) for block in blocks])
+        if all(block.words for block in blocks):
             return ids, None
-        return ids, np.pad(np.hstack([v[types] for _, v, types in blocks]), more)
+        more = ((0, 0), (0, padding.bag(ids.shape[1]) - ids.shape[1]))
+        plain = all(np.isin(block.values, (0, 1)).all() for block in blocks)
+        if plain and not steady.is_on():
+            return np.pad(ids, more), None
+        values = np.hstack([block.spread(block.values) for block in blocks])
+        return np.pad(ids, more), np.pad(values, more)
 
     def seen(self, field: str, names: Sequence[str], view: str = "form") -> set[str]:
         """Those of some words or features that training saw in a field."""
         if not (kinds := [*dict.fromkeys(names)]):
             return set()
         corpus = Corpus(np.array([len(kinds)]), kinds, {field: kinds})
-        hashes, values, _ = next(
-            _blocks(corpus, [Template(field, view, (0,))], self.bits)
-        )
-        return set(itertools.compress(kinds, self._rows(hashes, values)[:, 0]))
+        (block,) = _blocks(corpus, (Template(field, view, (0,)),), self.bits)
+        return set(itertools.compress(kinds, self._rows(block)[:, 0, 0]))
+
+    def named(self, field: str, names: Sequence[str]) -> dict[int, str]:
+        """What some rows stand for, from the words or features that a field had."""
+        corpus = Corpus(np.array([len(names)]), names, {field: names})
+        own = tuple(each for each in self.templates if each.field == field)
+        (block,) = _blocks(corpus, own, self.bits)
+        found: dict[int, str] = {}
+        rows, lowered = iter(self._rows(block)[..., 0].T), [*map(str.lower, names)]
+        for _, view, offsets in own:
+            texts = [*_view(view, [*names], lowered), "(outside)"]
+            for offset in offsets:
+                title = _title(field, view, offset)
+                pairs = zip(next(rows).tolist(), texts, strict=True)
+                found |= {row: title + text for row, text in pairs if row}
+        return found
 
     @functools.cached_property
     def _table(self) -> np.ndarray:
@@ -133,41 +150,98 @@ class Featurizer:
         table[self.hashes] = np.arange(1, len(self.hashes) + 1)
         return table
 
-    def _rows(self, hashes: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return np.where(values != 0, self._table[hashes], 0)
+    def _rows(self, block: "_Block") -> np.ndarray:
+        return self._table.take(block.hashes) * (block.values != 0)
+
+
+def _title(field: str, view: str, offset: int) -> str:
+    """As sklearn-crfsuite's tutorial names features: `-1:word.lower:`, `word[-3:]:`."""
+    cut = {"+": f"[:{view[1:]}]", "-": f"[{view}:]"}.get(view[0])
+    name = field + (cut or f".{view}" * (view != "form"))
+    return f"{offset:+}:" * bool(offset) + f"{name}:" * bool(name)
+
+
+class _Block(NamedTuple):
+    """A field's features. It has a column for each of its templates at each offset.
+
+    Attributes:
+        hashes, values: `[types, C, F]`. The last type is outside the sequence.
+        places: `[tokens, C]`, where in those each token's columns are, counted flat.
+        words: whether no token has a bag.
+    """
+
+    hashes: np.ndarray
+    values: np.ndarray
+    places: np.ndarray
+    words: bool
+
+    def spread(self, table: np.ndarray) -> np.ndarray:
+        """`[tokens, C F]`, from `[types, C, F]`."""
+        found = table.reshape(-1, table.shape[2]).take(self.places, axis=0)
+        return found.reshape(len(found), -1 if len(found) else table[0].size)
+
+
+class _Columns(NamedTuple):
+    """What a field's templates come to. All but `seeds` are `[C]`."""
+
+    seeds: dict[str, int]  # of each view
+    views: np.ndarray
+    offsets: np.ndarray
+    multipliers: np.ndarray  # odd, one for each offset
+    least: np.ndarray  # the length that a name needs
+
+
+@functools.lru_cache(64)
+def _columns(templates: tuple[Template, ...]) -> dict[str, _Columns]:
+    found = {}
+    for field, group in itertools.groupby(templates, lambda template: template.field):
+        pairs = [(view, offset) for _, view, offsets in group for offset in offsets]
+        seeds = {v: xxhash.xxh32_intdigest(f"{field} {v}".encode()) for v, _ in pairs}
+        odd = [xxhash.xxh64_intdigest(str(offset).encode()) | 1 for _, offset in pairs]
+        found[field] = _Columns(
+            seeds,
+            np.array([[*seeds].index(view) for view, _ in pairs]),
+            np.array([offset for _, offset in pairs]),
+            np.array(odd, np.uint64),
+            np.array([0 if view.isalpha() else int(view[1:]) for view, _ in pairs]),
+        )
+    return found
 
 
 def _blocks(
-    corpus: Corpus, templates: Sequence[Template], bits: int
-) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """For each template and offset: hashes and values by type, and tokens' types."""
+    corpus: Corpus, templates: tuple[Template, ...], bits: int
+) -> Iterator[_Block]:
     count = len(corpus.labels)
-    before = np.arange(count) - np.repeat(corpus.starts, corpus.lengths)
-    after = np.repeat(corpus.lengths, corpus.lengths) - before - 1
-    for field, group in itertools.groupby(templates, lambda template: template.field):
-        names, slots, values, types = _types(corpus.fields.get(field, [()] * count))
+    for field, own in _columns(templates).items():
+        cells = corpus.fields.get(field, [()] * count)
+        index = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
+        names, slots, values = _types(index)
         lowered = list(map(str.lower, names))
-        lengths = np.array([*map(len, lowered), _ANY_LENGTH])
-        for _, view, offsets in group:
-            texts, least = _view(view, names, lowered)
-            seed = xxhash.xxh32_intdigest(f"{field} {view}".encode())
-            hashes = _hash([*texts, "\n"], seed)[slots]  # no name holds a newline
-            present = values * (lengths >= least)[slots]
-            for offset in offsets:
-                inside = (-offset <= before) & (offset <= after)
-                moved = np.where(inside, np.roll(types, -offset), len(slots) - 1)
-                yield _mix(hashes, offset, bits), present, moved
+        digests = itertools.chain.from_iterable(
+            _hash(_view(view, names, lowered), seed) for view, seed in own.seeds.items()
+        )
+        whole = np.fromiter(digests, np.uint64).reshape(len(own.seeds), -1)
+        mixed = whole[own.views].T * own.multipliers >> np.uint64(64 - bits)
+        long = np.array([*map(len, lowered), _ANY_LENGTH])[:, None] >= own.least
+
+        # The sequences lie so far apart that no window reaches from one to the next.
+        reach, size = int(abs(own.offsets).max()), len(own.offsets)
+        at = np.arange(reach, count + reach) + reach * corpus.examples
+        apart = np.full(count + reach * (2 + len(corpus.lengths)), len(slots) - 1)
+        apart[at] = np.fromiter(map(index.__getitem__, cells), np.intp, count)
+        yield _Block(
+            mixed.astype(np.uint32)[slots].swapaxes(1, 2),
+            long[slots].swapaxes(1, 2) * values[:, None],
+            (apart * size)[at[:, None] + own.offsets] + np.arange(size),
+            all(isinstance(cell, str) for cell in index),
+        )
 
 
-def _types(
-    cells: Sequence[Cell],
-) -> tuple[list[str], np.ndarray, np.ndarray, np.ndarray]:
-    """The names; `[types, F]` indices into them and values; and each token's type.
+def _types(index: dict[Cell, int]) -> tuple[list[str], np.ndarray, np.ndarray]:
+    """The names in some distinct cells, and `[types, F]` indices into them and values.
 
     One more name and one more type stand for a position outside the sequence.
     """
-    index = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
-    types = np.fromiter(map(index.__getitem__, cells), np.intp, len(cells))
     if set(map(type, index)) == {str}:
         names: Any = index
         slots = np.arange(len(index) + 1)[:, None]
@@ -181,18 +255,17 @@ def _types(
         slots, values = np.zeros(filled.shape, int), np.zeros(filled.shape, np.float32)
         slots[filled] = [*flat, len(names)]
         values[filled] = [*(value for bag in bags for _, value in bag), 1.0]
-    return [composed(name).replace("\n", " ") for name in names], slots, values, types
+    return [composed(name).replace("\n", " ") for name in names], slots, values
 
 
-def _view(view: str, names: list[str], lowered: list[str]) -> tuple[Iterable[str], int]:
-    """The feature of each name, and the length that a name needs to have one."""
+def _view(view: str, names: list[str], lowered: list[str]) -> Iterable[str]:
+    """The feature of each name."""
     if view == "shape":
-        return shapes(names), 0
+        return shapes(names)
     if view in ("form", "lower"):
-        return names if view == "form" else lowered, 0
-    length = abs(int(view))
-    part = slice(length) if view[0] == "+" else slice(-length, None)
-    return map(operator.itemgetter(part), lowered), length
+        return names if view == "form" else lowered
+    part = slice(int(view)) if view[0] == "+" else slice(int(view), None)
+    return map(operator.itemgetter(part), lowered)
 
 
 def shapes(words: Sequence[str]) -> list[str]:
@@ -206,14 +279,7 @@ def shapes(words: Sequence[str]) -> list[str]:
     return _REPEAT.sub("", text.translate(classes)).split("\n")[:-1]
 
 
-def _hash(texts: list[str], seed: int) -> np.ndarray:
-    digests = map(
-        xxhash.xxh64_intdigest, map(str.encode, texts), itertools.repeat(seed)
-    )
-    return np.fromiter(digests, np.uint64, len(texts))
-
-
-def _mix(hashes: np.ndarray, offset: int, bits: int) -> np.ndarray:
-    """Multiplicative hashing, with an odd multiplier for each offset."""
-    multiplier = np.uint64(xxhash.xxh64_intdigest(str(offset).encode()) | 1)
-    return ((hashes * multiplier) >> np.uint64(64 - bits)).astype(np.uint32)
+def _hash(texts: Iterable[str], seed: int) -> Iterator[int]:
+    """Those of the texts, and last that of a position outside the sequence."""
+    encoded = map(str.encode, itertools.chain(texts, _OUTSIDE))
+    return map(xxhash.xxh64_intdigest, encoded, itertools.repeat(seed))

@@ -40,6 +40,11 @@ def read_lines(path: Path, encoding: str = "utf-8") -> list[str]:
     return list(_lines(path, encoding))
 
 
+def read_text(path: Path, encoding: str) -> str:
+    """The same as one string, with its ends of lines as they are."""
+    return "".join(_lines(path, encoding, ends=True))
+
+
 def stream_lines(path: Path, encoding: str, size: int) -> Iterator[list[str]]:
     """The same lines, in lists that hold about `size` characters."""
     piece, held = [], 0
@@ -52,7 +57,7 @@ def stream_lines(path: Path, encoding: str, size: int) -> Iterator[list[str]]:
         yield piece
 
 
-def _lines(path: Path, encoding: str) -> Iterator[str]:
+def _lines(path: Path, encoding: str, ends: bool = False) -> Iterator[str]:
     count, mend = 0, "name its encoding with --encoding"
 
     def fault(cause: str) -> InputError:
@@ -64,7 +69,7 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
         start = file.peek(512)
         encoding = next((e for m, e in _MARKS.items() if start.startswith(m)), encoding)
         try:
-            text = io.TextIOWrapper(file, encoding)
+            text = io.TextIOWrapper(file, encoding, newline="" if ends else None)
         except LookupError:
             raise InputError(f"--encoding={encoding} is not a known encoding") from None
         try:
@@ -72,7 +77,7 @@ def _lines(path: Path, encoding: str) -> Iterator[str]:
                 if "\0" in line:
                     raise fault(f"a NUL character; if this is text, {mend}")
                 count += 1
-                yield line.removesuffix("\n")
+                yield line if ends else line.removesuffix("\n")
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):  # some way into the next block
                 sound = error.object[: error.start].decode(error.encoding, "ignore")

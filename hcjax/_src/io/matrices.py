@@ -10,7 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from hcjax._src.io.corpus import composed
-from hcjax._src.io.padding import padded
+from hcjax._src.io.padding import bag
 from hcjax._src.io.roles import lacking
 from hcjax._src.io.tables import MISSING, Column, Table
 
@@ -244,7 +244,7 @@ class Scaler:
             dense = (values.toarray() - self.centres) / self.scales
             return dense.clip(-1e6, 1e6).astype(np.float32), None, None
         counts = np.diff(values.indptr)
-        filled = np.arange(int(padded(counts.max(initial=1)))) < counts[:, None]
+        filled = np.arange(bag(counts.max(initial=1))) < counts[:, None]
         ids, scaled = np.zeros(filled.shape, np.int32), np.zeros(filled.shape, "f")
         ids[filled] = 1 + values.indices
         scaled[filled] = data / self.scales[values.indices]

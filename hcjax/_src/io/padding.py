@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hcjax._src.core import steady
 from hcjax._src.io import spill
 
 _LEAST_SAVING = 5_000  # padded tokens that a bucket must save to be worth compiling
@@ -14,6 +15,7 @@ _ROW = 32  # tokens in a packed row
 TUNED = 256  # the most in one, where a transformer is trained on it
 _MARGIN = 8  # tokens on each side of a window that are only context
 LONG = 2 * _ROW  # a longer sequence is searched in windows
+STEADY = 1024  # and under steady shapes, a longer one is decoded in them
 _SHORT = 16  # sequences no longer than this are not worth packing
 
 
@@ -64,22 +66,41 @@ def padded(lengths: np.ndarray) -> np.ndarray:
     return np.maximum(-(-lengths // step) * step, 4)
 
 
-def for_search(lengths: np.ndarray) -> list[Rows]:
-    """As `bucket`, but a long sequence is cut into overlapping windows.
+def bag(features: int) -> int:
+    """The width of bags of up to so many. Each width costs a compilation."""
+    return steady.bag(features) if steady.is_on() else int(padded(np.array(features)))
 
-    A search mends about one place a step, so its steps must go with the length.
-    """
-    starts, long = np.cumsum(lengths) - lengths, lengths > LONG
-    buckets, core = _bucket(starts[~long], lengths[~long]), _ROW - 2 * _MARGIN
+
+def for_search(lengths: np.ndarray) -> list[Rows]:
+    """A search mends about one place a step, so its steps must go with the length."""
+    return _windowed(lengths, LONG, _ROW, _MARGIN)
+
+
+def for_decoding(lengths: np.ndarray) -> list[Rows]:
+    """For a greedy policy or a chain, to which a row's neighbours make no odds."""
+    if steady.is_on():
+        return _windowed(lengths, STEADY, STEADY, STEADY // 16)
+    return pack(lengths, gap=1, cut=False)
+
+
+def _windowed(lengths: np.ndarray, most: int, row: int, margin: int) -> list[Rows]:
+    """As `bucket`, but a sequence of over `most` is cut into overlapping windows."""
+    starts, long = np.cumsum(lengths) - lengths, lengths > most
+    buckets = _bucket(starts[~long], lengths[~long], SLOW_COMPILING)
     if not long.any():
         return buckets
+    core = row - 2 * margin
     pairs = zip(starts[long].tolist(), (starts + lengths)[long].tolist(), strict=True)
     places = [
         (own, start, end) for start, end in pairs for own in range(start, end, core)
     ]
     own, start, end = np.array(places).T[..., None]
-    tokens = np.clip(own - _MARGIN, start, end - _ROW) + np.arange(_ROW)
-    return [*buckets, Rows(tokens, (tokens < own) | (tokens >= own + core))]
+    tokens = np.clip(own - margin, start, end - row) + np.arange(row)
+    margins = (tokens < own) | (tokens >= own + core)
+    for whole in [each.tokens for each in buckets if each.tokens.shape[1] == row]:
+        tokens = np.vstack([whole, tokens])  # one shape, and so one compilation
+        margins = np.vstack([np.zeros(whole.shape, bool), margins])
+    return [*(b for b in buckets if b.tokens.shape[1] != row), Rows(tokens, margins)]
 
 
 def group(
@@ -89,6 +110,9 @@ def group(
 
     The work on an example grows with its width to the `power`.
     """
+    if steady.is_on():
+        rungs = steady.rung(lengths, power)
+        return [(n, np.flatnonzero(rungs == n)) for n in sorted({*rungs.tolist()})]
     sizes, counts = (a.tolist() for a in np.unique(padded(lengths), return_counts=True))
     # The cheapest plan for the first i sizes: its cost, and its widths.
     plans: list[tuple[float, list[int]]] = [(0, [])]
@@ -117,7 +141,7 @@ def _bucket(
 
 def stack(
     arrays: Sequence[Any], shape: Sequence[int], fill: float = -1, dtype: Any = np.int32
-) -> np.ndarray:
+) -> Any:
     """`[N, *shape]`, from N arrays that are no larger."""
     stacked = np.full((len(arrays), *shape), fill, dtype)
     for into, array in zip(stacked, arrays, strict=True):

@@ -21,6 +21,7 @@ from hcjax._src.core.types import (
     importance_of,
 )
 from hcjax._src.learning import lattice
+from hcjax._src.learning.chances import Chances
 from hcjax._src.learning.diagnosis import Diagnosis
 from hcjax._src.learning.lattice import FAR, Lattice
 from hcjax._src.training import batches
@@ -88,12 +89,16 @@ class Chains:
 
     def predict(self, params: Params, x: Input, allowed: Array | None = None) -> Array:
         """The best labels `[T]` that pruning left."""
-        if allowed is not None:
-            self = dataclasses.replace(self, task=constrain(self.task, x, allowed))
-        level = len(self.levels) - 1
-        states = self._lattice(params, x, level)
-        y = states.decode(self._edges(params, x, level, states))
-        return y[: self.task.horizon(x)]
+        states, edges = self._last(params, x, allowed)
+        return states.decode(edges)[: self.task.horizon(x)]
+
+    def chances(
+        self, params: Params, x: Input, allowed: Array | None = None
+    ) -> Chances:
+        """The same, with their marginals. Only a CRF has learned those as chances."""
+        states, edges = self._last(params, x, allowed)
+        found = states.decode(edges), *states.surprises(edges)
+        return Chances(*(each[: self.task.horizon(x)] for each in found))
 
     def diagnose(
         self, params: Params, example: Example, roles: str = "HC"
@@ -105,6 +110,15 @@ class Chains:
 
     def _loss(self, params: Params, example: Example) -> Array:
         return self.diagnose(params, example).loss
+
+    def _last(
+        self, params: Params, x: Input, allowed: Array | None
+    ) -> tuple[Lattice, Array]:
+        """The lattice of the last level, and its edges."""
+        if allowed is not None:
+            self = dataclasses.replace(self, task=constrain(self.task, x, allowed))
+        states = self._lattice(params, x, level := len(self.levels) - 1)
+        return states, self._edges(params, x, level, states)
 
     def _lattice(self, params: Params, x: Input, level: int) -> Lattice:
         """What the levels before this one leave."""

@@ -75,6 +75,10 @@ class Lattice(NamedTuple):
 
     def decode(self, edges: Array) -> Array:
         """`[T]`, the labels of the best path."""
+        return self.states[jnp.arange(len(edges)), self.path(edges), -1]
+
+    def path(self, edges: Array) -> Array:
+        """`[T]`, its states."""
         prefixes = _prefixes(edges, jnp.min)
 
         def back(state: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -82,8 +86,21 @@ class Lattice(NamedTuple):
             return (before + scores[:, state]).argmin(), state
 
         rows = (prefixes[:-1], edges)
-        path = meshes.scan(back, prefixes[-1].argmin(), rows, reverse=True)[1]
-        return self.states[jnp.arange(len(path)), path, -1]
+        return meshes.scan(back, prefixes[-1].argmin(), rows, reverse=True)[1]
+
+    def surprises(self, edges: Array) -> tuple[Array, Array]:
+        """`[T]`, minus the logs of the chances of the best path's labels.
+
+        Returns:
+            Those of the marginals, and those given the labels before.
+        """
+        t, path = jnp.arange(len(edges)), self.path(edges)
+        after = _prefixes(edges[::-1].swapaxes(1, 2), soft_min, True)[-2::-1]
+        through = _prefixes(edges, soft_min, True)[1:] + after
+        same = self.states[..., -1] == self.states[t, path, -1][:, None]
+        alone = soft_min(jnp.where(same, through, FAR), 1) - soft_min(through, 1)
+        onward = edges[t, jnp.append(0, path[:-1])] + after
+        return alone, onward[t, path] - soft_min(onward, 1)
 
     def refined(self, edges: Array, alpha: float, width: int) -> "Lattice":
         """The next order. Its states are the best edges, of those under the threshold.
@@ -133,11 +150,12 @@ def min_marginals(edges: Array) -> Array:
     return before[:, :, None] + edges + after[:, None]
 
 
-def _prefixes(edges: Array, reduce: Reduce) -> Array:
-    """`[1 + T, N]`, the score of reaching each state."""
+def _prefixes(edges: Array, reduce: Reduce, level: bool = False) -> Array:
+    """`[1 + T, N]`, the score of reaching each state; if `level`, less the least."""
 
     def step(before: Array, scores: Array) -> tuple[Array, Array]:
         now = jnp.minimum(reduce(before[:, None] + scores, axis=0), FAR)
+        now = now - now.min() if level else now  # a long sum would lose its digits
         return now, now
 
     start = jnp.zeros(edges.shape[1])

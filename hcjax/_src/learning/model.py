@@ -4,6 +4,7 @@ from typing import Protocol
 
 from hcjax._src.core.task import Task
 from hcjax._src.core.types import Array, Example, Input, Output, Params
+from hcjax._src.learning.chances import Chances
 from hcjax._src.learning.diagnosis import Diagnosis
 from hcjax._src.training.batches import Data
 
@@ -23,6 +24,11 @@ class Model(Protocol):
 
     def predict(self, params: Params, x: Input, allowed: Array | None = None) -> Output:
         """The output for one input, of the `[T, A]` actions that are allowed."""
+
+    def chances(
+        self, params: Params, x: Input, allowed: Array | None = None
+    ) -> Chances:
+        """The output with no search, and how likely the model finds it."""
 
     def diagnose(
         self, params: Params, example: Example, roles: str = "HC"

@@ -21,11 +21,13 @@ from hcjax._src.core.types import Array, Example, GoldOutput, Input, Output, Par
 from hcjax._src.core.weighted import weighted
 from hcjax._src.learning import stages
 from hcjax._src.learning.algorithms import Algorithm
+from hcjax._src.learning.chances import Chances, policy_chances
 from hcjax._src.learning.diagnosis import Diagnosis, diagnose
 from hcjax._src.learning.folds import Split, split_examples
 from hcjax._src.learning.opinions import Opinion, Panel
 from hcjax._src.learning.policy import initial_policy
 from hcjax._src.learning.rankers import Ranker, check_ranker, scorer_of
+from hcjax._src.learning.reasons import Reasons, reasons
 from hcjax._src.learning.surprise import own_surprise
 from hcjax._src.learning.verdict import ALWAYS, unweighed
 from hcjax._src.learning.weighing import Trial, leads, weigh
@@ -204,6 +206,26 @@ class Recipe:
         """As `predict`, with up to `size` outputs that `accept` takes; see `n_best`."""
         settings = self._search(params, x, allowed=allowed)
         return n_best(size=size, **settings, accept=accept)
+
+    @jax.jit
+    @auto_sharded
+    def chances(
+        self, params: Params, x: Input, allowed: Array | None = None
+    ) -> Chances:
+        """The greedy policy's output, and how likely it finds each entry."""
+        policy = bind(self.policy.module, params["policy"])
+        return policy_chances(self._within(x, allowed).task, policy, x)
+
+    @jax.jit
+    @auto_sharded
+    def explain(self, params: Params, x: Input) -> Reasons:
+        """As `predict`, with what each opinion had for it, against the policy's."""
+        settings, opinions, _ = self._arranged(params, x, "HC", None, None)
+        if not isinstance(self.opinions, Panel):
+            return reasons(settings, ["rankers"], [settings["cost"]], jnp.ones(1))
+        names = ["policy", *["rankers"] * (self.cost is not None)]
+        names += [n for n, o in self.opinions.items() for _ in o.scorers(params[n])]
+        return reasons(settings, names, opinions, params["verdict"]["weights"])
 
     @functools.partial(jax.jit, static_argnames="roles")
     @auto_sharded

@@ -124,12 +124,12 @@ class Cache(NamedTuple):
 
     Attributes:
         past: for each layer, their keys and their values, both `[H, T, E]`.
-        count: of those pieces.
+        length: of those pieces.
         state: `[width]`, which foretells the next.
     """
 
     past: Scratch
-    count: Array
+    length: Array
     state: Array
 
 
@@ -171,7 +171,7 @@ class T5(nn.Module):
 
     def write(self, memory: Memory, cache: Cache, piece: Array) -> Cache:
         """The decoder after one more piece."""
-        count, past = cache.count, []
+        count, past = cache.length, []
         places = jnp.arange(length := cache.past.value[0][0].shape[1])
         bias = self._bias("decoder", -np.arange(length))[:, None, abs(count - places)]
         x = self.weights["shared.weight"][piece][None]

@@ -124,9 +124,12 @@ class Encoder:
             examples: texts or images.
             keep: whether to add to the store what it lacks.
         """
-        frozen = Frozen(self.found(name), self.layers[0], self.layers[1], self.patch)
-        outputs = _outputs(frozen, examples, keep)
+        outputs = _outputs(self.frozen(name), examples, keep)
         return ((rows - self.means) / self.scales for rows in outputs)
+
+    def frozen(self, name: str | None) -> Frozen:
+        """Its network, from where it is now."""
+        return Frozen(self.found(name), self.layers[0], self.layers[1], self.patch)
 
     def found(self, name: str | None) -> checkpoint.Checkpoint:
         """Its files, which are now under any other `name`."""

@@ -10,6 +10,7 @@ import jax
 import numpy as np
 from scipy import sparse
 
+from hcjax._src.core import steady
 from hcjax._src.core.closure import identity
 from hcjax._src.core.types import Array, Params
 from hcjax._src.nn.transformer import Transformer
@@ -57,19 +58,33 @@ class Frozen:
         batches = self._run(x, np.zeros(x.shape[:2], np.int32))
         return [each[1:] for _, states in batches for each in states]
 
+    def warm_up(self) -> None:
+        """Compiles for every shape."""
+        sizes = self.checkpoint.sizes
+        rows = [np.zeros(n, np.int32) for n in _WIDTHS]
+        if sizes.patch:
+            rows = [self.checkpoint.pixels(np.zeros((1, 1, 3), np.uint8))]
+        for row in rows:
+            x = np.stack([row] * (1 + _batch(len(row))))
+            list(self._run(x, np.zeros(x.shape[:2], np.int32)))
+
     def _run(
         self, x: np.ndarray, examples: np.ndarray
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """Full batches of rows, and then small ones, so that little is padding."""
         module, params = _loaded(self.checkpoint, max(self.last, 1), self.patch)
-        room = _CPU if jax.default_backend() == "cpu" else _ACCELERATOR
-        size = max(room // x.shape[1], 1)
+        size = _batch(x.shape[1])
         rest, small = len(x) - len(x) % size, -(-size // _SMALL)
+        small = 1 if steady.is_on() else small
         starts = [*range(0, rest, size), *range(rest, len(x) + small, small)]
         for start, end in itertools.pairwise(starts):
             rows, layers = np.arange(start, end) % len(x), (self.first, self.last)
             states = _states(module, layers, params, x[rows], examples[rows])
             yield slice(start, end), np.asarray(states)[: len(x) - start]
+
+
+def _batch(width: int) -> int:
+    return max((_CPU if jax.default_backend() == "cpu" else _ACCELERATOR) // width, 1)
 
 
 @functools.lru_cache(1)

@@ -168,7 +168,7 @@ class Finder:
         for i, first in zip(
             np.flatnonzero(chosen), _firsts(texts)[:-1][chosen], strict=True
         ):
-            ends = first + np.cumsum([0, *map(len, texts[i])])
+            ends = first + np.cumsum([0, *map(len, texts[int(i)])])
             for start, end in itertools.pairwise(ends.tolist()):
                 size = width if end - start <= width else step
                 for own in range(start, end, size):

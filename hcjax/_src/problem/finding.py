@@ -74,11 +74,13 @@ class Finding(Staged):
         if trains and self._seen is None:
             return self._dense(data, use), [*map(self._unscored, self.marked(data))]
         # A view and the arrays ask for the same, and the encoder is slow.
-        if not (self._latest and self._latest[0] is data and self._latest[1] == trains):
+        latest = self._latest  # another thread may replace it
+        if not (latest and latest[0] is data and latest[1] == trains):
             texts, dense = self.passages(data), self._dense(data, use)
             seen = [trains and digest(text) in (self._seen or ()) for text in texts]
-            self._latest = data, trains, (dense, self.finder(texts, dense, seen))
-        return self._latest[2]
+            latest = data, trains, (dense, self.finder(texts, dense, seen))
+            self._latest = latest
+        return latest[2]
 
     def _dense(self, data: Any, use: Use) -> np.ndarray | None:
         texts = [[w for words in text for w in words] for text in self.passages(data)]

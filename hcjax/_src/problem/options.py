@@ -1,6 +1,7 @@
 """Frozen dataclasses whose fields know their help and their range."""
 
 import dataclasses
+import functools
 import inspect
 import math
 import typing
@@ -92,6 +93,11 @@ def kind(field: Field) -> Any:
 
 def names(options: Options | type[Options], *whens: When) -> list[str]:
     """Of the options that may be set at these times, or of all."""
+    return [*_names(options if isinstance(options, type) else type(options), whens)]
+
+
+@functools.cache  # a served model asks at each call
+def _names(options: Any, whens: tuple[When, ...]) -> list[str]:
     fields = dataclasses.fields(options)
     return [f.name for f in fields if not whens or f.metadata["when"] in whens]
 

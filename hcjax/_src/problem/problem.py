@@ -194,6 +194,10 @@ class Problem:
 
         files.write_texts(output, self.stream(path, labelled, filled))
 
+    def specimens(self) -> list[Data]:
+        """Made-up inputs, one of each size, for `warm_up` to compile for."""
+        return []
+
     def sources(self, path: str) -> list[str]:
         """All the files that `read` takes from a path, which no output may replace."""
         return [path]

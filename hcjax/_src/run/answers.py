@@ -1,12 +1,14 @@
 """More than the best output: runners-up, margins and confidence, under constraints."""
 
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
 
+from hcjax._src.core import steady
 from hcjax._src.core.closure import closure
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.space import take
@@ -20,6 +22,7 @@ from hcjax._src.run.constraints import Constraints, fault
 from hcjax._src.run.predictor import Predictor, everywhere
 
 TRIED = 100  # outputs that a predicate is asked about
+_LEAST = 1e-12  # chance of another label
 
 
 class Listed(NamedTuple):
@@ -34,13 +37,26 @@ class Answers(NamedTuple):
     view: of the data.
     predictions: as the task writes them: the best that was accepted, or else the best.
     lists: for each example, its distinct outputs that were accepted, the best first.
-    margins: for each example and position; see `hcjax.n_best`.
+    margins: for each example and position; see `hcjax.n_best`. With no search, minus
+        the log of the model's chance of another label.
+    wholes: with no search, the model's chance of each example's answer.
     """
 
     view: View
     predictions: Any
     lists: list[list[Listed]] | None = None
     margins: list[list[float]] | None = None
+    wholes: list[float] | None = None
+
+    def confidence(self, calibration: Calibration | None) -> list[Any]:
+        """For each example, that of the whole answer, and that of each position."""
+        assert self.margins is not None
+        if calibration is not None:
+            return [calibration(own) for own in self.margins]
+        assert self.wholes is not None
+        chances = [[-math.expm1(-margin) for margin in own] for own in self.margins]
+        pairs = zip(self.wholes, chances, strict=True)
+        return [(min([whole, *each]), each) for whole, each in pairs]
 
 
 def answer(
@@ -58,8 +74,9 @@ def answer(
     accept = constraints.accept
     if margins and accept:
         raise InputError("confidence cannot go with a pattern or a predicate")
-    if size := max(size, bool(margins or accept)):
-        check_lists(model.problem.settings)
+    own = margins and not _has_rivals(model.problem.settings)
+    if size := max(size, bool((margins and not own) or accept)):
+        _check_lists(model.problem.settings)
     if constraints.narrow:
         model = model.constrained(constraints.forbidden)
     view, arrays = model.problem.view(data), model.arrays(data, "predict")
@@ -72,24 +89,36 @@ def answer(
     run = closure(_run, model.recipe, model.params, size=depth, margins=margins)
     found = everywhere(run, list(zip(arrays.inputs, allowed, strict=True)), model.batch)
     best = [take(each.outputs, np.s_[:, 0]) for each in found] if size else found
+    best = [each.output for each in found] if own else best
     if constraints.narrow:
         y = views.flatten(arrays.owners, best)
         stuck = view.split((y == NONE) | ~table[np.arange(len(y)), y])
         for example in np.flatnonzero([*map(any, stuck)])[:1]:
             raise fault(data, view, example, "no output meets the constraints")
+    if own:
+        return Answers(view, arrays.collect(best), None, *_chances(view, arrays, found))
     if not size:
         return Answers(view, arrays.collect(best))
     predictions, lists = _lists(view, arrays, found, size, accept, values)
     if not margins:
         return Answers(view, predictions, lists)
-    least = [*map(_by_position, arrays.owners, (each.margins for each in found))]
-    flat = views.flatten(arrays.owners, least).tolist()
-    return Answers(view, predictions, lists, view.split(flat))
+    least = _by_position(arrays, [each.margins for each in found], np.min)
+    return Answers(view, predictions, lists, view.split(least.tolist()))
+
+
+def warm_up(model: Predictor, specimens: list[Data]) -> None:
+    """Compiles for confidence, under steady shapes, for inputs of these sizes."""
+    size = int(_has_rivals(model.problem.settings))
+    run = closure(_run, model.recipe, model.params, size=size, margins=True)
+    for data in specimens:
+        for x in model.arrays(data, "predict").inputs:
+            batches = [take(x, np.zeros(n, int)) for n in (1, steady.batch(x))]
+            everywhere(run, [(batch, None) for batch in batches])
 
 
 def calibrated(model: Predictor, data: Data) -> Predictor:
     """The model, with confidence that is fitted to labelled data that it never saw."""
-    view, predictions, _, margins = answer(model, data, margins=True)
+    view, predictions, _, margins, _ = answer(model, data, margins=True)
     assert margins is not None
     right = [
         [None if true is None else true == y for true, y in zip(*pair, strict=True)]
@@ -98,7 +127,21 @@ def calibrated(model: Predictor, data: Data) -> Predictor:
     return dataclasses.replace(model, calibration=Calibration.fit(margins, right))
 
 
-def check_lists(settings: Settings) -> None:
+def has_confidence(model: Predictor) -> bool:
+    """Whether it is calibrated, or decides by scores that it learned as chances."""
+    if model.calibration or (s := model.problem.settings).algorithm == "crf":
+        return True
+    usual = "hinge" if s.optimizer == "passive_aggressive" else "softmax"
+    other = _has_rivals(s) or s.learns_by_beam or s.algorithm in BASELINES
+    return (s.rank_loss or usual) == "softmax" and not other
+
+
+def _has_rivals(settings: Settings) -> bool:
+    """Whether prediction sees any output but its answer."""
+    return settings.searches or settings.listed
+
+
+def _check_lists(settings: Settings) -> None:
     """Raises for a model that sees no output but its answer."""
     if not settings.listed:
         lacks = "other outputs to list, weigh or choose among"
@@ -109,15 +152,28 @@ def check_lists(settings: Settings) -> None:
 def _run(recipe: Any, params: Params, example: Any, *, size: int, margins: bool) -> Any:
     x, allowed = example
     if not size:
-        return recipe.predict(params, x, allowed)
+        return (recipe.chances if margins else recipe.predict)(params, x, allowed)
     found = recipe.n_best(params, x, size, allowed)
     return found if margins else found._replace(margins=None)
 
 
-def _by_position(owners: np.ndarray, margins: Any) -> np.ndarray:
-    """`[N, T]`, the least over all the entries of an output that make up a position."""
-    leaves = [leaf.reshape(*owners.shape, -1) for leaf in jax.tree.leaves(margins)]
-    return np.concatenate(leaves, axis=-1).min(axis=-1)
+def _by_position(arrays: Arrays, found: list[Any], reduce: Any) -> np.ndarray:
+    """A value for each position, from those of the output's entries that make it up."""
+
+    def of(owners: np.ndarray, values: Any) -> np.ndarray:
+        leaves = [leaf.reshape(*owners.shape, -1) for leaf in jax.tree.leaves(values)]
+        return reduce(np.concatenate(leaves, axis=-1, dtype=float), axis=-1)
+
+    return views.flatten(arrays.owners, [*map(of, arrays.owners, found)])
+
+
+def _chances(view: View, arrays: Arrays, found: list[Any]) -> tuple[Any, list[float]]:
+    """The margins and the wholes of `Answers`."""
+    alone = _by_position(arrays, [each.alone for each in found], np.sum)
+    in_turn = _by_position(arrays, [each.in_turn for each in found], np.sum)
+    margins = -np.log(np.maximum(-np.expm1(-alone), _LEAST))
+    wholes = [math.exp(-sum(own)) for own in view.split(in_turn.tolist())]
+    return view.split(margins.tolist()), wholes
 
 
 def _lists(

@@ -195,7 +195,8 @@ def _space(problem: Problem, parts: Parts) -> Callable[[Task, Scorer], Space]:
         return shared(
             functools.partial, Algorithm.beam_space, _algorithm(problem, parts)
         )
-    width = s.width or (None if parts.task.chain else problem.usual["width"])
+    whole = parts.task.chain and not problem.usual.get("many_labels")
+    width = s.width or (None if whole else problem.usual["width"])
     return parts.space or shared(functools.partial, lds, top_k=s.top_k, width=width)
 
 

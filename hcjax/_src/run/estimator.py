@@ -1,22 +1,45 @@
 """Any task on Python values or on files, by scikit-learn's conventions."""
 
+import functools
 from collections.abc import Callable, Iterable
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
+from hcjax._src.core import steady
 from hcjax._src.core.errors import InputError
 from hcjax._src.io import files, lists
 from hcjax._src.problem.options import names
 from hcjax._src.problem.settings import Settings, warn_of_idle
-from hcjax._src.run import answers, predictor, problems, training, warm_start
+from hcjax._src.run import (
+    annotation,
+    answers,
+    explanation,
+    predictor,
+    problems,
+    training,
+    warm_start,
+)
 from hcjax._src.run.answers import Listed
+from hcjax._src.run.explanation import Explanation
 from hcjax._src.run.given import Given
-from hcjax._src.run.params import Params, not_fitted_error
+from hcjax._src.run.params import Params, not_fitted_error, plain
 from hcjax._src.run.predictor import Named, Predictor
 
 _Pairs = Iterable[tuple[Any, Any]]
 _Accept = Callable[[Any], object] | None
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _steadily(method: _Method) -> _Method:
+    """After `warm_up`, a method keeps to the steady shapes."""
+
+    @functools.wraps(method)
+    def wrapped(self: "Estimator", *args: Any, **kwargs: Any) -> Any:
+        with steady.shapes(self._warm):
+            return method(self, *args, **kwargs)
+
+    return wrapped  # type: ignore[return-value]
 
 
 class Confidence(NamedTuple):
@@ -44,6 +67,7 @@ class Estimator(Params):
     _OWN: ClassVar = {"task": "sequence", "calibrate": False, "warm_start": False}
     _at_fit: dict[str, Any]  # the settings then
     _latest: tuple[dict[str, Any], Predictor]  # the changes since, and their model
+    _warm = False
 
     def __init__(
         self,
@@ -83,6 +107,34 @@ class Estimator(Params):
         model = training.Prepared.of(problem, data, dev, old).train()
         return self._keep(answers.calibrated(model, dev) if self.calibrate else model)
 
+    def warm_up(self, X: Any = None) -> Self:
+        """Compiles now, so that no later `predict` does, whatever its size or batch.
+
+        So too for `annotate`, and for `confidence` if the model is calibrated.
+
+        Args:
+            X: inputs of all the sizes that will come. They are needed only where the
+                task has no bounds of its own; see the manual's serving.md.
+        """
+        model = self._fitted()
+        specimens = model.problem.specimens()
+        if X is not None:
+            data = Given.of(model.problem, X, None, False).checked()
+            each = np.arange(0 if specimens else len(data))  # alone, it may pad less
+            specimens += [data, *(data.select(each == i) for i in each)]
+        if not specimens:
+            raise InputError(
+                f"inputs of --task={model.problem.settings.task} may have any size, so"
+                " warm_up needs some, of all the sizes that will come"
+            )
+        with steady.shapes():
+            model.warm_up(specimens)
+            if model.calibration:
+                answers.warm_up(model, specimens)
+        self._warm = True
+        return self
+
+    @_steadily
     def predict(
         self,
         X: Any,
@@ -110,6 +162,7 @@ class Estimator(Params):
             return given.spread(given.values(found.predictions), list)
         return given.spread([y[0].labels if y else None for y in found.lists], list)
 
+    @_steadily
     def n_best(
         self,
         X: Any,
@@ -127,18 +180,36 @@ class Estimator(Params):
         found = given.answer(model, allowed, forbid, accept, size=n)
         return given.spread(found.lists, lambda: [Listed([], 0.0)])
 
+    @_steadily
     def confidence(
         self, X: Any, *, allowed: Any = None, forbid: _Pairs = ()
     ) -> list[Confidence]:
         """Each input's prediction, and how sure it is."""
-        answers.check_lists((model := self._fitted()).problem.settings)
-        if (calibration := model.calibration) is None:
-            raise InputError("confidence needs a model fitted with calibrate=True")
+        model = self._fitted()
+        if not answers.has_confidence(model):
+            raise InputError("confidence needs this model fitted with calibrate=True")
         given = Given.of(model.problem, X, None, False)
         found = given.answer(model, allowed, forbid, None, margins=True)
-        pairs = zip(given.values(found.predictions), found.margins or [], strict=True)
-        sure = [Confidence(y, *calibration(margins)) for y, margins in pairs]
+        outputs = given.values(found.predictions)
+        pairs = zip(outputs, found.confidence(model.calibration), strict=True)
+        sure = [Confidence(y, *chances) for y, chances in pairs]
         return given.spread(sure, lambda: Confidence([], 1.0, []))
+
+    @_steadily
+    def explain(self, X: Any) -> list[Explanation]:
+        """Each input's prediction, the policy's, and which opinions overruled that."""
+        model = self._fitted()
+        given = Given.of(model.problem, X, None, False)
+        found = explanation.explain(model, given.checked(), given.values)
+        return given.spread(found, lambda: Explanation([], [], {}))
+
+    @_steadily
+    def annotate(self, texts: Iterable[str], language: str = "en") -> list[Any]:
+        """For each plain text, a dict of what is in it, by offsets of characters."""
+        texts = [None] if isinstance(texts, str) else [*texts]  # type: ignore[list-item]
+        if not all(isinstance(text, str) for text in texts):
+            raise InputError("texts must be a list of strings")
+        return annotation.annotate(self._fitted(), texts, language)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The task's main figure from 0 to 1, or else minus the mean loss."""
@@ -174,7 +245,7 @@ class Estimator(Params):
         return "_model" in vars(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name != "_latest"}
+        state = {n: v for n, v in vars(self).items() if n not in ("_latest", "_warm")}
         if model := state.get("_model"):
             settings, state["_model"] = model.problem.settings, model.to_dict()
             reading = {name: vars(settings)[name] for name in names(settings, "read")}
@@ -197,8 +268,6 @@ class Estimator(Params):
         else:
             settings = warm_start.settings_of(old, self._changes(names(usual)))
         warn_of_idle(settings, usual)
-        if self.calibrate:
-            answers.check_lists(settings)
         return settings
 
     def _adopt(self, model: Predictor) -> Self:
@@ -209,14 +278,15 @@ class Estimator(Params):
 
     def _keep(self, model: Predictor) -> Self:
         self._model, self._at_fit, self._latest = model, self._settings(), ({}, model)
+        vars(self).pop("_warm", None)
         labels = model.problem.label_names
         self.classes_ = [*map(int if model.problem.integers else str, labels)]
         return self
 
     def _changes(self, among: list[str]) -> dict[str, Any]:
         """The settings that are not what they were in `fit`."""
-        pairs = self._settings().items()
-        return {n: v for n, v in pairs if n in among and v != self._at_fit.get(n)}
+        pairs = ((n, plain(vars(self)[n])) for n in among if n in vars(self))
+        return {n: v for n, v in pairs if n in self._at_fit and v != self._at_fit[n]}
 
     def _fitted(self) -> Predictor:
         """The model under today's search. It is kept, and so is its compiled code."""

@@ -54,7 +54,7 @@ class Params:
     def _settings(self) -> dict[str, Any]:
         """By name, with NumPy's numbers as Python's, and paths as strings."""
         pairs = ((n, v) for n, v in self.get_params().items() if n not in self._OWN)
-        return {name: _plain(value) for name, value in pairs}
+        return {name: plain(value) for name, value in pairs}
 
     def _defaults(self) -> dict[str, Any]:
         """Those of the task's settings. A task that isn't one is refused by `fit`."""
@@ -75,7 +75,8 @@ class Params:
             )
 
 
-def _plain(value: object) -> object:
+def plain(value: object) -> object:
+    """A setting's value as the flags would give it."""
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value.item() if isinstance(value, np.generic) else value

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from hcjax._src.core import steady
 from hcjax._src.core.closure import closure
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import Params
@@ -24,9 +25,11 @@ from hcjax._src.problem.data import Arrays, Data, Use
 from hcjax._src.problem.options import names
 from hcjax._src.problem.problem import Problem, Transition, expect, replace
 from hcjax._src.problem.settings import BASELINES, SEARCHING, check_searches
+from hcjax._src.problem.stage import Staged
 from hcjax._src.run import problems, versions
 from hcjax._src.run.assembly import assemble
 from hcjax._src.run.calibration import Calibration, Curve
+from hcjax._src.run.programs import Programs
 from hcjax._src.training import batches, hosts
 
 Named = str | type[Problem]  # a task
@@ -112,11 +115,28 @@ class Predictor:
 
     def decode(self, arrays: Arrays) -> Any:
         """The second half of `predict`."""
+        if steady.is_on():
+            return arrays.collect([*map(self._programs, arrays.inputs)])
         if self.verdict is not None:
             found = predict_all(self.recipe, self.params, arrays.inputs, self.batch)
             return arrays.collect(found)
         run = closure(type(self.recipe).predict, self.recipe, self.params)
         return arrays.collect(everywhere(run, arrays.inputs, self.batch))
+
+    def warm_up(self, specimens: Sequence[Data]) -> None:
+        """Compiles `predict`, under steady shapes, for inputs of these sizes."""
+        model, problem = self.plain, self.problem
+        if isinstance(problem, Staged) and (encoder := problem.stage.encoder):
+            encoder.frozen(problem.settings.pretrained).warm_up()
+        for data in specimens:
+            for bucket in model.arrays(data, "predict").inputs:
+                model._programs.add(bucket)
+
+    @functools.cached_property
+    def _programs(self) -> Programs:
+        problem, own = self.problem, self.problem.settings.task in problems.BUILT_IN
+        described = (vars(problem.settings), problem.usual, state.saved(problem))
+        return Programs(self.recipe, self.params, described if own else None)
 
     def evaluate(self, data: Data) -> dict[str, float]:
         """Figures on labelled data, as percentages. Losses are for 100 units."""

@@ -2,7 +2,9 @@
 
 from typing import Any, ClassVar, Self
 
+from hcjax._src.core.errors import InputError
 from hcjax._src.io import files
+from hcjax._src.problem.weights import Weights
 from hcjax._src.run import predictor
 from hcjax._src.run.estimator import Estimator
 
@@ -38,6 +40,25 @@ class Tagger(Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:  # type: ignore[override]
         """The share of the labelled tokens that are predicted right."""
         return super().score(X, y, sample_weight)
+
+    @property
+    def state_features_(self) -> dict[tuple[str, Any], float]:
+        """The policy's weight for each feature and label, as in sklearn-crfsuite."""
+        weights = self._weights()
+        return weights.by_pair(weights.features, weights.states)
+
+    @property
+    def transition_features_(self) -> dict[tuple[Any, Any], float]:
+        """The same for each label and the next."""
+        weights = self._weights()
+        return weights.by_pair(weights.labels, weights.transitions)
+
+    def _weights(self) -> Weights:
+        model = self._fitted()
+        try:
+            return Weights.of(model.problem, model.params)
+        except InputError as error:  # so that `hasattr` and `inspect` work
+            raise AttributeError(str(error)) from None
 
     @classmethod
     def load(cls, path: files.Path) -> Self:  # type: ignore[override]

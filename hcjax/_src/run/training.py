@@ -124,7 +124,10 @@ class Prepared(NamedTuple):
             else batches.first(arrays.inputs)
         )
         initial = model and warm_start.grown(model, problem, x)
-        digest = xxhash.xxh3_64(repr(jax.tree.leaves(state.saved(problem))).encode())
+        saved = state.saved(problem)
+        if isinstance(vocabulary := saved.get("vocabulary"), dict):
+            vocabulary.pop("names", None)  # they are only shown, and format 1 has none
+        digest = xxhash.xxh3_64(repr(jax.tree.leaves(saved)).encode())
         for array in jax.tree.leaves((initial, arrays.examples, held_out)):
             digest.update(np.ascontiguousarray(array).ravel().data)
         own, held_out = hosts.divide([arrays.examples, held_out])

@@ -10,7 +10,7 @@ from typing import Any
 _SINCE_1 = {"policy_beam": None, "samples": 1, "temperature": 1.0, "opinions": None}
 _SINCE_1_BY_TASK = {task: {"outputs": None} for task in ("sequence", "transduce")}
 
-# The settings of a pretrained stage, which format 1 and the first files of 2 lack.
+# Those of a pretrained stage.
 _ENCODER: dict[str, Any] = {"pretrained": None, "pretrained_layers": None}
 _TUNED = _ENCODER | {"finetune": False, "finetune_layers": None}
 _TUNED |= {"finetune_epochs": 3, "finetune_learning_rate": None}
@@ -43,8 +43,6 @@ _USUAL_1_BY_TASK: dict[str, dict[str, Any]] = {
 
 def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
     """A model's content, as the present version would have written it."""
-    lacking = _NO_STAGE.get(saved["settings"]["task"], {})
-    saved = saved | {"settings": lacking | saved["settings"]}
     return saved if "usual" in saved else _from_1(saved)
 
 
@@ -54,14 +52,17 @@ def _from_1(saved: dict[str, Any]) -> dict[str, Any]:
     if task == "sequence":
         spans = saved["problem"]["vocabulary"]["scheme"]
         usual["loss"] = "span_errors" if spans else "hamming"
+        vocabulary = {"vocabulary": saved["problem"]["vocabulary"] | {"names": {}}}
+        saved = saved | {"problem": saved["problem"] | vocabulary}
     if task == "multilabel":
         usual["steps"] = max(usual["steps"], saved["problem"]["largest"])
     if saved.get("integers"):
         saved = saved | {"problem": saved["problem"] | {"integers": True}}
     # Each task had one set that was cross-validated, if any.
     name = {"graph": "webkb", "entity_relation": "conll04"}.get(task)
+    lacking = _SINCE_1 | _SINCE_1_BY_TASK.get(task, {}) | _NO_STAGE.get(task, {})
     return saved | {
-        "settings": _SINCE_1 | _SINCE_1_BY_TASK.get(task, {}) | saved["settings"],
+        "settings": lacking | saved["settings"],
         "usual": usual,
         "training": {"seen": [[name, split]] if split else []},
     }

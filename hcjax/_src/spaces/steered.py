@@ -104,7 +104,7 @@ def _options(
         surprises = jnp.where(again | (tried == NONE), jnp.inf, costs[tried])
         surprises += _barred(decoder, state)
         after = jax.vmap(lambda action: transition(task, x, own, action))(tried)
-        debts = jax.vmap(lambda state: owed(x, state).count)(after)
+        debts = jax.vmap(lambda state: owed(x, state).length)(after)
 
     actions, increments = actions[tried], jnp.zeros_like(surprises)
     if increment := heuristic.increment:

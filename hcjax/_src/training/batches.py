@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
-from hcjax._src.core import chunks
+from hcjax._src.core import chunks, steady
 from hcjax._src.core.closure import as_closure
 from hcjax._src.core.space import take
 from hcjax._src.core.types import Array
-from hcjax._src.training import devices, hosts
+from hcjax._src.training import devices, hosts, maps
 
 Bucket = Any
 Data = Bucket | list[Bucket]
@@ -35,6 +35,7 @@ class _Limits(NamedTuple):
 
 # On a CPU, enough to amortise a call, and still in the cache.
 _CPU, _ACCELERATOR = _Limits(256, 2**19, 2**28), _Limits(16384, 2**26, 2**30)
+_traces = 0  # of `_map`
 
 
 def buckets(data: Data) -> list[Bucket]:
@@ -118,11 +119,15 @@ def apply(
     at `most` so many.
     """
     fn, data = devices.put(as_closure(fn), local=True), buckets(data)
-    # XLA runs a loop of small operations on one core, so each core gets a batch.
-    with futures.ThreadPoolExecutor(os.cpu_count()) as pool:
+    # XLA runs a loop of small operations on one core, so each core gets a batch. On an
+    # accelerator that would only take memory, and could reorder collectives.
+    cores, traces = os.cpu_count() if jax.default_backend() == "cpu" else 1, _traces
+    with futures.ThreadPoolExecutor(cores) as pool:
         run = functools.partial(_run, fn)
         jobs = [pool.map(run, _cut(fn, hosts.own(bucket), most)) for bucket in data]
         results = [concatenate(list(job)) for job in jobs]
+    if _traces > traces:
+        maps.make_room()
     return list(map(hosts.held_as, data, results))
 
 
@@ -136,6 +141,9 @@ def _cut(
 ) -> list[tuple[Bucket, int]]:
     """Batches, each with the size to pad it to, of which there are few to compile."""
     count, real = jax.local_device_count(), size(bucket)
+    if steady.is_on():
+        cuts = steady.cuts(bucket, real)
+        return [(take(bucket, rows), devices.whole_rounds(n)) for rows, n in cuts]
     limits = _ACCELERATOR
     if jax.default_backend() == "cpu":
         limits = _CPU._replace(examples=min(most or _CPU.examples, _CPU.examples))
@@ -171,4 +179,6 @@ def _run(fn: Callable[[Any], Any], job: tuple[Bucket, int]) -> Bucket:
 
 @jax.jit
 def _map(fn: Callable[[Any], Any], batch: Bucket) -> Bucket:
+    global _traces
+    _traces += 1
     return jax.vmap(fn)(batch)

@@ -12,7 +12,7 @@ import numpy as np
 from hcjax._src.core.closure import as_closure
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import Array, Params
-from hcjax._src.training import batches, devices, digests, epochs, update
+from hcjax._src.training import batches, devices, digests, epochs, maps, update
 from hcjax._src.training.learner import Learner, Metrics
 from hcjax._src.training.update import Objective
 
@@ -92,6 +92,7 @@ def fit(
         data: the examples, or a function from the parameters to an epoch's examples.
         validate: maps parameters to their loss on development data.
     """
+    maps.make_room()
     validate = validate if learner.epochs > learner.patience else None
     fingerprint = _fingerprint(key, learner, objective, data, validate)
     progress = _Progress.of(learner, params, fingerprint)

@@ -53,7 +53,7 @@ def fill(
     """The last column takes the prediction, and is added where a row lacks it."""
     for document, clusters in zip(documents, predictions, strict=True):
         places, empty = document.places
-        marks = collections.defaultdict(list)
+        marks: dict[int, list[str]] = collections.defaultdict(list)
         numbered = [(span, k) for k, own in enumerate(clusters) for span in own]
         # At one word the longest opens first, and the shortest closes first.
         for (start, end), k in sorted(numbered, key=lambda m: (m[0][0], -m[0][1])):

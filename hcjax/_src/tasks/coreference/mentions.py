@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hcjax._src.core.types import NONE
 from hcjax._src.io import padding
@@ -89,10 +90,10 @@ class Text:
     def pairs(self, antecedents: np.ndarray) -> np.ndarray:
         """`[M, A, F]`, each from 0 to 7."""
 
-        def both(values: Sequence[object]) -> tuple[np.ndarray, np.ndarray]:
+        def both(values: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
             return (own := np.asarray(values))[:, None], own[antecedents]
 
-        def gap(values: Sequence[object]) -> np.ndarray:
+        def gap(values: ArrayLike) -> np.ndarray:
             return np.subtract(*both(values))
 
         words, places = _numbers(self.lower), np.arange(len(self.spans))

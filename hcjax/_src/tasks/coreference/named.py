@@ -20,8 +20,8 @@ def _read_litbank(folder: Folder) -> list[Splits]:
                 paths = [(upstream / name).with_suffix(".conll") for name in names]
                 joined.write_bytes(b"".join(map(files.read_bytes, paths)))
             downloads.checked(joined, sha256)
-    paths = [folder.find(f"{part}.conll") for part in _LITBANK]
-    return [Splits(*(records.read(path, conll) for path in paths))]
+    found = [folder.find(f"{part}.conll") for part in _LITBANK]
+    return [Splits(*(records.read(path, conll) for path in found))]
 
 
 DATA_SETS = {

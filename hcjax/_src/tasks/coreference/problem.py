@@ -6,10 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import NONE
 from hcjax._src.io import json_objects, padding, records, spill
 from hcjax._src.io.corpus import Corpus
 from hcjax._src.io.features import Featurizer, Template
+from hcjax._src.io.prose import Reading
 from hcjax._src.io.records import Records
 from hcjax._src.problem import doubts
 from hcjax._src.problem.data import Arrays, Examples, Use
@@ -160,6 +162,15 @@ class Coreference(Finding, TextProblem):
         """As the official scorer."""
         return scores.figures((document.clusters for document in data), predictions)
 
+    def reading(self) -> Reading:
+        if not self.settings.find_spans:
+            raise InputError("plain text marks no mentions, so train with --find_spans")
+        return Reading(
+            lambda sentences: [sentences],
+            lambda y: {"clusters": [[(a, b + 1) for a, b in own] for own in y]},
+            ("clusters",),
+        )
+
     def convert(self, examples: Examples, labelled: bool) -> Records[Document]:
         """An input is a dict as a file has, or its sentences. An output is clusters."""
         given = [
@@ -200,7 +211,7 @@ class Coreference(Finding, TextProblem):
         places = padding.stack([*map(np.arange, ends, ends[1:])], [size])
         own = tokens((None, self.featurizer(_corpus(texts))[0], None), places)
         if words is not None:
-            dense = spill.zeros((len(rows), size, 3 * words.shape[1]), np.float16)
+            dense: Any = spill.zeros((len(rows), size, 3 * words.shape[1]), np.float16)
             for into, text, first in zip(dense, texts, firsts, strict=True):
                 for m, (start, end) in enumerate(text.spans):
                     span = words[first + start : first + end]

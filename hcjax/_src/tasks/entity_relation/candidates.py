@@ -17,8 +17,8 @@ _Labelled = TypeVar("_Labelled", Annotated, Prediction)
 
 def proposed(sentence: _Labelled, spans: list[Span]) -> _Labelled:
     """With these spans for its entities, and the labels that it has for them."""
-    types = dict(zip(sentence.spans, sentence.types, strict=True))
-    places = [spans.index(own) if own in spans else None for own in sentence.spans]
+    types = dict(zip(marked := sentence.spans or [], sentence.types, strict=True))
+    places = [spans.index(own) if own in spans else None for own in marked]
     relations = sentence.relations and [
         (head, tail, name)
         for h, t, name in sentence.relations
@@ -68,6 +68,6 @@ def metrics(data: Records[Annotated], predictions: Any) -> dict[str, float]:
     sets = zip(*map(strictly, data, predictions), strict=True)
     related, figures = any(s.relations is not None for s in data), {}
     for name, own in zip(["entity_f1", *["relation_f1"] * related], sets, strict=False):
-        part, whole = sum(f1_tally(*sides)[0] for sides in own)
+        part, whole = np.sum([f1_tally(*sides)[0] for sides in own], axis=0)
         figures[name] = 100 * part / whole if whole else 100.0
     return figures

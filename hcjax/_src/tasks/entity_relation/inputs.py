@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -50,12 +50,12 @@ class Sentences(NamedTuple):
             x = x._replace(clashes=padding.stack(clashes, [size, size], False, bool))
         if whole:
             places = [np.arange(firsts[i], firsts[i + 1]) for i in chosen]
-            longest = int(padding.padded(np.diff(firsts)[chosen].max()))
+            longest = padding.group(np.diff(firsts)[chosen])[-1][0]
             rows = padding.stack(places, [longest])
             x = x._replace(words=tokens((self.words, None, None), rows), spans=ends)
         return x._replace(entities=entities)
 
-    def _means(self, spans: np.ndarray) -> np.ndarray | None:
+    def _means(self, spans: np.ndarray) -> Any:
         """`[N, E, D]`, over the words of each of `[N, E, 2]` spans."""
         if self.words is None:
             return None

@@ -7,10 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hcjax._src.core.errors import LineError
+from hcjax._src.core import steady
+from hcjax._src.core.errors import InputError, LineError
 from hcjax._src.core.types import NONE, Gold
 from hcjax._src.io import json_objects, padding, records
 from hcjax._src.io.features import Featurizer, Template
+from hcjax._src.io.prose import Reading
 from hcjax._src.io.records import Records
 from hcjax._src.problem import doubts
 from hcjax._src.problem.data import Arrays, Examples, Use
@@ -260,6 +262,24 @@ class Extraction(Finding, TextProblem):
             "entity_accuracy": 100 * float(np.mean([a == b for a, b in types])),
             **({"relation_f1": f1(true, found)} if related else {}),
         }
+
+    def specimens(self) -> list[Any]:
+        if self.settings.find_spans or self._reads_words:
+            return []
+        X = [
+            {
+                "tokens": ["a"] * n,
+                "entities": [{"start": i, "end": i + 1} for i in range(n)],
+            }
+            for n in steady.rungs(MOST_ENTITIES, 2)
+        ]
+        return [self.convert(Examples([x]), False) for x in X]
+
+    def reading(self) -> Reading:
+        if not self.settings.find_spans:
+            raise InputError("plain text marks no entities, so train with --find_spans")
+        keys = ("entities", "relations")
+        return Reading(lambda own: [{"tokens": words} for words in own], dict, keys)
 
     def convert(self, examples: Examples, labelled: bool) -> Records[Annotated]:
         return values.read(examples, labelled, self.settings.find_spans)

@@ -153,6 +153,10 @@ class Grids(Staged):
         found = error_figures((guess != truth)[truth != NONE])
         return {**found, "pixel_accuracy": 100 * float(right / pixels)}
 
+    def specimens(self) -> list[Any]:
+        image = np.zeros((*self.settings.grid_shape, 3), np.uint8)
+        return [self.convert(Examples([image]), False)]
+
     def convert(self, examples: Examples, labelled: bool) -> Pictures:
         return values.read(examples)
 

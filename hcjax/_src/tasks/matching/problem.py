@@ -6,6 +6,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from hcjax._src.core import steady
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import NONE
 from hcjax._src.io import files, padding
@@ -143,8 +144,9 @@ class Matching(Staged, TextProblem):
         groups = padding.group(sizes.max(axis=1), _LEAST_SAVING, power=2)
         inputs, golds = [], []
         kind = np.int8 if any(item.possible for item in data) else bool
-        for _, own in groups:
+        for width, own in groups:
             shape = padding.padded(sizes[own].max(axis=0)).tolist()
+            shape = [width, width] if steady.is_on() else shape
             scaled = [self._scaled(planes[i]) for i in own]
             masks: Any = [np.arange(shape[k]) < sizes[own, k, None] for k in (0, 1)]
             features: Any = padding.stack(scaled, [*shape, len(self.scales)], 0, _HALF)
@@ -209,6 +211,14 @@ class Matching(Staged, TextProblem):
         precision = len(found & (true | possible)) / len(found) if found else 1
         recall = len(found & true) / len(true) if true else 1
         return {"link_f1": 200 * precision * recall / (precision + recall or 1)}
+
+    def specimens(self) -> list[Any]:
+        sizes, words = steady.rungs(bitexts.MOST_ITEMS, 2), len(self.lexicon.keys)
+        X = [
+            [["a"] * n] * 2 if words else np.zeros((n, n, len(self.scales)))
+            for n in sizes
+        ]
+        return [self.convert(Examples([x]), False) for x in X]
 
     def convert(self, examples: Examples, labelled: bool) -> Records[Any]:
         return self._fitting(*values.read(examples, labelled))

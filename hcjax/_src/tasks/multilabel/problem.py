@@ -217,6 +217,9 @@ class Sets(Staged, TextProblem):
             "exact_match": mean(right == either, either > 0),
         }
 
+    def specimens(self) -> list[Any]:
+        return [self.convert(Examples([dict.fromkeys(self.scaler.columns)]), False)]
+
     def convert(self, examples: Examples, labelled: bool) -> LabelSets:
         if self.fitted:
             return values.read(examples, self.labels, self.scaler)

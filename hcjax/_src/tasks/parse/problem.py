@@ -9,10 +9,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import xxhash
 
+from hcjax._src.core import steady
+from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import NONE, Gold
 from hcjax._src.io import padding, records
 from hcjax._src.io.corpus import Corpus
 from hcjax._src.io.features import Featurizer, templates
+from hcjax._src.io.prose import Reading
 from hcjax._src.io.records import Records
 from hcjax._src.nn.conjunctions import table_bits
 from hcjax._src.problem import doubts, modules
@@ -239,6 +242,18 @@ class Parsing(Staged, TextProblem):
     def values(self, data: Records[Parsed], predictions: Any) -> list[Any]:
         size = 2 if self.settings.read_tags else 3
         return [[word[:size] for word in tree] for tree in predictions]
+
+    def specimens(self) -> list[Any]:
+        lengths = steady.rungs(treebanks.MOST_WORDS)
+        return [self.convert(Examples([["a"] * n]), False) for n in lengths]
+
+    def reading(self) -> Reading:
+        if self.settings.read_tags:
+            raise InputError("plain text has no tags, so train with --noread_tags")
+        keys = ("head", "relation", "tag")
+        return Reading(
+            list, lambda y: {"tokens": [dict(zip(keys, w, strict=True)) for w in y]}
+        )
 
     def convert(self, examples: Examples, labelled: bool) -> Records[Parsed]:
         return values.read(examples, labelled)

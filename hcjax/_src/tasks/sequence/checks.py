@@ -19,6 +19,7 @@ from hcjax._src.tasks.sequence.vocabulary import Vocabulary
 
 _MOST_LABELS = 4096  # a chain's policy is a table of every pair
 _SAMPLE = 5000  # tokens
+_PROSE = "; for plain text, give --language"
 _FEW_KINDS = 64  # a column with no more values than this is a closed class
 _SIGNS = ("_", "-", "*")
 _LABELS = "if the labels are elsewhere, pass --label_column"
@@ -90,11 +91,13 @@ def like_training(data: Document, model: Trained, asked: str | None) -> None:
     if data.format == "lines" and not asked:
         cause = "it has another shape than the training file, and each line is read as"
         remedy = "--format=lines says so, and --format=words that it is one token"
+        remedy += _PROSE
         doubts.warn(data.path, f"{cause} a sentence, split at its spaces", remedy)
     spaced_anew = data.layout.spaces and not (asked or model.layout.spaces)
     if data.format == "words" and spaced_anew:
         cause = "each line is read as one token, though some hold spaces"
         remedy = "--format=words says so, and --format=lines that it is a sentence"
+        remedy += _PROSE
         doubts.warn(data.path, cause, remedy)
     sentences = (len(spaced.words(word)) > 2 for word in _words(data)[:_SAMPLE])
     if data.format == "sheet" and spaced_anew and _mostly(sentences):

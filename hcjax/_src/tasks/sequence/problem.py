@@ -8,10 +8,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from hcjax._src.core import steady
 from hcjax._src.core.errors import InputError, LineError, located
-from hcjax._src.core.types import NONE
+from hcjax._src.core.types import NONE, Params
 from hcjax._src.io import lists, padding, spans
-from hcjax._src.io.corpus import Corpus
+from hcjax._src.io.corpus import Corpus, describe
+from hcjax._src.io.prose import Reading
 from hcjax._src.problem import outputs
 from hcjax._src.problem.data import Arrays, Examples, Use
 from hcjax._src.problem.metrics import (
@@ -25,6 +27,7 @@ from hcjax._src.problem.rows import tokens
 from hcjax._src.problem.stage import Reads, Staged
 from hcjax._src.problem.text import TextProblem
 from hcjax._src.problem.view import View
+from hcjax._src.problem.weights import Weights
 from hcjax._src.tasks.sequence import (
     checks,
     description,
@@ -39,6 +42,9 @@ from hcjax._src.tasks.sequence.formats.columns import Layout
 from hcjax._src.tasks.sequence.parts import parts_of
 from hcjax._src.tasks.sequence.settings import SequenceSettings
 from hcjax._src.tasks.sequence.vocabulary import Vocabulary
+from hcjax._src.tasks.sequence.weights import read_weights
+
+_FEW_LABELS = 128  # full LDS tabulates every pair of labels at every token
 
 
 class Sequences(Staged, TextProblem):
@@ -86,7 +92,8 @@ class Sequences(Staged, TextProblem):
         checks.learnable(data, Layout())
         self.vocabulary = Vocabulary.fit(data.corpus, self.settings)
         loss = "span_errors" if self.vocabulary.scheme else "hamming"
-        self.usual = self.usual | {"loss": loss}
+        many = len(self.vocabulary.labels) > _FEW_LABELS
+        self.usual = self.usual | {"loss": loss, "many_labels": many}
         self.fit_stage(data.path, "word", self._texts(data.corpus))
         self._read_like(data)
         self._read_outputs()
@@ -211,6 +218,35 @@ class Sequences(Staged, TextProblem):
             )
         return data
 
+    def specimens(self) -> list[Any]:
+        (fields, size), found = self.vocabulary.columns, []
+        words = self.format not in ("vw", "crfsuite")
+        for length in steady.rungs(padding.STEADY):
+            cells: Any = {name: ["a" if words else ()] * length for name in fields}
+            dense = np.zeros((length, size), np.float32) if size else None
+            corpus = Corpus(np.array([length]), [None] * length, cells, dense)
+            found.append(Document("X", [], self.format, self.layout, corpus))
+        return found
+
+    def reading(self) -> Reading:
+        if (columns := self.vocabulary.columns) != (("word",), 0):
+            wanted = describe(*columns)
+            raise InputError(f"plain text has only words, but the model reads {wanted}")
+        marks = bool(self.vocabulary.scheme)
+
+        def found(labels: list[Any]) -> dict[str, list[Any]]:
+            own = spans.find(labels) if marks else []
+            entities = [{"start": a, "end": b, "type": kind[1:]} for a, b, kind in own]
+            return {"tokens": [{"label": y} for y in labels], "entities": entities}
+
+        return Reading(list, found, ("entities",) * marks)
+
+    def named_weights(self, params: Params) -> Weights:
+        found = read_weights(self.settings, self.vocabulary, params)
+        return found._replace(
+            labels=[*map(int if self.integers else str, found.labels)]
+        )
+
     def values(self, data: Document, predictions: list[str]) -> list[Any]:
         labels = [*map(int, predictions)] if self.integers else predictions
         return data.corpus.split(labels)
@@ -268,7 +304,7 @@ class Sequences(Staged, TextProblem):
         # Sequences share a row only where that changes neither results nor the time.
         if s.searches or s.roles == "LL" or s.easy_first or s.algorithm == "cascades":
             return padding.for_search(lengths)
-        return padding.pack(lengths, gap=1, cut=False)
+        return padding.for_decoding(lengths)
 
     def _warn_of(self, corpus: Corpus) -> None:
         truth = self.vocabulary.number(corpus.labels)

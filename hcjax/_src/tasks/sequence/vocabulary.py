@@ -25,12 +25,14 @@ class Vocabulary:
         scheme: how they mark spans, if they do.
         featurizer: makes the sparse features.
         scales: `[D]`, the largest magnitude of each dense feature, if there are any.
+        names: by field, the words or features of training, a line for each.
     """
 
     labels: tuple[str, ...]
     scheme: str | None
     featurizer: Featurizer
     scales: np.ndarray | None
+    names: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def fit(cls, corpus: Corpus, settings: SequenceSettings) -> "Vocabulary":
@@ -39,7 +41,9 @@ class Vocabulary:
         chosen = templates(corpus, settings.window, settings.affixes, settings.shape)
         featurizer = Featurizer.fit(corpus, chosen, settings.hash_bits)
         scales = None if corpus.dense is None else np.abs(corpus.dense).max(axis=0)
-        return cls(_labels(corpus, scheme), scheme, featurizer, scales)
+        return cls(
+            _labels(corpus, scheme), scheme, featurizer, scales, _names(corpus, {})
+        )
 
     def extended(self, corpus: Corpus, settings: SequenceSettings) -> "Vocabulary":
         """With the new labels and features of another training corpus at the end."""
@@ -50,7 +54,13 @@ class Vocabulary:
         featurizer = self.featurizer.extended(
             corpus, tuple(t for t in chosen if t.field not in self.columns[0])
         )
-        return Vocabulary((*self.labels, *new), self.scheme, featurizer, self.scales)
+        labels, names = (*self.labels, *new), _names(corpus, self.names)
+        return Vocabulary(labels, self.scheme, featurizer, self.scales, names)
+
+    def named(self) -> dict[int, str]:
+        """What each row of the sparse features stands for."""
+        own = (self.featurizer.named(f, t.split("\n")) for f, t in self.names.items())
+        return {row: name for each in own for row, name in each.items()}
 
     def transitions(self, forbidden: Sequence[Any]) -> np.ndarray | None:
         """`[1 + K, 1 + K]`, which label may follow which, unless all may."""
@@ -116,13 +126,25 @@ class Vocabulary:
             "scheme": self.scheme,
             **self.featurizer.to_dict(),
             "scales": self.scales,
+            "names": self.names,
         }
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Vocabulary":
         """The inverse of `to_dict`."""
-        featurizer = Featurizer.from_dict(saved)
-        return cls(tuple(saved["labels"]), saved["scheme"], featurizer, saved["scales"])
+        labels, featurizer = tuple(saved["labels"]), Featurizer.from_dict(saved)
+        return cls(labels, saved["scheme"], featurizer, saved["scales"], saved["names"])
+
+
+def _names(corpus: Corpus, known: dict[str, str]) -> dict[str, str]:
+    found = dict(known)
+    for field, cells in corpus.fields.items():
+        bags = ([(c, 1.0)] if isinstance(c, str) else c for c in set(cells))
+        names = {name.replace("\n", " ") for bag in bags for name, _ in bag}
+        found[field] = "\n".join(
+            sorted({*known.get(field, "").split("\n"), *names} - {""})
+        )
+    return found
 
 
 def _labels(corpus: Corpus, scheme: str | None) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from hcjax._src.core import steady
 from hcjax._src.core.types import NONE
 from hcjax._src.io import padding
 from hcjax._src.io.records import Records
@@ -205,6 +206,12 @@ class Transduction(TextProblem):
             for guess, pair in zip(predictions, data, strict=True)
         ]
         return {"word_error": 100 * float(np.mean(wrong))}
+
+    def specimens(self) -> list[Any]:
+        texts = (
+            self.source.spell(np.zeros(n, int)) for n in steady.rungs(_MOST_SYMBOLS)
+        )
+        return [self.convert(Examples([text]), False) for text in texts]
 
     def convert(self, examples: Examples, labelled: bool) -> Records[Pair]:
         if self.fitted:

@@ -80,9 +80,9 @@ def lexicon(
         given = np.unique(joined(context[written[firsts]], own[firsts]), False, True)[1]
         counts, returned = np.bincount(pairs, shares), np.zeros(len(keys))
         if not n:
-            returned = np.bincount(pairs, back)
-        values = [_chances(counts, given), _chances(returned, target[written[firsts]])]
-        found.append((keys, np.stack(values, axis=1), counts + returned))
+            returned += np.bincount(pairs, back)
+        both = [_chances(counts, given), _chances(returned, target[written[firsts]])]
+        found.append((keys, np.stack(both, axis=1), counts + returned))
     keys, values, counts = map(np.concatenate, zip(*found, strict=True))
     return Entries(
         keys[counts > _LEAST], values[counts > _LEAST], counts[counts > _LEAST]

@@ -25,7 +25,7 @@ class Entry(NamedTuple):
 
 def read(path: str, encoding: str) -> list[Entry]:
     """Rows of a source term, a target term and any kind, under any header."""
-    found = []
+    found: list[Entry] = []
     with located(path):
         for i, cells in records.rows(files.read_lines(path, encoding)):
             source, target, kind, *more = (*cells, "", "")

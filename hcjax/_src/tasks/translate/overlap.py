@@ -32,8 +32,8 @@ def bleu(text: Array, true: Array) -> Array:
 
 def chrf(text: Array, true: Array) -> Array:
     """Of runs of up to six characters, with no spaces."""
-    sides = (packed(side, side > ord(" ")) for side in (text, true))
-    matched, written, wanted = _counts(*sides, 6)
+    text, true = (packed(side, side > ord(" ")) for side in (text, true))
+    matched, written, wanted = _counts(text, true, 6)
     real = (written > 0) & (wanted > 0)
     precision, recall = (
         (matched / jnp.maximum(total, 1)).sum() / jnp.maximum(real.sum(), 1)

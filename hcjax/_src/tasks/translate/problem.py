@@ -167,6 +167,10 @@ class Translation(Problem):
         truth = spell(pair.target for pair in data)
         return View(names, spell, lambda: truth, kind=None, lines=lines)
 
+    def specimens(self) -> list[Any]:
+        lengths = [min(_NARROWEST << i, _MOST_PIECES) - 1 for i in range(6)]
+        return [self.convert(Examples([" ".join("a" * n)]), False) for n in lengths]
+
     def convert(self, examples: Examples, labelled: bool) -> Records[Pair]:
         if labelled:
             examples.check_labelled()

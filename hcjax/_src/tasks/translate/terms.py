@@ -37,14 +37,14 @@ def stacked(
             cause = f"{len(own)} terms of {path} bear on it, and the most is {_MOST}"
             raise data.error(i, cause)
         required, forbidden = ([e for e in own if e.forbidden == f] for f in (0, 1))
-        if cause := _conflict(path, required, forbidden):
-            raise data.error(i, cause)
+        if conflict := _conflict(path, required, forbidden):
+            raise data.error(i, conflict)
         bans = [ban(entry.target) for entry in forbidden]
         rows.append(
             ([*map(pieces.get, required)], *([b[k] for b in bans] for k in (0, 1)))
         )
-    required, forbidden, endings = zip(*rows, strict=True)
-    return Terms(_padded(required), _padded(forbidden), _padded(endings, 2))
+    runs, letters, endings = zip(*rows, strict=True)
+    return Terms(_padded(runs), _padded(letters), _padded(endings, 2))
 
 
 def _conflict(path: str, required: list[Entry], forbidden: list[Entry]) -> str | None:

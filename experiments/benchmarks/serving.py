@@ -1,0 +1,126 @@
+"""One sentence a call beside CRFsuite, getting ready, and a thousand labels.
+
+python -m experiments.benchmarks.serving --data_dir=DIR [TABLE ...]
+"""
+
+import multiprocessing
+import re
+import resource
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+import pycrfsuite
+from absl import app
+
+import hcjax
+from experiments import pages
+from experiments.benchmarks import measure
+from experiments.options import DATA_DIR
+from hcjax._src.run import problems
+
+TABLES = ("serving", "many_labels")
+_BRIEF = [{"epochs": 1}, {"epochs": 1, "ranker_epochs": 1, "folds": 1}]
+_CLASSES = [
+    (re.compile(a), b) for a, b in [("[A-Z]+", "X"), ("[a-z]+", "x"), (r"\d+", "d")]
+]
+
+
+def features(words: list[str]) -> list[list[str]]:
+    """hcjax's default ones, as a user of CRFsuite would make them."""
+    lower, shapes = ["", "", *map(str.lower, words), "", ""], ["", *words, ""]
+    for pattern, letter in _CLASSES:
+        shapes = [pattern.sub(letter, shape) for shape in shapes]
+    return [
+        [
+            "bias",
+            f"w={word}",
+            *(f"l{j}={lower[i + j]}" for j in range(5)),
+            *(f"h{j}={shapes[i + j]}" for j in range(3)),
+            *(f"p={lower[i + 2][:n]}" for n in range(1, min(len(word), 4) + 1)),
+            *(f"s={lower[i + 2][-n:]}" for n in range(1, min(len(word), 4) + 1)),
+        ]
+        for i, word in enumerate(words)
+    ]
+
+
+def crfsuite(X: list[Any], y: list[Any], path: str) -> Callable[[Any], Any]:
+    trainer = pycrfsuite.Trainer("ap", {"max_iterations": 10}, verbose=False)
+    for i in np.random.default_rng(0).permutation(len(X)):
+        trainer.append(features(X[i]), y[i])
+    trainer.train(path)
+    (tagger := pycrfsuite.Tagger()).open(path)
+    return lambda words: tagger.tag(features(words))
+
+
+def _warming(path: str, cache: str) -> float:
+    jax.config.update("jax_compilation_cache_dir", cache)
+    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+    return measure.once(lambda: [hcjax.Tagger.load(path).warm_up()]).seconds
+
+
+def _apart(fn: Callable[..., Any], *args: Any) -> Any:
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(fn, args)
+
+
+def serving(folder: str) -> list[list[Any]]:
+    """Each system takes the test sentences in turn, and no call is left out."""
+    ((train, dev, test),) = problems.load("ewt_pos", DATA_DIR.value)
+    (X, y), held, (sentences, truth) = (
+        [[*map(list, c.split(side))] for side in (c.fields["word"], c.labels)]
+        for c in (train.corpus, dev.corpus, test.corpus)
+    )
+    calls, readying = {"CRFsuite": crfsuite(X, y, f"{folder}/crf")}, [["", ""]]
+    for name in ("hc_search", "dagger"):
+        hcjax.Tagger(algorithm=name).fit(X, y, *held).save(path := f"{folder}/{name}")
+        readying.append([_apart(_warming, path, f"{folder}/cache") for _ in range(2)])
+        tagger = hcjax.Tagger.load(path).warm_up()
+        calls[f"hcjax {name}"] = lambda words, t=tagger: t.predict([words])[0]
+    rows = []
+    for (name, call), ready in zip(calls.items(), readying, strict=True):
+        times, found = [], []
+        for words in sentences:
+            start = time.perf_counter()
+            found += call(words)
+            times.append(1000 * (time.perf_counter() - start))
+        error = measure.error(found, [label for own in truth for label in own])
+        rows.append([name, error, *np.quantile(times, [0.5, 0.99, 1]).tolist(), *ready])
+    return rows
+
+
+def _many(settings: dict[str, int], size: int = 1000) -> list[Any]:
+    """A word has one label, or one of two that the label before it chooses between."""
+    rng = np.random.default_rng(0)
+    words = rng.integers(size, size=(2200, 10))
+    labels = words.copy()
+    for t in range(1, words.shape[1]):
+        labels[:, t] += (words[:, t] % 10 == 0) * (labels[:, t - 1] < size // 2)
+    X = [[f"w{word}" for word in row] for row in words.tolist()]
+    y = [[f"L{label}" for label in row] for row in labels.tolist()]
+    tagger = hcjax.Tagger(**settings)
+    seconds = measure.once(lambda: [tagger.fit(X[:2000], y[:2000])]).seconds
+    error = 100 * (1 - tagger.score(X[2000:], y[2000:]))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    flags = " ".join(f"`--{name}={value}`" for name, value in settings.items())
+    return [flags, error, seconds, peak]
+
+
+def main(arguments: list[str]) -> None:
+    names = arguments[1:] or list(TABLES)
+    pages.begin(names, TABLES)
+    if "many_labels" in names:  # first, as a child's peak starts from its parent's
+        header = ["", "Error, %", "Training, s", "Peak GB"]
+        measure.table("many_labels", header, [_apart(_many, each) for each in _BRIEF])
+    if "serving" in names:
+        header = ["", "Error, %", "Median, ms", "99th percentile", "Slowest"]
+        with tempfile.TemporaryDirectory() as folder:
+            rows = serving(folder)
+        measure.table("serving", [*header, "`warm_up`, s", "From the cache"], rows)
+
+
+if __name__ == "__main__":
+    app.run(main)

@@ -1,0 +1,123 @@
+"""Plain text as sentences of words that know their places. spaCy finds both."""
+
+import functools
+import itertools
+import re
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple
+
+from hcjax._src.core.errors import InputError
+
+# A line that starts in lower case goes on with a sentence, as wrapped text does.
+_BREAK, _BLANK = re.compile("\r\n?|\n"), re.compile("(\r\n|\r(?!\n)|\n)\\s*[\r\n]")
+_LOCK = threading.Lock()
+_MOST_KNOWN = 200_000  # words that spaCy may remember
+
+
+class Reading(NamedTuple):
+    """How a model reads plain text.
+
+    Attributes:
+        inputs: maps a text's sentences of words to an estimator's inputs: one for each
+            sentence, or one for all.
+        found: maps an output to a part of an annotation; see `Prose.annotation`.
+        keys: of its lists.
+    """
+
+    inputs: Callable[[list[list[str]]], list[Any]]
+    found: Callable[[Any], dict[str, list[Any]]]
+    keys: tuple[str, ...] = ()
+
+
+class Prose(NamedTuple):
+    """Attributes:
+    text: as it was given.
+    sentences: for each of their words, its first character and the one after its last.
+    """
+
+    text: str
+    sentences: list[list[tuple[int, int]]]
+
+    @classmethod
+    def of(cls, text: str, language: str) -> "Prose":
+        """By the rules of a language, which is named by its code."""
+        with _LOCK:
+            if len((rules := _rules(language)).vocab) > _MOST_KNOWN:
+                _rules.cache_clear()
+            tokens = [(t.idx, t.idx + len(t), t.is_sent_start) for t in rules(text)]
+        sentences: list[list[tuple[int, int]]] = []
+        last, begins = 0, True
+        for start, end, first in tokens:
+            begins |= bool(first)
+            if text[start:end].isspace():
+                continue
+            gap = text[last:start]
+            begins |= bool((_BLANK if text[start].islower() else _BREAK).search(gap))
+            sentences += [[]] if begins else []
+            sentences[-1].append((start, end))
+            last, begins = end, False
+        return cls(text, sentences)
+
+    @property
+    def words(self) -> list[list[str]]:
+        """Those of each sentence."""
+        return [[self.text[a:b] for a, b in own] for own in self.sentences]
+
+    def annotation(
+        self, keys: Iterable[str], parts: Iterable[dict[str, list[Any]]]
+    ) -> dict[str, Any]:
+        """Joins what a task found, in sentences in turn or else in the whole text.
+
+        Args:
+            keys: the lists that the task fills, beside `sentences` and `tokens`.
+            parts: each may have `tokens`, a dict for each word; `entities`, whose
+                `start` and `end` count its words; `relations`, whose `head` and `tail`
+                count its entities; and `clusters` of such spans of words.
+        """
+        places = [*itertools.chain(*self.sentences)]
+
+        def at(start: int, end: int) -> dict[str, Any]:
+            a, b = places[start][0], places[end - 1][1]
+            return {"start": a, "end": b, "text": self.text[a:b]}
+
+        bounds = [0, *itertools.accumulate(map(len, self.sentences))]
+        found: dict[str, Any] = {
+            "sentences": [*itertools.starmap(at, itertools.pairwise(bounds))],
+            "tokens": [at(i, i + 1) for i in range(len(places))],
+            **{key: [] for key in keys},
+        }
+        for first, part in zip(bounds, parts, strict=False):
+            before = len(found.get("entities", ()))
+            for i, more in enumerate(part.get("tokens", ()), first):
+                (token := found["tokens"][i]).update(more)
+                if "head" in more:  # from 1 in its sentence, and 0 is the root
+                    token["head"] = first + more["head"] - 1 if more["head"] else None
+            for e in part.get("entities", ()):
+                span = at(first + e["start"], first + e["end"])
+                found["entities"].append(span | {"type": e["type"]})
+            for r in part.get("relations", ()):
+                ends = {end: before + r[end] for end in ("head", "tail")}
+                found["relations"].append(r | ends)
+            for cluster in part.get("clusters", ()):
+                found["clusters"].append([at(first + a, first + b) for a, b in cluster])
+        return found
+
+
+@functools.lru_cache(8)
+def _rules(language: str) -> Any:
+    try:
+        import spacy
+    except ImportError:
+        raise InputError("plain text needs spaCy: install hcjax[text]") from None
+    try:
+        rules = spacy.blank(language)
+    except ImportError as error:  # no such language, or it needs another package
+        raise InputError(
+            f"spaCy has no tokenizer for the language {language!r} here; give a code"
+            f" such as en, or xx for any ({error})"
+        ) from None
+    rules.add_pipe("sentencizer")
+    rules.max_length = sys.maxsize  # that guards spaCy's models, and here are none
+    return rules

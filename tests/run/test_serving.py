@@ -1,0 +1,134 @@
+"""After `warm_up`: no compiling, the same answers, threads, and kept programs."""
+
+import concurrent.futures
+import contextlib
+import logging
+import pickle
+
+import jax
+import numpy as np
+import pytest
+
+import hcjax
+from hcjax._src.training import maps
+from tests.run.test_estimator import FOLDERS, VALUES
+from tests.saved.test_saved import HERE, input_of
+
+WORDS = [
+    w for own in next(VALUES["sequence"](input_of(FOLDERS["sequence"]))) for w in own
+]
+
+
+@contextlib.contextmanager
+def traces():
+    """The functions that JAX traces meanwhile."""
+    seen = []
+
+    def listen(event, seconds, **more):
+        if event.endswith(("jaxpr_trace_duration", "backend_compile_duration")):
+            seen.append(more.get("fun_name"))
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        yield seen
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+
+
+def sentences(lengths):
+    rng = np.random.default_rng(0)
+    return [rng.choice(WORDS, n).tolist() for n in lengths]
+
+
+def uncalibrated(folder, **settings):
+    model = hcjax.Estimator.load(folder)
+    object.__setattr__(model._model, "calibration", None)
+    return model.set_params(**settings)
+
+
+@pytest.fixture(scope="module")
+def warm():
+    return uncalibrated(FOLDERS["sequence"]).warm_up()
+
+
+def test_no_length_or_batch_is_traced_again(warm):
+    rng = np.random.default_rng(1)
+    with traces() as seen:
+        for count in (1, 1, 1, 2, 7, 33, 150):
+            X = sentences(rng.integers(0, 2 ** rng.integers(1, 9), size=count))
+            assert [*map(len, warm.predict(X))] == [*map(len, X)]
+        warm.predict(sentences([3000]))
+        jax.clear_caches()
+        warm.predict(sentences([5]))
+    assert not seen
+    with traces() as seen:
+        jax.jit(lambda x: x + 1)(1)
+    assert seen
+
+
+def test_the_answers_are_those_of_a_cold_model_from_any_thread(warm):
+    X = sentences([*range(1, 17)] * 2)
+    wanted = uncalibrated(FOLDERS["sequence"]).predict(X)
+    assert warm.predict(X) == wanted
+    with concurrent.futures.ThreadPoolExecutor(8) as pool:
+        assert [y for (y,) in pool.map(lambda x: warm.predict([x]), X)] == wanted
+    assert not pickle.loads(pickle.dumps(warm))._warm
+
+
+def test_the_next_process_traces_no_search(warm):
+    with traces() as seen:
+        again = uncalibrated(FOLDERS["sequence"]).warm_up()
+    assert "step" not in seen and "_fingerprint" not in seen and len(seen) < 40
+    assert again.predict(X := sentences([4, 20])) == warm.predict(X)
+
+
+def test_a_calibrated_policy_is_warm_for_confidence_and_long_sequences():
+    X, y = [["a", "b"], ["b", "b", "a"]] * 20, [[*"xy"], [*"yyx"]] * 20
+    tagger = hcjax.Tagger(algorithm="recurrent", calibrate=True).fit(X, y).warm_up()
+    with traces() as seen:
+        for new in (X, X[:1], [["a"] * 70, ["b"] * 2500]):
+            assert [c.labels for c in tagger.confidence(new)] == tagger.predict(new)
+    assert not seen
+
+
+@pytest.mark.parametrize("task", sorted({*FOLDERS} - {"sequence"}))
+def test_every_task_is_warm_for_its_inputs(task, caplog, monkeypatch):
+    monkeypatch.setattr("hcjax._src.core.steady.rungs", lambda *_: [4, 8, 16, 32])
+    model, (X, _) = (
+        hcjax.Estimator.load(FOLDERS[task]),
+        VALUES[task](input_of(FOLDERS[task])),
+    )
+    trained = model._model
+    model._adopt(trained.changed(algorithm=trained.problem.settings.policy_name))
+    object.__setattr__(model._model, "calibration", None)
+    wanted = model.predict(X)
+    if task in ("graph", "coreference"):
+        with pytest.raises(hcjax.InputError, match="any size"):
+            model.warm_up()
+        model.warm_up(X)
+    else:
+        model.warm_up()
+    with traces() as seen, caplog.at_level(logging.WARNING):
+        np.testing.assert_equal(model.predict(X), wanted)
+        np.testing.assert_equal(model.predict(X[:1]), wanted[:1])
+    assert not seen and "compiling" not in caplog.text
+
+
+def test_a_model_of_the_first_format_is_warmed_too():
+    tagger = hcjax.Tagger.load(HERE / "1" / "crf")
+    wanted = tagger.predict(X := sentences([3, 9]))
+    with traces() as seen:
+        tagger.warm_up()
+        seen.clear()
+        assert tagger.predict(X) == wanted
+    assert not seen
+
+
+@pytest.mark.skipif(not maps.LIMIT.exists(), reason="only Linux limits the maps")
+def test_programs_are_forgotten_when_the_maps_run_low(monkeypatch):
+    cleared = []
+    monkeypatch.setattr(jax, "clear_caches", lambda: cleared.append(True))
+    for most in (1, 0):
+        monkeypatch.setattr(maps, "_MOST", most)
+        maps.make_room()
+        assert len(cleared) == 1 - most
