@@ -1,7 +1,6 @@
 """After `warm_up`: no compiling, the same answers, threads, and kept programs."""
 
 import concurrent.futures
-import contextlib
 import logging
 import pickle
 
@@ -13,26 +12,11 @@ import hcjax
 from hcjax._src.training import maps
 from tests.run.test_estimator import FOLDERS, VALUES
 from tests.saved.test_saved import HERE, input_of
+from tests.traces import traces
 
 WORDS = [
     w for own in next(VALUES["sequence"](input_of(FOLDERS["sequence"]))) for w in own
 ]
-
-
-@contextlib.contextmanager
-def traces():
-    """The functions that JAX traces meanwhile."""
-    seen = []
-
-    def listen(event, seconds, **more):
-        if event.endswith(("jaxpr_trace_duration", "backend_compile_duration")):
-            seen.append(more.get("fun_name"))
-
-    jax.monitoring.register_event_duration_secs_listener(listen)
-    try:
-        yield seen
-    finally:
-        jax.monitoring.unregister_event_duration_listener(listen)
 
 
 def sentences(lengths):

@@ -168,8 +168,10 @@ class Translation(Problem):
         return View(names, spell, lambda: truth, kind=None, lines=lines)
 
     def specimens(self) -> list[Any]:
-        lengths = [min(_NARROWEST << i, _MOST_PIECES) - 1 for i in range(6)]
-        return [self.convert(Examples([" ".join("a" * n)]), False) for n in lengths]
+        each = len(self.vocabulary.split(["a"])[0])
+        lengths = {min(_NARROWEST << i, _MOST_PIECES) - 1 for i in range(6)}
+        texts = (" ".join("a" * (n // each)) for n in sorted(lengths))
+        return [self.convert(Examples([text]), False) for text in texts]
 
     def convert(self, examples: Examples, labelled: bool) -> Records[Pair]:
         if labelled:
