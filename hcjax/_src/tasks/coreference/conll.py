@@ -34,7 +34,8 @@ def parse(lines: list[str], labelled: bool, finds: bool = True) -> list[Document
             opens = True
             continue
         if not inside:
-            raise LineError(i, "a row must come after a line `#begin document`")
+            cause = "a row must come after a line `#begin document`"
+            raise LineError(i, f"{cause}, and JSON must start with {{ or [")
         cells = line.split("\t") if "\t" in line else line.split()
         documents[-1][1].append(_Row(i, [cell.strip() for cell in cells], opens))
         opens = False

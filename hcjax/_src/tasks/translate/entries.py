@@ -33,7 +33,7 @@ def read(path: str, encoding: str) -> list[Entry]:
                 continue
             if not words(target).strip() or kind.lower() not in _KINDS or any(more):
                 cause = "expected a source term, a target term and any word `forbidden`"
-                raise LineError(i, f"{cause}, parted by tabs")
+                raise LineError(i, f"{cause}, parted by tabs and with no quotes")
             if len(target) > _LONGEST:
                 raise LineError(i, f"a term may have {_LONGEST} characters")
             target = " ".join(target.split())
