@@ -78,3 +78,12 @@ def test_hashes_never_change():
     # Saved models hold them.
     hashes = fit(corpus(["Ab1"]), window=0, affixes=1).hashes
     assert hashes.tolist() == [4680597, 5314148, 5922529, 12130756, 15474586]
+
+
+def test_a_lexicon_changes_no_row():
+    words = ["Ann", "met", "a", "", "Zoe\u0308", "new\nline", "Ann", "42"]
+    corpus = Corpus(np.array([3, 1, 4]), [None] * 8, {"word": words})
+    featurizer = Featurizer.fit(corpus, templates(corpus, None, None, None))
+    for known in ([], ["met", "other", "Zoë"], [*dict.fromkeys(words)]):
+        lexicons = {"word": featurizer.lexicon("word", known)}
+        np.testing.assert_equal(featurizer(corpus, lexicons), featurizer(corpus))

@@ -1,11 +1,12 @@
 """Hashed sparse features: made once for each word type, and windowed by indexing."""
 
+import collections
 import dataclasses
 import functools
 import itertools
 import operator
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from hcjax._src.io import padding
 from hcjax._src.io.corpus import Cell, Corpus, composed
 
 _ANY_LENGTH = 2**30
+_PAST = np.uint32(2**32 - 1)  # every hash
 _OUTSIDE = "\n"  # no name holds one
 _REPEAT = re.compile(r"(.)(?=\1)")
 
@@ -82,10 +84,12 @@ class Featurizer:
     ) -> "Featurizer":
         """Gives a row to each feature of a training corpus."""
         seen = [np.zeros(0, np.uint32)]
-        for hashes, values, places, _ in _blocks(corpus, templates, bits):
-            used = np.zeros((*hashes.shape[:2], 1), bool)
-            used.put(places, True)
-            seen.append(hashes[used & (values != 0)])
+        for field, own in _columns(templates).items():
+            kinds, types = _distinct(_cells(corpus, field))
+            block = _Block.of(kinds, own, bits)
+            used = np.zeros((1 + len(kinds), len(own.offsets), 1), bool)
+            used.put(own.places(corpus, types, len(kinds)), True)
+            seen.append(block.by_type(block.hashes)[used & (block.present != 0)])
         return cls(templates, bits, np.unique(np.concatenate(seen)))
 
     def extended(self, corpus: Corpus, more: tuple[Template, ...]) -> "Featurizer":
@@ -105,38 +109,56 @@ class Featurizer:
         chosen = [Template(f, view, tuple(at)) for f, view, at in saved["templates"]]
         return cls(tuple(chosen), saved["hash_bits"], saved["hashes"])
 
-    def __call__(self, corpus: Corpus) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """`[tokens, F]` rows, and as many values unless all are 1."""
+    def __call__(
+        self, corpus: Corpus, lexicons: Mapping[str, "Lexicon"] = {}
+    ) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """`[tokens, F]` rows, and as many values unless all are 1.
+
+        The `lexicons` of any fields save time, and change nothing.
+        """
         if not len(self.hashes):
             return None, None
-        blocks = list(_blocks(corpus, self.templates, self.bits))
-        ids = np.hstack([block.spread(self._rows(block)) for block in blocks])
-        if all(block.words for block in blocks):
+        rows, values, bags = [], [], False
+        for field, own in _columns(self.templates).items():
+            kinds, types = _distinct(_cells(corpus, field))
+            places = own.places(corpus, types, len(kinds))
+            if {*map(type, kinds)} <= {str}:
+                table = self._of_words(kinds, own, lexicons.get(field))
+                rows.append(table.take(places))
+                values.append(None)
+            else:
+                block, bags = _Block.of(kinds, own, self.bits), True
+                rows.append(_spread(self._rows(block), places))
+                values.append(_spread(block.present, places))
+        ids = np.hstack(rows)
+        if not bags:
             return ids, None
         more = ((0, 0), (0, padding.bag(ids.shape[1]) - ids.shape[1]))
-        plain = all(np.isin(block.values, (0, 1)).all() for block in blocks)
-        if plain and not steady.is_on():
-            return np.pad(ids, more), None
-        values = np.hstack([block.spread(block.values) for block in blocks])
-        return np.pad(ids, more), np.pad(values, more)
+        pairs = zip(rows, values, strict=True)
+        every = np.hstack([r > 0 if v is None else v for r, v in pairs], dtype="f")
+        plain = ((every == 0) | (every == 1)).all() and not steady.is_on()
+        return np.pad(ids, more), None if plain else np.pad(every, more)
+
+    def lexicon(self, field: str, words: list[str]) -> "Lexicon":
+        """The rows of some distinct words of a field."""
+        rows = self._of_words(words, _columns(self.templates)[field], None)
+        return Lexicon({word: i for i, word in enumerate(words)}, rows)
 
     def seen(self, field: str, names: Sequence[str], view: str = "form") -> set[str]:
         """Those of some words or features that training saw in a field."""
-        if not (kinds := [*dict.fromkeys(names)]):
-            return set()
-        corpus = Corpus(np.array([len(kinds)]), kinds, {field: kinds})
-        (block,) = _blocks(corpus, (Template(field, view, (0,)),), self.bits)
-        return set(itertools.compress(kinds, self._rows(block)[:, 0, 0]))
+        kinds = [*dict.fromkeys(names)]
+        own = _columns((Template(field, view, (0,)),))[field]
+        return set(itertools.compress(kinds, self._of_words(kinds, own, None)[:, 0]))
 
-    def named(self, field: str, names: Sequence[str]) -> dict[int, str]:
+    def named(self, field: str, names: list[str]) -> dict[int, str]:
         """What some rows stand for, from the words or features that a field had."""
-        corpus = Corpus(np.array([len(names)]), names, {field: names})
-        own = tuple(each for each in self.templates if each.field == field)
-        (block,) = _blocks(corpus, own, self.bits)
         found: dict[int, str] = {}
-        rows, lowered = iter(self._rows(block)[..., 0].T), [*map(str.lower, names)]
-        for _, view, offsets in own:
-            texts = [*_view(view, [*names], lowered), "(outside)"]
+        rows, lowered = (
+            iter(self.lexicon(field, names).rows.T),
+            [*map(str.lower, names)],
+        )
+        for _, view, offsets in (t for t in self.templates if t.field == field):
+            texts = [*_view(view, names, lowered), "(outside)"]
             for offset in offsets:
                 title = _title(field, view, offset)
                 pairs = zip(next(rows).tolist(), texts, strict=True)
@@ -144,14 +166,36 @@ class Featurizer:
         return found
 
     @functools.cached_property
-    def _table(self) -> np.ndarray:
-        # Only the pages that are written to take memory.
-        table = np.zeros(2**self.bits, np.int32)
-        table[self.hashes] = np.arange(1, len(self.hashes) + 1)
-        return table
+    def _sorted(self) -> tuple[np.ndarray, np.ndarray]:
+        """The hashes in order, and the row of each."""
+        order = self.hashes.argsort(kind="stable")
+        return np.append(self.hashes[order], _PAST), np.append(1 + order, 0).astype("i")
 
     def _rows(self, block: "_Block") -> np.ndarray:
-        return self._table.take(block.hashes) * (block.values != 0)
+        """`[types, C, F]`."""
+        hashes, rows = self._sorted
+        at = hashes.searchsorted(block.hashes)
+        found = block.by_type(rows[at] * (hashes[at] == block.hashes))
+        return found * (block.present != 0)
+
+    def _of_words(
+        self, words: list[Any], own: "_Columns", known: "Lexicon | None"
+    ) -> np.ndarray:
+        """`[1 + types, C]`. The last type is outside the sequence."""
+        if known is None:
+            return self._rows(_Block.of(words, own, self.bits))[..., 0]
+        places = [*map(known.index.get, words, itertools.repeat(-1)), len(known.index)]
+        rows = known.rows.take(places, axis=0)
+        if new := [i for i, place in enumerate(places) if place < 0]:
+            rows[new] = self._of_words([words[i] for i in new], own, None)[:-1]
+        return rows
+
+
+class Lexicon(NamedTuple):
+    """Words whose features are made once: the place of each, and `[1 + V, C]` rows."""
+
+    index: dict[str, int]
+    rows: np.ndarray
 
 
 def _title(field: str, view: str, offset: int) -> str:
@@ -162,23 +206,34 @@ def _title(field: str, view: str, offset: int) -> str:
 
 
 class _Block(NamedTuple):
-    """A field's features. It has a column for each of its templates at each offset.
+    """The features of some distinct cells. The last type is outside the sequence.
 
     Attributes:
-        hashes, values: `[types, C, F]`. The last type is outside the sequence.
-        places: `[tokens, C]`, where in those each token's columns are, counted flat.
-        words: whether no token has a bag.
+        hashes: `[names, C]`, with a column for each template at each offset.
+        slots: `[types, F]`, the names of each type.
+        present: `[types, C, F]`, their values; or 0 where one is too short for a view.
     """
 
     hashes: np.ndarray
-    values: np.ndarray
-    places: np.ndarray
-    words: bool
+    slots: np.ndarray
+    present: np.ndarray
 
-    def spread(self, table: np.ndarray) -> np.ndarray:
-        """`[tokens, C F]`, from `[types, C, F]`."""
-        found = table.reshape(-1, table.shape[2]).take(self.places, axis=0)
-        return found.reshape(len(found), -1 if len(found) else table[0].size)
+    @classmethod
+    def of(cls, kinds: list[Cell], own: "_Columns", bits: int) -> "_Block":
+        names, slots, values = _types(kinds)
+        lowered = list(map(str.lower, names))
+        digests = itertools.chain.from_iterable(
+            _hash(_view(view, names, lowered), seed) for view, seed in own.seeds.items()
+        )
+        whole = np.fromiter(digests, np.uint64).reshape(len(own.seeds), -1)
+        mixed = whole[own.views].T * own.multipliers >> np.uint64(64 - bits)
+        long = np.array([*map(len, lowered), _ANY_LENGTH])[:, None] >= own.least
+        present = long[slots].swapaxes(1, 2) * values[:, None]
+        return cls(mixed.astype(np.uint32), slots, present)
+
+    def by_type(self, table: np.ndarray) -> np.ndarray:
+        """`[types, C, F]`, from `[names, C]`."""
+        return table[self.slots].swapaxes(1, 2)
 
 
 class _Columns(NamedTuple):
@@ -189,6 +244,16 @@ class _Columns(NamedTuple):
     offsets: np.ndarray
     multipliers: np.ndarray  # odd, one for each offset
     least: np.ndarray  # the length that a name needs
+
+    def places(self, corpus: Corpus, types: np.ndarray, outside: int) -> np.ndarray:
+        """`[tokens, C]`, where in a flat `[types, C]` each token's columns are."""
+        # The sequences lie so far apart that no window reaches from one to the next.
+        reach, size = int(abs(self.offsets).max()), len(self.offsets)
+        at = np.arange(len(types)) + reach * corpus.examples
+        apart = np.full(len(types) + reach * (2 + len(corpus.lengths)), outside, "i")
+        apart[at + reach] = types
+        windows = (apart * size).take(at[:, None] + np.arange(2 * reach + 1))
+        return windows.take(self.offsets + reach, 1) + np.arange(size, dtype="i")
 
 
 @functools.lru_cache(64)
@@ -208,41 +273,29 @@ def _columns(templates: tuple[Template, ...]) -> dict[str, _Columns]:
     return found
 
 
-def _blocks(
-    corpus: Corpus, templates: tuple[Template, ...], bits: int
-) -> Iterator[_Block]:
-    count = len(corpus.labels)
-    for field, own in _columns(templates).items():
-        cells = corpus.fields.get(field, [()] * count)
-        index = {cell: i for i, cell in enumerate(dict.fromkeys(cells))}
-        names, slots, values = _types(index)
-        lowered = list(map(str.lower, names))
-        digests = itertools.chain.from_iterable(
-            _hash(_view(view, names, lowered), seed) for view, seed in own.seeds.items()
-        )
-        whole = np.fromiter(digests, np.uint64).reshape(len(own.seeds), -1)
-        mixed = whole[own.views].T * own.multipliers >> np.uint64(64 - bits)
-        long = np.array([*map(len, lowered), _ANY_LENGTH])[:, None] >= own.least
-
-        # The sequences lie so far apart that no window reaches from one to the next.
-        reach, size = int(abs(own.offsets).max()), len(own.offsets)
-        at = np.arange(reach, count + reach) + reach * corpus.examples
-        apart = np.full(count + reach * (2 + len(corpus.lengths)), len(slots) - 1)
-        apart[at] = np.fromiter(map(index.__getitem__, cells), np.intp, count)
-        yield _Block(
-            mixed.astype(np.uint32)[slots].swapaxes(1, 2),
-            long[slots].swapaxes(1, 2) * values[:, None],
-            (apart * size)[at[:, None] + own.offsets] + np.arange(size),
-            all(isinstance(cell, str) for cell in index),
-        )
+def _cells(corpus: Corpus, field: str) -> Sequence[Cell]:
+    return corpus.fields[field] if field in corpus.fields else [()] * len(corpus.labels)
 
 
-def _types(index: dict[Cell, int]) -> tuple[list[str], np.ndarray, np.ndarray]:
+def _distinct(cells: Sequence[Cell]) -> tuple[list[Cell], np.ndarray]:
+    """The different cells, and which of them each is."""
+    index: dict[Cell, int] = collections.defaultdict(itertools.count().__next__)
+    types = np.fromiter(map(index.__getitem__, cells), np.int32, len(cells))
+    return [*index], types
+
+
+def _spread(table: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """`[tokens, C F]`, from `[types, C, F]`."""
+    found = table.reshape(-1, table.shape[2]).take(places, axis=0)
+    return found.reshape(len(found), table[0].size)
+
+
+def _types(index: list[Cell]) -> tuple[list[str], np.ndarray, np.ndarray]:
     """The names in some distinct cells, and `[types, F]` indices into them and values.
 
     One more name and one more type stand for a position outside the sequence.
     """
-    if set(map(type, index)) == {str}:
+    if set(map(type, index)) <= {str}:
         names: Any = index
         slots = np.arange(len(index) + 1)[:, None]
         values = np.ones(slots.shape, np.float32)

@@ -11,7 +11,7 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import NONE, Gold
 from hcjax._src.io import spans
 from hcjax._src.io.corpus import Corpus, composed
-from hcjax._src.io.features import Featurizer, templates
+from hcjax._src.io.features import Featurizer, Lexicon, templates
 from hcjax._src.io.padding import Rows
 from hcjax._src.tasks.sequence.settings import SequenceSettings
 
@@ -83,9 +83,15 @@ class Vocabulary:
     def _index(self) -> dict[str, int]:
         return {composed(label): i for i, label in enumerate(self.labels)}
 
+    @functools.cached_property
+    def _lexicons(self) -> dict[str, Lexicon]:
+        if "word" not in self.names:
+            return {}
+        return {"word": self.featurizer.lexicon("word", self.names["word"].split("\n"))}
+
     def features(self, corpus: Corpus) -> tuple[Any, Any, Any]:
         """Each token's dense ones, sparse ids and their values. No label is read."""
-        ids, values = self.featurizer(corpus)
+        ids, values = self.featurizer(corpus, self._lexicons)
         dense = corpus.dense
         if self.scales is not None and dense is not None and dense.dtype != np.uint8:
             dense = dense / np.where(self.scales > 0, self.scales, 1).astype(np.float32)
@@ -139,8 +145,10 @@ class Vocabulary:
 def _names(corpus: Corpus, known: dict[str, str]) -> dict[str, str]:
     found = dict(known)
     for field, cells in corpus.fields.items():
-        bags = ([(c, 1.0)] if isinstance(c, str) else c for c in set(cells))
-        names = {name.replace("\n", " ") for bag in bags for name, _ in bag}
+        kinds = set(cells)
+        own = [cell for cell in kinds if isinstance(cell, str)]
+        own += {name for bag in kinds if isinstance(bag, tuple) for name, _ in bag}
+        names = (name.replace("\n", " ") for name in own)
         found[field] = "\n".join(
             sorted({*known.get(field, "").split("\n"), *names} - {""})
         )
