@@ -3,6 +3,7 @@
 python -m experiments.benchmarks.serving --data_dir=DIR [TABLE ...]
 """
 
+import itertools
 import multiprocessing
 import re
 import resource
@@ -23,6 +24,7 @@ from experiments.options import DATA_DIR
 from hcjax._src.run import problems
 
 TABLES = ("serving", "many_labels")
+_TURN = 100  # sentences
 _BRIEF = [{"epochs": 1}, {"epochs": 1, "ranker_epochs": 1, "folds": 1}]
 _CLASSES = [
     (re.compile(a), b) for a, b in [("[A-Z]+", "X"), ("[a-z]+", "x"), (r"\d+", "d")]
@@ -68,7 +70,7 @@ def _apart(fn: Callable[..., Any], *args: Any) -> Any:
 
 
 def serving(folder: str) -> list[list[Any]]:
-    """Each system takes the test sentences in turn, and no call is left out."""
+    """The systems take turns, to even out drift. No call is left out."""
     ((train, dev, test),) = problems.load("ewt_pos", DATA_DIR.value)
     (X, y), held, (sentences, truth) = (
         [[*map(list, c.split(side))] for side in (c.fields["word"], c.labels)]
@@ -80,25 +82,32 @@ def serving(folder: str) -> list[list[Any]]:
         readying.append([_apart(_warming, path, f"{folder}/cache") for _ in range(2)])
         tagger = hcjax.Tagger.load(path).warm_up()
         calls[f"hcjax {name}"] = lambda words, t=tagger: t.predict([words])[0]
-    rows = []
-    for (name, call), ready in zip(calls.items(), readying, strict=True):
-        times, found = [], []
-        for words in sentences:
+    times: dict[str, list[float]] = {name: [] for name in calls}
+    found: dict[str, list[str]] = {name: [] for name in calls}
+    for first, name in itertools.product(range(0, len(sentences), _TURN), calls):
+        for words in sentences[first : first + _TURN]:
             start = time.perf_counter()
-            found += call(words)
-            times.append(1000 * (time.perf_counter() - start))
-        error = measure.error(found, [label for own in truth for label in own])
-        rows.append([name, error, *np.quantile(times, [0.5, 0.99, 1]).tolist(), *ready])
-    return rows
+            found[name] += calls[name](words)
+            times[name].append(1000 * (time.perf_counter() - start))
+    return [
+        [
+            name,
+            measure.error(found[name], [*itertools.chain(*truth)]),
+            *np.quantile(times[name], [0.5, 0.99, 1]).tolist(),
+            *ready,
+        ]
+        for name, ready in zip(calls, readying, strict=True)
+    ]
 
 
 def _many(settings: dict[str, int], size: int = 1000) -> list[Any]:
-    """A word has one label, or one of two that the label before it chooses between."""
+    """A label has four successors. A word tells it, or a fifth of them one of two."""
     rng = np.random.default_rng(0)
-    words = rng.integers(size, size=(2200, 10))
-    labels = words.copy()
-    for t in range(1, words.shape[1]):
-        labels[:, t] += (words[:, t] % 10 == 0) * (labels[:, t - 1] < size // 2)
+    follows = rng.integers(size, size=(size, 4))
+    labels = rng.integers(size, size=(2500, 10))
+    for t in range(1, labels.shape[1]):
+        labels[:, t] = follows[labels[:, t - 1], rng.integers(4, size=len(labels))]
+    words = np.where(rng.random(labels.shape) < 0.2, size + labels // 2, labels)
     X = [[f"w{word}" for word in row] for row in words.tolist()]
     y = [[f"L{label}" for label in row] for row in labels.tolist()]
     tagger = hcjax.Tagger(**settings)

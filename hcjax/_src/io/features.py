@@ -118,7 +118,8 @@ class Featurizer:
         """
         if not len(self.hashes):
             return None, None
-        rows, values, bags = [], [], False
+        rows, bags = [], False
+        values: list[np.ndarray | None] = []
         for field, own in _columns(self.templates).items():
             kinds, types = _distinct(_cells(corpus, field))
             places = own.places(corpus, types, len(kinds))
@@ -184,7 +185,10 @@ class Featurizer:
         """`[1 + types, C]`. The last type is outside the sequence."""
         if known is None:
             return self._rows(_Block.of(words, own, self.bits))[..., 0]
-        places = [*map(known.index.get, words, itertools.repeat(-1)), len(known.index)]
+        places = [
+            *map(known.places.get, words, itertools.repeat(-1)),
+            len(known.places),
+        ]
         rows = known.rows.take(places, axis=0)
         if new := [i for i, place in enumerate(places) if place < 0]:
             rows[new] = self._of_words([words[i] for i in new], own, None)[:-1]
@@ -194,7 +198,7 @@ class Featurizer:
 class Lexicon(NamedTuple):
     """Words whose features are made once: the place of each, and `[1 + V, C]` rows."""
 
-    index: dict[str, int]
+    places: dict[str, int]
     rows: np.ndarray
 
 

@@ -93,7 +93,8 @@ def kind(field: Field) -> Any:
 
 def names(options: Options | type[Options], *whens: When) -> list[str]:
     """Of the options that may be set at these times, or of all."""
-    return [*_names(options if isinstance(options, type) else type(options), whens)]
+    own: Any = options if isinstance(options, type) else type(options)
+    return [*_names(own, whens)]
 
 
 @functools.cache  # a served model asks at each call
