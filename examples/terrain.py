@@ -67,7 +67,7 @@ walking = hcjax.Task(
 )
 planners = {
     name: hcjax.Planner(
-        cost=hcjax.Learner(Terrain(), optax.adam(0.3), epochs=30),
+        cost=hcjax.Learner(Terrain(), optax.adam(1.0), epochs=10),
         horizon=SIZE - 1,
         objective=name,
     )

@@ -40,10 +40,12 @@ def room_to_compile():
 @pytest.fixture(autouse=True, scope="module")
 def one_batch_size():
     """Folds, development and test data would each compile for a size of their own."""
+    from hcjax._src.problem import finder
     from hcjax._src.training import batches
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batches, "_CPU", batches._CPU._replace(examples=16))
+        patch.setattr(finder, "_BATCH", 128)  # made-up texts need no more words a step
         yield
 
 

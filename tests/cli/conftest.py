@@ -1,6 +1,13 @@
 import pytest
 
 from hcjax._src.cli.main import main
+from hcjax._src.problem import finder
+
+
+@pytest.fixture(autouse=True)
+def two_finders(monkeypatch):
+    """The finder's own tests train all of its networks."""
+    monkeypatch.setattr(finder, "FOLDS", 2)
 
 
 @pytest.fixture
