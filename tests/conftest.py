@@ -25,6 +25,11 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: SLOW.isdisjoint(item.path.parts[-2:]))
 
 
+def pytest_sessionfinish():
+    """pytest collects garbage at the end, for so long that xdist interrupts it."""
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def room_to_compile():
     """Each compiled program maps memory, and Linux allows a process 65,530 maps."""
