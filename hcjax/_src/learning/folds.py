@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hcjax._src.core.space import take
 from hcjax._src.core.types import Array, Gold, Input
 from hcjax._src.training import batches
 from hcjax._src.training.batches import Bucket, Data
+from hcjax._src.training.picks import pick
 
 # For each fold, the buckets of all the other folds, and its own.
 Folds = list[tuple[list[Bucket], list[Bucket]]]
@@ -19,7 +19,10 @@ def split_examples(key: Array, data: Data, folds: int) -> Folds:
     data = batches.buckets(data)
     folds, dealt = _deal(key, [batches.size(bucket) for bucket in data], folds)
     pairs = list(zip(data, dealt, strict=True))
-    parts = [batches.buckets([take(b, f == i) for b, f in pairs]) for i in range(folds)]
+    parts = [
+        batches.buckets([pick(b, np.flatnonzero(f == i)) for b, f in pairs])
+        for i in range(folds)
+    ]
     return [([b for p in parts if p is not own for b in p], own) for own in parts]
 
 

@@ -22,6 +22,7 @@ from hcjax._src.search.strategies import Strategy
 from hcjax._src.training.batches import example_bytes
 from hcjax._src.training.fit import fit
 from hcjax._src.training.learner import Learner
+from hcjax._src.training.picks import pick
 from hcjax._src.training.rank_losses import RankLoss
 
 _SMALL = 2**14  # bytes
@@ -72,7 +73,7 @@ def _objective(
 def _pieces(bucket: Searched) -> Searched:
     """Cuts a bucket into short searches, leaving out those that teach nothing.
 
-    Each holds a copy of its input, and so has one step unless inputs are large.
+    Each brings its input to a batch, and so has one step unless inputs are large.
     """
     x, (*start, steps, strategy) = bucket
     searching = np.asarray(steps.searching)  # every host's, so that all cut alike
@@ -83,5 +84,5 @@ def _pieces(bucket: Searched) -> Searched:
     rows = piece[:, None] * length + np.arange(length)
     places = (example[:, None], np.minimum(rows, count - 1))
     cut = take(steps, places)._replace(searching=searching[places] & (rows < count))
-    x, start = take((x, start), example)
+    x, start = pick(x, example), take(start, example)
     return x, RankingExamples._make([*start, cut, strategy])

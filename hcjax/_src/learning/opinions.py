@@ -27,7 +27,7 @@ from hcjax._src.core.types import (
 from hcjax._src.learning.policy import initial_policy, learn_policy
 from hcjax._src.learning.rankers import Ranker, check_ranker, scorer_of
 from hcjax._src.learning.surprise import followed_surprise
-from hcjax._src.training import batches
+from hcjax._src.training import batches, picks
 from hcjax._src.training.batches import Data
 from hcjax._src.training.fit import fit
 from hcjax._src.training.fresh import Draws, Fresh, is_fresh
@@ -82,7 +82,10 @@ class Panel(Mapping[str, Opinion]):
         keys = batches.keys(batches.generator(key), len(self))
         examples = Draws(key, data)() if self and is_fresh(data) else data
         pairs = zip(keys, self.items(), strict=True)
-        return {name: each.train(key, examples, dev) for key, (name, each) in pairs}
+        return {  # a user's own expects arrays
+            name: each.train(key, picks.copied(examples), dev)
+            for key, (name, each) in pairs
+        }
 
     def scorers(self, params: Params) -> list[Scorer]:
         """Those of them all, in order."""

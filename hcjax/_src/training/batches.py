@@ -19,7 +19,7 @@ from hcjax._src.core import chunks, steady
 from hcjax._src.core.closure import as_closure
 from hcjax._src.core.space import take
 from hcjax._src.core.types import Array
-from hcjax._src.training import devices, hosts, maps
+from hcjax._src.training import devices, hosts, maps, picks
 
 Bucket = Any
 Data = Bucket | list[Bucket]
@@ -43,7 +43,8 @@ def buckets(data: Data) -> list[Bucket]:
     listed = data if isinstance(data, list) else [data]
 
     def on_host(array: Any) -> Any:
-        return array if isinstance(array, hosts.Share) else np.asarray(array)
+        lazy = isinstance(array, hosts.Share | picks.Picked)
+        return array if lazy else np.asarray(array)
 
     return [jax.tree.map(on_host, bucket) for bucket in listed if size(bucket)]
 
@@ -88,7 +89,7 @@ def concatenate(parts: list[Bucket]) -> Bucket:
     """Joins buckets of one shape."""
     if len(parts) == 1:
         return parts[0]
-    return jax.tree.map(lambda *arrays: hosts.concatenate(arrays), *parts)
+    return jax.tree.map(lambda *arrays: picks.concatenate(arrays), *parts)
 
 
 def merge(data: Data) -> list[Bucket]:
@@ -173,7 +174,7 @@ def _run(fn: Callable[[Any], Any], job: tuple[Bucket, int]) -> Bucket:
         return jax.tree.map(lambda a: np.zeros((0, *a.shape[1:]), a.dtype), shapes)
     if real < padded:
         batch = take(batch, np.arange(padded) % real)
-    results = _map(fn, devices.put(batch, 0, local=True))
+    results = _map(fn, devices.put(picks.copied(batch), 0, local=True))
     return take(jax.device_get(results), slice(real))
 
 

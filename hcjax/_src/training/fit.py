@@ -16,6 +16,7 @@ from hcjax._src.training import batches, devices, digests, epochs, maps, update
 from hcjax._src.training.learner import Learner, Metrics
 from hcjax._src.training.update import Objective
 
+_AHEAD = 2**26  # bytes of batches that may wait for the device
 _Data = batches.Data | Callable[[Params], batches.Data]
 _Validate = Callable[[Params], float] | None
 
@@ -147,7 +148,7 @@ def _run_epochs(
             examples = batches.merge(data(latest))
         if not examples:
             return
-        size, runs = batches.count(examples), 0
+        size, runs, waiting = batches.count(examples), 0, 0
         steps = sum(math.ceil(batches.size(b) / learner.batch_size) for b in examples)
         total = seen + (learner.epochs - epoch) * steps
         for run in shuffle(examples):
@@ -155,6 +156,9 @@ def _run_epochs(
             seen, runs = seen + run.length, runs + 1
             if seen > progress.done:
                 run = epochs.Run(*devices.put(run[:2], 1), *devices.put(run[2:]))
+                waiting += sum(array.nbytes for array in jax.tree.leaves(run.examples))
+                if waiting > _AHEAD:
+                    progress.state, waiting = jax.block_until_ready(progress.state), 0
                 progress.state = update.train(
                     *code, objective, progress.state, run, devices.put(clock)
                 )
