@@ -55,14 +55,20 @@ def test_padded_lengths():
     ]
 
 
-def test_windows_answer_for_each_token_once_and_with_context_on_both_sides():
-    lengths = np.array([3, 65, 64, 100, 1000])
-    *whole, windows = buckets = padding.for_search(lengths)
-    assert sorted(int(n) for rows in whole for n in rows.mask.sum(axis=1)) == [3, 64]
+@pytest.mark.parametrize("longest, widths", [(1000, [64]), (100_000, [32, 64])])
+def test_windows_answer_for_each_token_once_and_with_context_on_both_sides(
+    longest, widths
+):
+    lengths = np.array([3, 65, 64, 100, longest])
+    buckets = padding.for_search(lengths)
+    assert [rows.tokens.shape[1] for rows in buckets] == widths  # few share a bucket
     owned = np.concatenate([rows.tokens[rows.own] for rows in buckets])
     assert sorted(owned) == list(range(lengths.sum()))
     sequence = np.repeat(np.arange(5), lengths)
-    for tokens, own in zip(windows.tokens, windows.own, strict=True):
-        (inside,) = set(sequence[tokens])
+    for tokens, own in (
+        row for b in buckets for row in zip(b.tokens, b.own, strict=True)
+    ):
+        (inside,) = set(sequence[real := tokens[tokens >= 0]])
+        assert len(real) == (lengths[inside] if lengths[inside] <= 64 else 32)
         wanted = np.arange(tokens[own][0] - 8, min(tokens[own][-1] + 9, len(sequence)))
         assert set(wanted[sequence[wanted] == inside]) <= set(tokens)

@@ -11,6 +11,7 @@ from hcjax._src.io import spill
 
 _LEAST_SAVING = 5_000  # padded tokens that a bucket must save to be worth compiling
 SLOW_COMPILING = 12_000  # the same, for a decoder with much to compile
+_TAGGER_SAVING = 30_000  # and for a tagger's search, whose tokens also cost little
 _ROW = 32  # tokens in a packed row
 TUNED = 256  # the most in one, where a transformer is trained on it
 _MARGIN = 8  # tokens on each side of a window that are only context
@@ -86,21 +87,24 @@ def for_decoding(lengths: np.ndarray) -> list[Rows]:
 def _windowed(lengths: np.ndarray, most: int, row: int, margin: int) -> list[Rows]:
     """As `bucket`, but a sequence of over `most` is cut into overlapping windows."""
     starts, long = np.cumsum(lengths) - lengths, lengths > most
-    buckets = _bucket(starts[~long], lengths[~long], SLOW_COMPILING)
     if not long.any():
-        return buckets
+        return bucket(lengths, _TAGGER_SAVING)
     core = row - 2 * margin
     pairs = zip(starts[long].tolist(), (starts + lengths)[long].tolist(), strict=True)
-    places = [
-        (own, start, end) for start, end in pairs for own in range(start, end, core)
+    windows = [
+        (min(max(own - margin, start), end - row), row, own, core)
+        for start, end in pairs
+        for own in range(start, end, core)
     ]
-    own, start, end = np.array(places).T[..., None]
-    tokens = np.clip(own - margin, start, end - row) + np.arange(row)
-    margins = (tokens < own) | (tokens >= own + core)
-    for whole in [each.tokens for each in buckets if each.tokens.shape[1] == row]:
-        tokens = np.vstack([whole, tokens])  # one shape, and so one compilation
-        margins = np.vstack([np.zeros(whole.shape, bool), margins])
-    return [*(b for b in buckets if b.tokens.shape[1] != row), Rows(tokens, margins)]
+    # Each row's start and length, and those of the part that it answers for.
+    parts = np.vstack([np.column_stack([starts, lengths] * 2)[~long], windows])
+    buckets = []
+    for width, chosen in group(parts[:, 1], _TAGGER_SAVING):
+        first, length, own, size = parts[chosen].T
+        tokens = _rows(first, length, width).tokens
+        margins = (tokens < own[:, None]) | (tokens >= (own + size)[:, None])
+        buckets.append(Rows(tokens, margins))
+    return buckets
 
 
 def group(
@@ -129,13 +133,7 @@ def group(
 
 def bucket(lengths: np.ndarray, least_saving: float = _LEAST_SAVING) -> list[Rows]:
     """A row for each sequence."""
-    return _bucket(np.cumsum(lengths) - lengths, lengths, least_saving)
-
-
-def _bucket(
-    starts: np.ndarray, lengths: np.ndarray, least_saving: float = _LEAST_SAVING
-) -> list[Rows]:
-    groups = group(lengths, least_saving)
+    starts, groups = np.cumsum(lengths) - lengths, group(lengths, least_saving)
     return [_rows(starts[own], lengths[own], width) for width, own in groups]
 
 
