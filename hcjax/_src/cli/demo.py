@@ -14,7 +14,7 @@ _SETTINGS = SequenceSettings(
     window=4, affixes=0, shape=False, order=4, input_order=1, steps=6, opinions="none"
 )
 _TRAIN, _TEST = (0, 15), (96, 100)  # percentiles of the words' hashes
-_SHOWN = 8
+_SHOWN, _ENDING = 8, "ed"  # other test words include names and slurs
 
 
 def demo(files: Files, changes: dict[str, Any]) -> None:
@@ -36,9 +36,8 @@ def demo(files: Files, changes: dict[str, Any]) -> None:
         files.json,
     )
     if settings.searches and not files.json:
-        print(
-            "\nWords that search corrected (1 is primary stress, 2 secondary, 0 none):"
-        )
+        marks = "1 is primary stress, 2 secondary, 0 none"
+        print(f"\nWords in -{_ENDING} that search corrected ({marks}):")
         display.show(["word", "policy", "search"], _corrected(model, test))
 
 
@@ -57,7 +56,7 @@ def _corrected(model: predictor.Predictor, test: cmudict.Entries) -> list[list[s
         for word, phones, gold, before, after in zip(
             test.words, *map(corpus.split, columns), strict=True
         )
-        if before != gold == after and len(phones) < 10
+        if before != gold == after and len(phones) < 10 and word.endswith(_ENDING)
     ]
     return rows[:: max(1, len(rows) // _SHOWN)][:_SHOWN]
 
