@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 
 import hcjax
+from hcjax._src.cli.main import main
+from hcjax._src.core import steady
 from hcjax._src.training import maps
 from tests.run.test_estimator import FOLDERS, VALUES
 from tests.saved.test_saved import HERE, input_of
@@ -59,11 +61,44 @@ def test_the_answers_are_those_of_a_cold_model_from_any_thread(warm):
     assert not pickle.loads(pickle.dumps(warm))._warm
 
 
+ODD = ["", " ", "a\nb", "İİ", "E\u0301lan", "B-52", "ǅ", "x" * 300, "unseen", "unseen"]
+
+
+@pytest.mark.parametrize("integers", [False, True])
+def test_the_shortcut_for_one_sentence_gives_what_the_general_path_does(integers):
+    rng, X = np.random.default_rng(2), sentences([6] * 30)
+    y = [[len(w) % 3 if integers else w[-1] for w in words] for words in X]
+    tagger = hcjax.Tagger(algorithm="recurrent").fit(X, y).warm_up()
+    model, fed = tagger._fitted(), []
+    for n in (1, 2, 15, 16, 17, 33, 64):
+        words = rng.choice([*WORDS[:10], *ODD], n).tolist()
+        assert model.shortcut([words]) == tagger.predict([tuple(words)])
+        model.problem.shortcut()(lambda x: fed.append(x) or x.mask * 0, [words])
+        with steady.shapes():
+            data = model.problem.convert(hcjax.Examples([words]), False)
+            np.testing.assert_equal(fed[-1:], model.arrays(data, "predict").inputs)
+    for other in ([], [[]], ["ab"], [["a"] * 65], [["a"], ["b"]], [[{"a": 1}]], "path"):
+        assert model.shortcut(other) is None
+
+
 def test_the_next_process_traces_no_search(warm):
     with traces() as seen:
         again = uncalibrated(FOLDERS["sequence"]).warm_up()
     assert "step" not in seen and "_fingerprint" not in seen and len(seen) < 40
     assert again.predict(X := sentences([4, 20])) == warm.predict(X)
+
+
+def test_nor_does_the_command_for_a_few_sentences(tmp_path, capsys):
+    wanted = uncalibrated(FOLDERS["sequence"]).predict(X := sentences([4, 7]))
+    (tmp_path / "in").write_text("\n\n".join(map("\n".join, X)), "utf-8")
+    command = ["predict", f"--model={FOLDERS['sequence']}", f"--input={tmp_path}/in"]
+    for _ in range(2):
+        jax.clear_caches()
+        with traces() as seen:
+            assert main(command) == 0
+        out, err = capsys.readouterr()
+        assert out.split()[1::2] == [*wanted[0], *wanted[1]] and not err
+    assert "step" not in seen and "_fingerprint" not in seen
 
 
 def test_a_calibrated_policy_is_warm_for_confidence_and_long_sequences():

@@ -22,6 +22,8 @@ from hcjax._src.run import annotation, answers, constraints
 from hcjax._src.run.constraints import Constraints
 from hcjax._src.run.predictor import Predictor
 
+_FEW = 4  # examples, for which tracing would be nearly all the time
+
 
 def predict(files: Files, changes: dict[str, Any]) -> None:
     """Writes the input back with its predictions, or else a line of JSON an example."""
@@ -50,7 +52,7 @@ def predict(files: Files, changes: dict[str, Any]) -> None:
         if files.keep_labels or rules != Constraints():
             return answer(data).predictions
         problem.check(data, "predict")
-        return model.predict(data)
+        return model.predict(data, kept=len(data) <= _FEW)
 
     def lines(data: Data) -> str:
         return _lines(model, answer(data), files)

@@ -4,9 +4,8 @@ import collections
 import dataclasses
 import functools
 import itertools
-import operator
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -129,7 +128,8 @@ class Featurizer:
                 values.append(None)
             else:
                 block, bags = _Block.of(kinds, own, self.bits), True
-                rows.append(_spread(self._rows(block), places))
+                table = block.by_type(self._rows(block.hashes)) * (block.present != 0)
+                rows.append(_spread(table, places))
                 values.append(_spread(block.present, places))
         ids = np.hstack(rows)
         if not bags:
@@ -139,6 +139,13 @@ class Featurizer:
         every = np.hstack([r > 0 if v is None else v for r, v in pairs], dtype="f")
         plain = ((every == 0) | (every == 1)).all() and not steady.is_on()
         return np.pad(ids, more), None if plain else np.pad(every, more)
+
+    def of_sentence(
+        self, field: str, words: list[str], lexicon: "Lexicon | None"
+    ) -> np.ndarray:
+        """The same rows in fewer steps, for one short sequence of a single field."""
+        table = self._of_words(words, _columns(self.templates)[field], lexicon)
+        return table.take(_places_alone(self.templates, field, len(words)))
 
     def lexicon(self, field: str, words: list[str]) -> "Lexicon":
         """The rows of some distinct words of a field."""
@@ -154,12 +161,10 @@ class Featurizer:
     def named(self, field: str, names: list[str]) -> dict[int, str]:
         """What some rows stand for, from the words or features that a field had."""
         found: dict[int, str] = {}
-        rows, lowered = (
-            iter(self.lexicon(field, names).rows.T),
-            [*map(str.lower, names)],
-        )
+        rows, whole = iter(self.lexicon(field, names).rows.T), _texts(names, True)
         for _, view, offsets in (t for t in self.templates if t.field == field):
-            texts = [*_view(view, names, lowered), "(outside)"]
+            source, part = _view(view)
+            texts = [*(text[part] for text in whole[source][:-1]), "(outside)"]
             for offset in offsets:
                 title = _title(field, view, offset)
                 pairs = zip(next(rows).tolist(), texts, strict=True)
@@ -172,19 +177,18 @@ class Featurizer:
         order = self.hashes.argsort(kind="stable")
         return np.append(self.hashes[order], _PAST), np.append(1 + order, 0).astype("i")
 
-    def _rows(self, block: "_Block") -> np.ndarray:
-        """`[types, C, F]`."""
-        hashes, rows = self._sorted
-        at = hashes.searchsorted(block.hashes)
-        found = block.by_type(rows[at] * (hashes[at] == block.hashes))
-        return found * (block.present != 0)
+    def _rows(self, hashes: np.ndarray) -> np.ndarray:
+        known, rows = self._sorted
+        at = known.searchsorted(hashes)
+        return rows.take(at) * (known.take(at) == hashes)
 
     def _of_words(
         self, words: list[Any], own: "_Columns", known: "Lexicon | None"
     ) -> np.ndarray:
         """`[1 + types, C]`. The last type is outside the sequence."""
         if known is None:
-            return self._rows(_Block.of(words, own, self.bits))[..., 0]
+            hashes, long = own.hashed(words, self.bits)
+            return self._rows(hashes) * long
         places = [
             *map(known.places.get, words, itertools.repeat(-1)),
             len(known.places),
@@ -225,15 +229,8 @@ class _Block(NamedTuple):
     @classmethod
     def of(cls, kinds: list[Cell], own: "_Columns", bits: int) -> "_Block":
         names, slots, values = _types(kinds)
-        lowered = list(map(str.lower, names))
-        digests = itertools.chain.from_iterable(
-            _hash(_view(view, names, lowered), seed) for view, seed in own.seeds.items()
-        )
-        whole = np.fromiter(digests, np.uint64).reshape(len(own.seeds), -1)
-        mixed = whole[own.views].T * own.multipliers >> np.uint64(64 - bits)
-        long = np.array([*map(len, lowered), _ANY_LENGTH])[:, None] >= own.least
-        present = long[slots].swapaxes(1, 2) * values[:, None]
-        return cls(mixed.astype(np.uint32), slots, present)
+        hashes, long = own.hashed(names, bits)
+        return cls(hashes, slots, long[slots].swapaxes(1, 2) * values[:, None])
 
     def by_type(self, table: np.ndarray) -> np.ndarray:
         """`[types, C, F]`, from `[names, C]`."""
@@ -248,6 +245,20 @@ class _Columns(NamedTuple):
     offsets: np.ndarray
     multipliers: np.ndarray  # odd, one for each offset
     least: np.ndarray  # the length that a name needs
+
+    def hashed(self, names: list[str], bits: int) -> tuple[np.ndarray, np.ndarray]:
+        """`[names + 1, C]`: each hash, and whether the name is long enough for it."""
+        texts = _texts(names, "shape" in self.seeds)
+        digests = [
+            xxhash.xxh64_intdigest(text[part].encode(), seed)
+            for view, seed in self.seeds.items()
+            for source, part in [_view(view)]
+            for text in texts[source]
+        ]
+        whole = np.array(digests, np.uint64).reshape(len(self.seeds), -1)
+        mixed = whole.take(self.views, 0).T * self.multipliers >> 64 - bits
+        lengths = np.array([*map(len, texts["lower"][:-1]), _ANY_LENGTH])
+        return mixed.astype(np.uint32), lengths[:, None] >= self.least
 
     def places(self, corpus: Corpus, types: np.ndarray, outside: int) -> np.ndarray:
         """`[tokens, C]`, where in a flat `[types, C]` each token's columns are."""
@@ -275,6 +286,13 @@ def _columns(templates: tuple[Template, ...]) -> dict[str, _Columns]:
             np.array([0 if view.isalpha() else int(view[1:]) for view, _ in pairs]),
         )
     return found
+
+
+@functools.lru_cache(1024)
+def _places_alone(templates: tuple[Template, ...], field: str, n: int) -> np.ndarray:
+    """`_Columns.places` for one sequence, each of whose tokens is a type of its own."""
+    corpus = Corpus(np.array([n]), [None] * n)
+    return _columns(templates)[field].places(corpus, np.arange(n), n)
 
 
 def _cells(corpus: Corpus, field: str) -> Sequence[Cell]:
@@ -312,31 +330,33 @@ def _types(index: list[Cell]) -> tuple[list[str], np.ndarray, np.ndarray]:
         slots, values = np.zeros(filled.shape, int), np.zeros(filled.shape, np.float32)
         slots[filled] = [*flat, len(names)]
         values[filled] = [*(value for bag in bags for _, value in bag), 1.0]
-    return [composed(name).replace("\n", " ") for name in names], slots, values
+    return [*names], slots, values
 
 
-def _view(view: str, names: list[str], lowered: list[str]) -> Iterable[str]:
-    """The feature of each name."""
-    if view == "shape":
-        return shapes(names)
-    if view in ("form", "lower"):
-        return names if view == "form" else lowered
-    part = slice(int(view)) if view[0] == "+" else slice(int(view), None)
-    return map(operator.itemgetter(part), lowered)
+@functools.cache
+def _view(view: str) -> tuple[str, slice]:
+    """Which of `_texts` it reads, and what part of each."""
+    if view.isalpha():
+        return view, slice(None)
+    return "lower", slice(int(view)) if view[0] == "+" else slice(int(view), None)
+
+
+def _texts(names: list[str], shaped: bool) -> dict[str, list[str]]:
+    """The names in each whole view, and last a position outside the sequence."""
+    forms = [composed(name).replace("\n", " ") for name in names]
+    return {
+        "form": [*forms, _OUTSIDE],
+        "lower": [*map(str.lower, forms), _OUTSIDE],
+        "shape": [*shapes(forms * shaped), _OUTSIDE],
+    }
 
 
 def shapes(words: Sequence[str]) -> list[str]:
     """`McDonald's` is `XxXx'x`, and `B-52` is `X-0`."""
-    text = "".join(word + "\n" for word in words)
-    classes = {
-        ord(c): "X" if c.isupper() else "x" if c.isalpha() else "0"
-        for c in set(text)
-        if c.isalnum()
-    }
-    return _REPEAT.sub("", text.translate(classes)).split("\n")[:-1]
+    text = "".join(map(_class, "\n".join([*words, ""])))
+    return _REPEAT.sub("", text).split("\n")[:-1]
 
 
-def _hash(texts: Iterable[str], seed: int) -> Iterator[int]:
-    """Those of the texts, and last that of a position outside the sequence."""
-    encoded = map(str.encode, itertools.chain(texts, _OUTSIDE))
-    return map(xxhash.xxh64_intdigest, encoded, itertools.repeat(seed))
+@functools.lru_cache(2**12)
+def _class(c: str) -> str:
+    return c if not c.isalnum() else "X" if c.isupper() else "x" if c.isalpha() else "0"

@@ -152,10 +152,12 @@ class Estimator(Params):
             accept: whether an output may be the answer. It is asked about the 100
                 best, and if it takes none, that input gets None.
         """
-        model = self._fitted()
+        model, forbid = self._fitted(), [*forbid]
+        free = allowed is None and not forbid and accept is None
+        if free and self._warm and (outputs := model.shortcut(X)):
+            return outputs
         given = Given.of(model.problem, X, None, False)
-        forbid = [*forbid]
-        if allowed is None and not forbid and accept is None:
+        if free:
             return given.spread(given.values(model.predict(given.checked())), list)
         found = given.answer(model, allowed, forbid, accept)
         if found.lists is None:

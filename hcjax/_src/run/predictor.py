@@ -109,13 +109,16 @@ class Predictor:
             self._constrained[key] = dataclasses.replace(self, problem=problem)
         return self._constrained[key]
 
-    def predict(self, data: Data) -> Any:
-        """The predictions. Any labels of the data are not read."""
-        return self.plain.decode(self.plain.arrays(data, "predict"))
+    def predict(self, data: Data, kept: bool = False) -> Any:
+        """The predictions. Any labels of the data are not read.
 
-    def decode(self, arrays: Arrays) -> Any:
+        Programs that are `kept` spare the next process its tracing, but run slower.
+        """
+        return self.plain.decode(self.plain.arrays(data, "predict"), kept)
+
+    def decode(self, arrays: Arrays, kept: bool = False) -> Any:
         """The second half of `predict`."""
-        if steady.is_on():
+        if kept or steady.is_on():
             return arrays.collect([*map(self._programs, arrays.inputs)])
         if self.verdict is not None:
             found = predict_all(self.recipe, self.params, arrays.inputs, self.batch)
@@ -131,6 +134,14 @@ class Predictor:
         for data in specimens:
             for bucket in model.arrays(data, "predict").inputs:
                 model._programs.add(bucket)
+
+    @functools.cached_property
+    def shortcut(self) -> Callable[[Any], Any]:
+        """From a warm estimator's `X` to its outputs, or None if it has no such way."""
+        own = self.problem.shortcut() if hasattr(self.problem, "shortcut") else None
+        return (
+            functools.partial(own, self.plain._programs.run) if own else lambda _: None
+        )
 
     @functools.cached_property
     def _programs(self) -> Programs:

@@ -44,20 +44,21 @@ class Programs:
     def add(self, bucket: Bucket) -> None:
         """Compiles for examples of this shape, alone and in a batch."""
         for size in {1, steady.batch(bucket)}:
-            self._run(take(bucket, np.zeros(size, int)), expected=True)
+            self.run(take(bucket, np.zeros(size, int)), expected=True)
 
     def __call__(self, bucket: Bucket) -> Bucket:
         """The outputs of some inputs."""
         found, count = [], batches.size(bucket)
         if count == 1:
-            return self._run(bucket)
+            return self.run(bucket)
         for rows, size in steady.cuts(bucket, count):
             own = np.arange(count)[rows]
-            outputs = self._run(take(bucket, np.resize(own, size)))
+            outputs = self.run(take(bucket, np.resize(own, size)))
             found.append(take(outputs, slice(len(own))))
         return batches.concatenate(found)
 
-    def _run(self, batch: Bucket, expected: bool = False) -> Bucket:
+    def run(self, batch: Bucket, expected: bool = False) -> Bucket:
+        """The same for one batch, as it is."""
         arrays, tree = jax.tree.flatten(batch)
         key = tree, *((array.shape, array.dtype) for array in arrays)
         if key not in self._compiled:
@@ -68,7 +69,7 @@ class Programs:
         return jax.tree.unflatten(self._outputs, map(np.asarray, outputs))
 
     def _compile(self, batch: Bucket, expected: bool) -> Any:
-        if not expected:
+        if steady.is_on() and not expected:
             logging.getLogger("hcjax").warning(
                 "compiling for an input of a new size; give warm_up such an input too"
             )

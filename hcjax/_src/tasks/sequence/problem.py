@@ -41,6 +41,7 @@ from hcjax._src.tasks.sequence.formats import bitmaps
 from hcjax._src.tasks.sequence.formats.columns import Layout
 from hcjax._src.tasks.sequence.parts import parts_of
 from hcjax._src.tasks.sequence.settings import SequenceSettings
+from hcjax._src.tasks.sequence.shortcut import Shortcut
 from hcjax._src.tasks.sequence.vocabulary import Vocabulary
 from hcjax._src.tasks.sequence.weights import read_weights
 
@@ -227,6 +228,12 @@ class Sequences(Staged, TextProblem):
             corpus = Corpus(np.array([length]), [None] * length, cells, dense)
             found.append(Document("X", [], self.format, self.layout, corpus))
         return found
+
+    def shortcut(self) -> Shortcut | None:
+        if self.vocabulary.columns != (("word",), 0) or self.stage.width:
+            return None
+        labels = [*map(int if self.integers else str, self.label_names)]
+        return Shortcut(self.vocabulary, labels)
 
     def reading(self) -> Reading:
         if (columns := self.vocabulary.columns) != (("word",), 0):

@@ -97,6 +97,10 @@ class Vocabulary:
             dense = dense / np.where(self.scales > 0, self.scales, 1).astype(np.float32)
         return dense, ids, values
 
+    def of_sentence(self, words: list[str]) -> np.ndarray:
+        """The ids of `features`, for a model that reads words alone."""
+        return self.featurizer.of_sentence("word", words, self._lexicons.get("word"))
+
     def golds(self, corpus: Corpus, buckets: Sequence[Rows]) -> list[Gold]:
         """The gold output of each bucket. A label that training never saw is K."""
         numbers = self.number(_spelled(corpus, self.scheme))
