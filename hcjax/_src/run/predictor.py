@@ -71,7 +71,7 @@ class Predictor:
     @functools.cached_property
     def plain(self) -> "Predictor":
         """The policy alone if search may never overrule it, or else this model."""
-        if self.verdict is None or self.verdict["doubt"] > 0:
+        if self.verdict is None or float(self.verdict["doubt"]) > 0:
             return self
         return self.changed(algorithm=self.problem.settings.policy_name, roles="HC")
 
