@@ -62,12 +62,13 @@ class DepParser:
         (self.folder / "input").write_text("".join(lines), "utf-8")
         return self.folder / "input"
 
-    def decode(self, path: pathlib.Path) -> list[list[tuple[int, str]]]:
+    def decode(self, path: pathlib.Path) -> list[list[tuple[int, str, str]]]:
+        """Each word's head and relation, and no tag."""
         self._run(f"-t -i {self.model} -d {path} -p {self.folder}/out")
         names = {str(i): name for i, name in enumerate(self.labels, 1)}
         blocks = (self.folder / "out").read_text().split("\n\n")
         arcs = ([arc.split(":") for arc in block.split()[:-1]] for block in blocks)
-        return [[(int(head), names.get(k, "")) for head, k in each] for each in arcs]
+        return [[(int(h), names.get(k, ""), "_") for h, k in each] for each in arcs]
 
     def _run(self, options: str) -> None:
         vowpalwabbit.Workspace(f"--quiet {options}").finish()
