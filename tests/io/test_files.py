@@ -1,6 +1,7 @@
 import bz2
 import gzip
 import io
+import os
 import pickle
 import sys
 
@@ -47,3 +48,41 @@ def test_a_known_kind_of_file_that_is_no_text_is_named(content, kind, tmp_path):
     (tmp_path / "f").write_bytes(content)
     with pytest.raises(hcjax.InputError, match=f"f: this is .*{kind}"):
         files.read_lines(tmp_path / "f")
+
+
+@pytest.mark.parametrize("mode", [0o600, 0o400, 0o640, 0o666, 0o755])
+def test_a_replaced_file_keeps_its_mode_and_its_draft_is_no_more_open(mode, tmp_path):
+    (target := tmp_path / "f").write_text("old")
+    target.chmod(mode)
+    os.utime(target, (0, 0))
+
+    def pieces():
+        (draft,) = {*tmp_path.iterdir()} - {target}
+        assert not draft.stat().st_mode & 0o777 & ~mode
+        yield "new"
+
+    files.write_texts(target, pieces())
+    assert (target.read_text(), target.stat().st_mode & 0o777) == ("new", mode)
+    assert target.stat().st_mtime > 0
+    (tmp_path / "g").write_text("newer")
+    files.move(tmp_path / "g", target)
+    assert (target.read_text(), target.stat().st_mode & 0o777) == ("newer", mode)
+
+
+def test_a_new_file_has_the_usual_mode(tmp_path):
+    files.write_text(tmp_path / "f", "")
+    (tmp_path / "g").touch()
+    assert (tmp_path / "f").stat().st_mode == (tmp_path / "g").stat().st_mode
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file to any group")
+def test_a_replaced_file_keeps_its_group_or_else_gives_no_other_its_rights(
+    tmp_path, monkeypatch
+):
+    (target := tmp_path / "f").touch(0o640)
+    os.chown(target, 1234, 5678)
+    files.write_text(target, "new")
+    assert (target.stat().st_uid, target.stat().st_gid) == (1234, 5678)
+    monkeypatch.setattr(os, "chown", lambda *_: None)
+    files.write_text(target, "newer")
+    assert target.stat().st_mode & 0o777 == 0o600

@@ -7,6 +7,8 @@ import io
 import os
 import pathlib
 import re
+import secrets
+import shutil
 import sys
 import zipfile
 import zlib
@@ -149,6 +151,30 @@ def write_texts(path: Path | None, texts: Iterable[str]) -> None:
             file.flush()
 
 
+def move(source: Path, target: Path) -> None:
+    """Renames a file. It takes the permissions of any file that it replaces."""
+    source, target = pathlib.Path(source), pathlib.Path(target)
+    with _blaming(target):
+        if target.is_file() and not target.samefile(source):
+            _inherit(source, target)
+        source.replace(target)
+
+
+def _inherit(new: pathlib.Path, old: pathlib.Path) -> None:
+    """Gives a file another's owner, group, mode and access list, as far as allowed."""
+    wanted = old.stat()
+    if os.name == "posix":
+        for owner in (-1, wanted.st_uid):  # only root may give a file away
+            with contextlib.suppress(OSError):
+                os.chown(new, owner, wanted.st_gid)
+    with contextlib.suppress(OSError):  # some file systems have no modes
+        if new.stat().st_gid == wanted.st_gid:
+            shutil.copystat(old, new)
+            os.utime(new)
+        else:  # the old group's rights are not for another group
+            new.chmod(wanted.st_mode & 0o707)
+
+
 def check_spared(
     output: Path | None, inputs: Iterable[Path], flag: str = "--output"
 ) -> None:
@@ -183,16 +209,19 @@ def _blaming(path: Path) -> Iterator[None]:
 def _writing(path: Path) -> Iterator[BinaryIO]:
     """A temporary file, which takes the place of `path` once it is whole."""
     target = pathlib.Path(path)
-    direct = target.exists() and not target.is_file()  # a device or a pipe
-    target = target if direct else target.resolve()
-    temporary = target.with_name(f".{target.name}.{os.getpid()}.tmp")
+    if target.exists() and not target.is_file():  # a device or a pipe
+        with target.open("wb") as file:
+            yield file
+        return
+    target = target.resolve()
+    temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
+    mode = target.stat().st_mode & 0o700 if target.exists() else 0o666
     try:
-        with (target if direct else temporary).open("wb") as file:
+        with open(temporary, "xb", opener=lambda *how: os.open(*how, mode)) as file:
             yield file
             file.flush()
-            if not direct:
-                os.fsync(file.fileno())
-                temporary.replace(target)
+            os.fsync(file.fileno())
+        move(temporary, target)
     finally:
         with contextlib.suppress(OSError):
             temporary.unlink()
