@@ -20,12 +20,12 @@ from hcjax._src.problem.options import names
 from hcjax._src.run import predictor, problems, versions
 from hcjax._src.tasks.sequence.settings import SequenceSettings
 from tests import toys
-from tests.saved.make import ASKED
+from tests.saved.make import ASKED, INTERRUPTED, PARITY, PICKLED
 
 HERE = pathlib.Path(__file__).parent
 SAVED = sorted(path.parent for path in HERE.glob("*/*/model.hcjax"))
 PLAIN = [task for task in problems.BUILT_IN if task != "translate"]  # need no extra
-LATEST = [HERE / str(model_file.VERSION) / task for task in PLAIN]
+LATEST = [SAVED[-1].parent / task for task in PLAIN]
 
 
 def input_of(folder):
@@ -35,7 +35,15 @@ def input_of(folder):
 
 @pytest.mark.parametrize("folder", SAVED, ids=lambda p: f"{p.parent.name}-{p.name}")
 def test_a_saved_model_gives_its_outputs_costs_and_confidence(folder, tmp_path):
-    files = [f"--model={folder}/model.hcjax", f"--input={input_of(folder)}"]
+    assert_as_recorded(folder, tmp_path)
+
+
+def test_so_does_that_of_a_user_s_task(tmp_path):
+    assert_as_recorded(HERE / "2/own/parity", tmp_path, f"--task={PARITY}")
+
+
+def assert_as_recorded(folder, tmp_path, *flags):
+    files = [f"--model={folder}/model.hcjax", f"--input={input_of(folder)}", *flags]
     files.append(f"--output={tmp_path}/out")
     if (folder / "expected").exists():  # a policy alone, or a baseline, has no lists
         assert main(["predict", *files]) == 0
@@ -79,14 +87,19 @@ def test_the_parameters_of_a_user_s_recipe_give_their_outputs_and_costs():
     np.testing.assert_allclose(found.costs, wanted["costs"], atol=1e-3)
 
 
+@pytest.mark.parametrize(
+    ("version", "flags"), [("1", ["--policy_algorithm=dagger", "--folds=1"]), ("2", [])]
+)
 def test_an_interrupted_run_goes_on_to_the_model_of_an_unbroken_one(
-    tmp_path, monkeypatch, capsys
+    version, flags, tmp_path, monkeypatch, capsys
 ):
-    monkeypatch.chdir(shutil.copytree(HERE / "1/interrupted", tmp_path / "copy"))
-    flags = "--policy_algorithm=dagger --folds=1 --steps=2 --epochs=3"
-    assert main(["train", "--train=train", "--workdir=run", *flags.split()]) == 0
+    monkeypatch.chdir(
+        shutil.copytree(HERE / version / "interrupted", tmp_path / "copy")
+    )
+    assert main(["train", "--train=train", "--workdir=run", *INTERRUPTED, *flags]) == 0
     assert "going on" in capsys.readouterr().err
-    assert "--opinions=none" in pathlib.Path("run/flags.txt").read_text()
+    written = pathlib.Path("run/flags.txt").read_text()
+    assert ("--opinions=none" in written) == (version == "1")
     found, wanted = (
         model_file.read(path)["params"]
         for path in ("run/model.hcjax", "unbroken.hcjax")
@@ -100,6 +113,13 @@ def test_an_interrupted_run_goes_on_to_the_model_of_an_unbroken_one(
 def test_a_pickled_tagger_predicts():
     tagger = pickle.loads((HERE / "1/own/tagger.pickle").read_bytes())
     assert tagger.predict([["b", "a"]]) == [[7, 3]] and tagger.epochs == 9
+
+
+@pytest.mark.parametrize("name", PICKLED)
+def test_a_pickled_estimator_predicts_as_it_did(name):
+    model = pickle.loads((HERE / f"2/pickled/{name}.pickle").read_bytes())
+    expected = json.loads((HERE / "2/pickled/expected.json").read_text())
+    assert model.predict(PICKLED[name]) == expected[name]
 
 
 @pytest.fixture(scope="module", params=LATEST, ids=lambda p: p.name)
