@@ -78,7 +78,7 @@ def test_a_damaged_store_costs_only_time(copy, own_store, caplog):
     wanted = outputs(found := fit(copy))
     next(own_store.iterdir()).write_bytes(b"no database" * 100)
     np.testing.assert_array_equal(outputs(found), wanted)
-    assert "may be deleted" in caplog.text
+    assert "computed again" in caplog.text
 
 
 def test_memory_does_not_grow_with_the_corpus(copy, monkeypatch):

@@ -176,9 +176,7 @@ def upstream(tmp_path, monkeypatch):
         inside = {"train.txt": names["train.txt"]}
         sets = {"toy": toy, "packed": toy._replace(files={f"{url}/all.tgz": inside})}
         monkeypatch.setattr(problems, "data_sets", lambda task: sets)
-        monkeypatch.setattr(
-            named.platformdirs, "user_cache_path", lambda _: tmp_path / "cache"
-        )
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield folder
         server.shutdown()
@@ -200,6 +198,11 @@ def test_an_archive_is_unpacked_and_its_files_are_checked(upstream):
 def test_a_set_is_downloaded_once(upstream):
     assert problems.load("toy")[0].train.corpus.labels == ["X", "Y"]
     (upstream / "train.txt").unlink()
+    assert problems.load("toy")[0].train.corpus.labels == ["X", "Y"]
+
+
+def test_a_set_is_downloaded_where_no_cache_can_be_made(upstream):
+    (upstream.parent / "cache").write_text("not a folder")
     assert problems.load("toy")[0].train.corpus.labels == ["X", "Y"]
 
 

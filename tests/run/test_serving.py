@@ -11,6 +11,8 @@ import pytest
 import hcjax
 from hcjax._src.cli.main import main
 from hcjax._src.core import steady
+from hcjax._src.io.caches import FileCache
+from hcjax._src.run import compiled
 from hcjax._src.training import maps
 from tests.run.test_estimator import FOLDERS, VALUES
 from tests.saved.test_saved import HERE, input_of
@@ -99,6 +101,19 @@ def test_nor_does_the_command_for_a_few_sentences(tmp_path, capsys):
         out, err = capsys.readouterr()
         assert out.split()[1::2] == [*wanted[0], *wanted[1]] and not err
     assert "step" not in seen and "_fingerprint" not in seen
+
+
+def test_damaged_programs_are_made_again(tmp_path, monkeypatch, capsys):
+    cache = FileCache(tmp_path / "cache", 10**8)
+    monkeypatch.setattr(compiled, "cache", lambda: cache)
+    (tmp_path / "in").write_text("\n".join(sentences([4])[0]), "utf-8")
+    command = ["predict", f"--model={HERE}/1/crf", f"--input={tmp_path}/in"]
+    assert main(command) == 0
+    wanted, paths = capsys.readouterr(), [*(tmp_path / "cache").iterdir()]
+    for path in paths:
+        path.write_bytes(path.read_bytes()[:-100])
+    assert main(command) == 0 and capsys.readouterr() == wanted
+    assert any(cache.get(path.name) for path in paths)
 
 
 def test_a_calibrated_policy_is_warm_for_confidence_and_long_sequences():

@@ -1,14 +1,13 @@
 """The entry point of the `hcjax` command."""
 
 import atexit
+import contextlib
 import gc
 import importlib.metadata
 import logging
 import os
 import sys
 from collections.abc import Sequence
-
-import platformdirs
 
 from hcjax._src.cli import options, usage
 from hcjax._src.core.errors import InputError
@@ -69,19 +68,27 @@ def cache_compilations() -> None:
     atexit.register(gc.freeze)  # and none needs collecting at the end
     import jax  # only now, so that help and wrong flags are answered at once
 
+    from hcjax._src.io import caches
+
     jax.config.update("jax_traceback_in_locations_limit", 0)
+    folder = caches.folder("compiled")
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        cache = platformdirs.user_cache_path("hcjax") / "compiled"
-        jax.config.update("jax_compilation_cache_dir", str(cache))
+        jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
+        # On a GPU, XLA would add files of its own, which nothing checks or bounds.
+        jax.config.update("jax_persistent_cache_enable_xla_caches", "none")
+        with contextlib.suppress(OSError):
+            for unchecked in folder.glob("*-cache"):  # of version 0.1
+                unchecked.unlink()
 
 
 def _run(request: options.Request) -> None:
     cache_compilations()
     from hcjax._src.cli import cluster
+    from hcjax._src.run import compiled
 
     module = importlib.import_module(f"{__package__}.{request.command}")
-    with cluster.joined(request.files):
+    with cluster.joined(request.files), compiled.cached():
         getattr(module, request.command)(request.files, request.settings)
 
 

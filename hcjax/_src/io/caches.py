@@ -22,7 +22,7 @@ def folder(name: str) -> pathlib.Path:
     """A folder that only the user can enter, in their cache.
 
     One that is there but read-only serves as it is. If none can be made, a temporary
-    one does, until the process ends.
+    one does.
     """
     with contextlib.suppress(OSError, RuntimeError):  # the latter: no home is known
         path = platformdirs.user_cache_path("hcjax") / name
@@ -31,7 +31,15 @@ def folder(name: str) -> pathlib.Path:
         if path.is_absolute():
             _private(path.parent)
             return _private(path)
-    return _private(pathlib.Path(_temporary().name, name))
+    return temporary(name)
+
+
+def temporary(name: str) -> pathlib.Path:
+    """A private folder that lasts until the process ends, if there is any place."""
+    try:
+        return _private(pathlib.Path(_temporary().name, name))
+    except OSError:
+        return pathlib.Path(os.devnull, name)  # which can be neither read nor written
 
 
 def _private(path: pathlib.Path) -> pathlib.Path:
@@ -88,7 +96,10 @@ class FileCache:
                 self._room -= len(content)
 
     def _evict(self, wanted: int) -> None:
-        stats = {path: path.stat() for path in self._path.iterdir()}
+        stats = {}
+        for path in self._path.iterdir():
+            with contextlib.suppress(FileNotFoundError):  # another process was first
+                stats[path] = path.stat()
         self._room = self._bound - sum(stat.st_size for stat in stats.values())
         for path in sorted(stats, key=lambda path: stats[path].st_mtime_ns):
             if self._room >= wanted or stats[path].st_mtime_ns >= STARTED:

@@ -1,15 +1,14 @@
 """Named data sets: where their files are, and how they are parted."""
 
 import functools
+import os
 import pathlib
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import platformdirs
-
 from hcjax._src.core.errors import InputError
-from hcjax._src.io import downloads
+from hcjax._src.io import caches, downloads
 
 GITHUB = "https://raw.githubusercontent.com"
 
@@ -85,17 +84,22 @@ EWT = (  # for tagging and for parsing
 
 def load(name: str, data: DataSet, data_dir: str | None = None) -> list[Splits]:
     """Reads a data set from `data_dir`, or else from the user's cache or upstream."""
-    home = pathlib.Path(data_dir or platformdirs.user_cache_path("hcjax") / "data")
     # Two sets may share a folder of `data_dir`, but each is fetched whole.
-    folder = home / (data.folder if data_dir else name)
-    if not data_dir and not folder.is_dir():
-        _fetch(data, folder)
+    folder = pathlib.Path(data_dir, data.folder) if data_dir else _cached(name, data)
     return data.read(Folder(folder, list(data.files)))
+
+
+def _cached(name: str, data: DataSet) -> pathlib.Path:
+    folder = caches.folder("data") / name
+    if not folder.is_dir() and not os.access(folder.parent, os.W_OK):
+        folder = caches.temporary("data") / name
+    if not folder.is_dir():
+        _fetch(data, folder)
+    return folder
 
 
 def _fetch(data: DataSet, folder: pathlib.Path) -> None:
     try:
-        folder.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder.parent) as temporary:
             (fresh := pathlib.Path(temporary, data.folder)).mkdir()
             for url, sha256 in data.files.items():

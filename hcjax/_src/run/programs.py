@@ -1,6 +1,5 @@
 """A model's prediction, compiled ahead for each of its steady shapes."""
 
-import contextlib
 import functools
 import importlib.metadata
 import logging
@@ -14,11 +13,11 @@ import numpy as np
 import xxhash
 
 from hcjax._src.core import steady
-from hcjax._src.core.errors import InputError
 from hcjax._src.core.space import take
 from hcjax._src.core.types import Input, Output, Params
-from hcjax._src.io import files
+from hcjax._src.io.caches import FileCache
 from hcjax._src.learning.model import Model
+from hcjax._src.run import compiled
 from hcjax._src.training import batches
 from hcjax._src.training.batches import Bucket
 
@@ -26,7 +25,7 @@ from hcjax._src.training.batches import Bucket
 class Programs:
     """They are held here, so they outlast `jax.clear_caches`. Threads may share them.
 
-    Where JAX keeps compiled code on disk, the traced programs are kept beside it, since
+    Where JAX keeps compiled code on disk, the traced programs are kept too, since
     tracing takes nearly as long.
 
     Args:
@@ -88,20 +87,20 @@ class Programs:
             return jax.tree.leaves(jax.vmap(self._recipe.predict, (None, 0))(params, x))
 
         given = (*self._weights, *arrays)
-        if path := self._path(tree, [*map(jax.typeof, given)]):
-            predict = jax.jit(_kept(path, predict, given).call)
-        return predict.lower(*given).compile()
+        cache = compiled.cache()
+        if cache and self._described is not None:
+            key = self._key(tree, [*map(jax.typeof, given)])
+            predict = jax.jit(_exported(cache, key, predict, given).call)
+        with compiled.cached():
+            return predict.lower(*given).compile()
 
-    def _path(self, *shapes: Any) -> pathlib.Path | None:
-        folder = jax.config.values["jax_compilation_cache_dir"]
-        if not folder or "://" in folder or self._described is None:
-            return None
+    def _key(self, *shapes: Any) -> str:
         leaves, tree = jax.tree.flatten(self._described)
         digest = xxhash.xxh3_128(f"{_code()} {self._tree} {tree} {shapes}".encode())
         for leaf in leaves:
             array = isinstance(leaf, np.ndarray)
             digest.update(leaf.tobytes() if array else repr(leaf).encode())
-        return pathlib.Path(folder, "hcjax", digest.hexdigest())
+        return digest.hexdigest()
 
 
 def _alone(recipe: Any, params: Params, x: Input) -> Output:
@@ -113,15 +112,12 @@ def _alone(recipe: Any, params: Params, x: Input) -> Output:
     return jax.lax.cond(first.budget > 0, better, lambda: first.output)
 
 
-def _kept(path: pathlib.Path, program: Any, arguments: Any) -> jax.export.Exported:
-    """From its file, which is made if it is not there. It need not be writable."""
-    if path.is_file():
-        return jax.export.deserialize(bytearray(path.read_bytes()))
+def _exported(cache: FileCache, key: str, program: Any, arguments: Any) -> Any:
+    """From the cache, or else traced and put there."""
+    if content := cache.get(key):
+        return jax.export.deserialize(bytearray(content))
     exported = jax.export.export(program)(*arguments)
-    with contextlib.suppress(InputError):
-        files.write_bytes(
-            files.folder(path.parent) / path.name, bytes(exported.serialize())
-        )
+    cache.put(key, bytes(exported.serialize()))
     return exported
 
 
