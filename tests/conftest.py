@@ -65,12 +65,9 @@ def data_dir():
 @pytest.fixture(autouse=True, scope="session")
 def private_cache(tmp_path_factory, worker_id):
     """Keeps downloads and compiled code out of the user's cache. Workers share it."""
-    from hcjax._src.run import compiled
-
     base = tmp_path_factory.getbasetemp()
     folder = (base if worker_id == "master" else base.parent) / "cache"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CACHE_HOME", str(folder))
         cache_compilations()
-        with compiled.cached():
-            yield folder
+        yield folder

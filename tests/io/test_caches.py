@@ -141,7 +141,7 @@ def test_jax_compiles_a_damaged_program_once_more(tmp_path, monkeypatch, recwarn
             for path in files_in(tmp_path) if damage else ():
                 path.write_bytes(damage(path.read_bytes(), random.Random(0)))
             old = [path.read_bytes() for path in files_in(tmp_path)]
-            with compiled.cached():
+            with compiled.installed():
                 assert jax.jit(lambda x: x * 3 + 1)(np.int32(2)) == 7
             written.append([path.read_bytes() for path in files_in(tmp_path)] != old)
     finally:

@@ -106,6 +106,7 @@ def test_nor_does_the_command_for_a_few_sentences(tmp_path, capsys):
 def test_damaged_programs_are_made_again(tmp_path, monkeypatch, capsys):
     cache = FileCache(tmp_path / "cache", 10**8)
     monkeypatch.setattr(compiled, "cache", lambda: cache)
+    monkeypatch.setattr(compiled.compilation_cache, "_cache", None)  # to be put back
     (tmp_path / "in").write_text("\n".join(sentences([4])[0]), "utf-8")
     command = ["predict", f"--model={HERE}/1/crf", f"--input={tmp_path}/in"]
     assert main(command) == 0

@@ -69,6 +69,7 @@ def cache_compilations() -> None:
     import jax  # only now, so that help and wrong flags are answered at once
 
     from hcjax._src.io import caches
+    from hcjax._src.run import compiled
 
     jax.config.update("jax_traceback_in_locations_limit", 0)
     folder = caches.folder("compiled")
@@ -80,15 +81,15 @@ def cache_compilations() -> None:
         with contextlib.suppress(OSError):
             for unchecked in folder.glob("*-cache"):  # of version 0.1
                 unchecked.unlink()
+    compiled.install()
 
 
 def _run(request: options.Request) -> None:
     cache_compilations()
     from hcjax._src.cli import cluster
-    from hcjax._src.run import compiled
 
     module = importlib.import_module(f"{__package__}.{request.command}")
-    with cluster.joined(request.files), compiled.cached():
+    with cluster.joined(request.files):
         getattr(module, request.command)(request.files, request.settings)
 
 

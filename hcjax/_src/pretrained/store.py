@@ -48,9 +48,10 @@ class Store:
         if os.access(path, os.R_OK):
             with _forgiving(path), _opened(path) as base:
                 for key in keys:
-                    row = base.execute(_FIND, [self._prefix + key]).fetchone()
-                    value = row and caches.checked(self._prefix + key, row[0] or b"")
-                    if value is not None:
+                    for (content,) in base.execute(_FIND, [self._prefix + key]):
+                        value = caches.checked(self._prefix + key, content or b"")
+                        if value is None:
+                            raise sqlite3.DatabaseError("a checksum is wrong")
                         found[key] = value
                 if os.access(path.parent, os.W_OK):
                     used = [(self._prefix + key, caches.STARTED) for key in found]

@@ -32,16 +32,21 @@ def _cache(folder: str, bound: int) -> FileCache:
     return FileCache(pathlib.Path(folder, "hcjax"), bound)
 
 
-@contextlib.contextmanager
-def cached() -> Iterator[None]:
-    """Meanwhile, JAX uses that cache in place of its own. It has no public way to."""
+def install() -> None:
+    """Has JAX use that cache in place of its own. It has no public way to."""
     own: Any = cache()
+    if own:
+        compilation_cache._cache = own
+
+
+@contextlib.contextmanager
+def installed() -> Iterator[None]:
+    """The same for a while, since a library leaves JAX as it found it."""
     before = compilation_cache._cache
-    if own is None or own is before:
-        yield
-        return
-    compilation_cache._cache = own
+    install()
+    changed = compilation_cache._cache is not before
     try:
         yield
     finally:
-        compilation_cache._cache = before
+        if changed:
+            compilation_cache._cache = before

@@ -91,7 +91,7 @@ class Programs:
         if cache and self._described is not None:
             key = self._key(tree, [*map(jax.typeof, given)])
             predict = jax.jit(_exported(cache, key, predict, given).call)
-        with compiled.cached():
+        with compiled.installed():
             return predict.lower(*given).compile()
 
     def _key(self, *shapes: Any) -> str:
