@@ -1,11 +1,14 @@
 """Plain text in, and offsets into it out."""
 
 import json
+import random
 
 import pytest
+import spacy
 
 import hcjax
 from hcjax._src.cli.main import main
+from hcjax._src.io import tokenizer
 from hcjax._src.io.prose import Prose
 from tests.run.test_estimator import FOLDERS
 
@@ -38,6 +41,80 @@ def test_sentences_end_at_stops_and_at_lines_that_are_not_wrapped(end):
         "Ann sang",
         "they left Oslo !",
     ]
+
+
+def sentences_of(text, language="en"):
+    return [text[s[0][0] : s[-1][1]] for s in Prose.of(text, language).sentences]
+
+
+@pytest.mark.parametrize(
+    ("language", "marked"),  # | is where a sentence ends
+    [
+        ("en", "She left.| (He stayed.)| [So did we.]| We ate."),
+        ("en", 'She left.| "He stayed."| "Why?"| (\'So.\')| We ate.'),
+        ("en", '" She left . "| " He stayed . "| ( So . )| We ate .'),
+        ("en", "She left.| “He stayed.”| — Why?| ...and so on! :)| We ate."),
+        ("en", "She left.|\n- He stayed.|\n* We ate.|\n(so did I)"),
+        ("xx", "Se fue.| ¿Y él?| ¡No!| «Bien.»| ¿ Qué ?"),
+        ("xx", "Sie ging.| „Er blieb.“| »Warum?«| (Darum.)| Wir aßen."),
+        ("xx", "Elle part.| « Il reste. »| « Pourquoi ? »| Nous mangeons."),
+        ("zh", "她走了。|「他留下。」|“为什么\uff1f”|我们吃饭。"),
+        ("en", "We met\nAda in Oslo."),
+        ("en", "She left.|\nWe met\nAda in Oslo."),
+        ("en", "We met\nAda in Oslo last week. |She had come by train."),
+        ("en", "In town we met Ada\nLovelace and Mr.\nBo, who sang."),
+        ("en", "It all came to no more than\n20 pounds, which Ada and\nI paid."),
+        ("zh", "我们昨天在奥斯陆\n见到了她。"),
+        ("en", "We met Ada|\nBo sang in Oslo|\nAda left"),
+        ("en", "We met Ada.|\nBo sang|\nAda left Oslo by train.|\nBo stayed."),
+        ("en", "Our trip|\nWe met Ada."),
+        ("en", "Oslo|\nAda met us at the station."),
+        ("en", "We met|\n \nAda in Oslo."),
+    ],
+)
+def test_where_sentences_end(language, marked):
+    wanted = [sentence.strip() for sentence in marked.split("|")]
+    assert sentences_of(marked.replace("|", ""), language) == wanted
+
+
+@pytest.fixture
+def rules(monkeypatch):
+    """English ones, which a test may change."""
+    monkeypatch.setattr(tokenizer, "_rules", lambda _: found)
+    (found := spacy.blank("en")).add_pipe("sentencizer")
+    return found
+
+
+@pytest.mark.parametrize("spaced", [True, False])
+def test_offsets_need_no_white_space_from_the_tokenizer(rules, spaced):
+    def tokenize(text):
+        words = text.replace("New York", "New_York").replace(".", " .").split()
+        words = [word.replace("_", " ") for word in words]
+        return spacy.tokens.Doc(rules.vocab, words, [spaced] * len(words))
+
+    rules.tokenizer = tokenize
+    assert Prose.of("\t나는  갔다.\u3000\r\n\r\n New \tYork.", "ko").words == [
+        ["나는", "갔다", "."],
+        ["New \tYork", "."],
+    ]
+    with pytest.raises(hcjax.InputError, match=r"drops or changes.*'a_b'"):
+        Prose.of("a_b", "ko")
+
+
+@pytest.mark.parametrize("marks", ["=*", "(", ")!?", "'\"", "🙂😀", "a:.)", "\t\u00a0"])
+def test_the_work_on_a_run_of_marks_is_linear(rules, marks):
+    read = []
+    rules.tokenizer.token_match = lambda text: read.append(len(text))  # at each affix
+    read.clear()
+    text = "".join(random.Random(0).choices(marks, k=2000))
+    words = [word for own in Prose.of(text, "en").words for word in own]
+    assert "".join(words) == text.strip()
+    assert sum(read) <= 300 * len(text) and max(read, default=0) <= 500
+
+
+def test_a_long_address_is_one_word():
+    address = "https://example.com/" + "a/b?c=1&" * 50 + "d"
+    assert Prose.of(f"See {address} now", "en").words == [["See", address, "now"]]
 
 
 def test_entities_lie_at_their_offsets(tagger):
@@ -104,5 +181,7 @@ def test_a_model_that_needs_more_than_words_says_so(task, cause):
 def test_bad_arguments(tagger):
     with pytest.raises(hcjax.InputError, match="list of strings"):
         tagger.annotate("Ann sang.")
+    with pytest.raises(hcjax.InputError, match=r"texts\[1\].*ud83d.*lone surrogate"):
+        tagger.annotate(["Ann sang.", "Bo \ud83d"])
     with pytest.raises(hcjax.InputError, match="'klingon'"):
         tagger.annotate(["Ann sang."], "klingon")

@@ -81,6 +81,8 @@ def test_the_shortcut_for_one_sentence_gives_what_the_general_path_does(integers
             np.testing.assert_equal(fed[-1:], model.arrays(data, "predict").inputs)
     for other in ([], [[]], ["ab"], [["a"] * 65], [["a"], ["b"]], [[{"a": 1}]], "path"):
         assert model.shortcut(other) is None
+    with pytest.raises(hcjax.InputError, match="lone surrogate"):
+        tagger.predict([["a\ud800"]])
 
 
 def test_the_next_process_traces_no_search(warm):

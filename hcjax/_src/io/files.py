@@ -18,7 +18,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from hcjax._src.core.errors import InputError, LineError
-from hcjax._src.io import foreign
+from hcjax._src.io import foreign, surrogates
 
 Path = str | os.PathLike[str]
 
@@ -78,6 +78,8 @@ def _lines(path: Path, encoding: str, ends: bool = False) -> Iterator[str]:
             for line in text:
                 if "\0" in line:
                     raise fault(f"a NUL character; if this is text, {mend}")
+                if not line.isascii() and (cause := surrogates.fault(line)):
+                    raise fault(cause)  # UTF-7 and escapes can spell one
                 count += 1
                 yield line if ends else line.removesuffix("\n")
         except UnicodeError as error:
@@ -147,7 +149,8 @@ def write_texts(path: Path | None, texts: Iterable[str]) -> None:
         if str(path).endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
         for text in texts:
-            file.write(text.encode(errors="replace"))
+            # A lone surrogate, from JSON or a file's name, is spelled as JSON does.
+            file.write(text.encode(errors="backslashreplace"))
             file.flush()
 
 

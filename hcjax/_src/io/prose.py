@@ -1,19 +1,10 @@
-"""Plain text as sentences of words that know their places. spaCy finds both."""
+"""Plain text as sentences of words that know their places."""
 
-import functools
 import itertools
-import re
-import sys
-import threading
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-from hcjax._src.core.errors import InputError
-
-# A line that starts in lower case goes on with a sentence, as wrapped text does.
-_BREAK, _BLANK = re.compile("\r\n?|\n"), re.compile("(\r\n|\r(?!\n)|\n)\\s*[\r\n]")
-_LOCK = threading.Lock()
-_MOST_KNOWN = 200_000  # words that spaCy may remember
+from hcjax._src.io import sentences, tokenizer
 
 
 class Reading(NamedTuple):
@@ -43,22 +34,8 @@ class Prose(NamedTuple):
     @classmethod
     def of(cls, text: str, language: str) -> "Prose":
         """By the rules of a language, which is named by its code."""
-        with _LOCK:
-            if len((rules := _rules(language)).vocab) > _MOST_KNOWN:
-                _rules.cache_clear()
-            tokens = [(t.idx, t.idx + len(t), t.is_sent_start) for t in rules(text)]
-        sentences: list[list[tuple[int, int]]] = []
-        last, begins = 0, True
-        for start, end, first in tokens:
-            begins |= bool(first)
-            if text[start:end].isspace():
-                continue
-            gap = text[last:start]
-            begins |= bool((_BLANK if text[start].islower() else _BREAK).search(gap))
-            sentences += [[]] if begins else []
-            sentences[-1].append((start, end))
-            last, begins = end, False
-        return cls(text, sentences)
+        found = sentences.split(text, tokenizer.lines(text, language))
+        return cls(text, [[(t.start, t.end) for t in own] for own in found])
 
     @property
     def words(self) -> list[list[str]]:
@@ -103,21 +80,3 @@ class Prose(NamedTuple):
             for cluster in part.get("clusters", ()):
                 found["clusters"].append([at(first + a, first + b) for a, b in cluster])
         return found
-
-
-@functools.lru_cache(8)
-def _rules(language: str) -> Any:
-    try:
-        import spacy
-    except ImportError:
-        raise InputError("plain text needs spaCy: install hcjax[text]") from None
-    try:
-        rules = spacy.blank(language)
-    except ImportError as error:  # no such language, or it needs another package
-        raise InputError(
-            f"spaCy has no tokenizer for the language {language!r} here; give a code"
-            f" such as en, or xx for any ({error})"
-        ) from None
-    rules.add_pipe("sentencizer")
-    rules.max_length = sys.maxsize  # that guards spaCy's models, and here are none
-    return rules

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from hcjax._src.core.errors import InputError, LineError
+from hcjax._src.io import surrogates
 from hcjax._src.io.prose import Prose, Reading
 from hcjax._src.problem.data import Examples
 from hcjax._src.problem.problem import Problem
@@ -23,6 +24,7 @@ def annotate(
 ) -> list[dict[str, Any]]:
     """An annotation of each text; see the manual's serving.md."""
     problem, reading = model.problem, reading_of(model.problem)
+    surrogates.refuse("texts", texts)
     proses = [Prose.of(text, language) for text in texts]
     inputs = [
         reading.inputs(prose.words) if prose.sentences else [] for prose in proses

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from hcjax._src.core.errors import InputError, LineError
-from hcjax._src.io import lists
+from hcjax._src.io import lists, surrogates
 from hcjax._src.problem.data import Data, Examples
 from hcjax._src.problem.problem import Problem, read
 from hcjax._src.run import answers
@@ -40,6 +40,7 @@ class Given(NamedTuple):
         for name, side in [("X", X), ("y", y)]:
             if hasattr(side, "columns") and not problem.tabular:
                 raise InputError(f"{name} is a data frame; give a column, or its rows")
+            surrogates.refuse(name, side)
         try:
             data = problem.convert(Examples(X, y, "X"), labelled)
         except LineError as error:  # values have no lines, but indices

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from hcjax._src.core.errors import LineError
-from hcjax._src.io import json_objects
+from hcjax._src.io import json_objects, surrogates
 from hcjax._src.io.corpus import composed
 
 NOUN, KNOWN_AS = "documents", ("JSON", "DyGIE's JSON")
@@ -98,7 +98,8 @@ def listed(clusters: Clusters) -> list[list[list[int]]]:
 def _document(line: int, record: Any, labelled: bool, finds: bool) -> Document:
     if type(record) is not dict or not record.keys() & {"sentences", "tokens"}:
         raise ValueError('a document is an object with "sentences", or with "tokens"')
-    json.dumps(record, ensure_ascii=False).encode()  # a lone surrogate is no text
+    if cause := surrogates.fault(record):
+        raise ValueError(cause)
     key = "sentences" if "sentences" in record else "tokens"
     sentences = _texts(record, key)
     speakers = [*itertools.chain(*_texts(record, "speakers"))]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from hcjax._src.core.errors import LineError
-from hcjax._src.io import json_objects
+from hcjax._src.io import json_objects, surrogates
 from hcjax._src.io.corpus import composed
 
 NOUN, KNOWN_AS = "sentences", ("JSON",)
@@ -111,7 +111,8 @@ def _sentence(line: int, record: Any, labelled: bool, finds: bool) -> Annotated:
     if not (labelled or finds or "entities" in record):
         raise ValueError('it has no "entities"; --find_spans trains a model for that')
     entities = [] if finds and not labelled else _list(record, "entities", dict)
-    json.dumps(record, ensure_ascii=False).encode()  # a lone surrogate is no text
+    if cause := surrogates.fault(record):
+        raise ValueError(cause)
     tags = [] if record.get("tags") is None else _list(record, "tags", str)
     if len(tags) not in (0, len(words)):
         raise ValueError(f"{len(tags)} tags for {len(words)} tokens")

@@ -11,7 +11,7 @@ import numpy as np
 
 from hcjax._src.core import steady
 from hcjax._src.core.types import Sparse, Tokens
-from hcjax._src.io import padding
+from hcjax._src.io import padding, surrogates
 from hcjax._src.tasks.sequence.vocabulary import Vocabulary
 
 
@@ -26,6 +26,8 @@ class Shortcut(NamedTuple):
         if type(X) is not list or len(X) != 1 or type(words := X[0]) is not list:
             return None
         if len(words) > padding.LONG or {*map(type, words)} != {str}:
+            return None
+        if surrogates.fault("".join(words)):  # the general path has the message
             return None
         rows, mask = self.vocabulary.of_sentence(words), _mask(len(words))
         ids: Any = np.zeros((*mask.shape, rows.shape[1]), rows.dtype)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from hcjax._src.core.errors import LineError
-from hcjax._src.io import cells, delimited, json_objects, spans
+from hcjax._src.io import cells, delimited, json_objects, spans, surrogates
 from hcjax._src.io.corpus import Corpus, finite
 from hcjax._src.io.delimited import plain
 from hcjax._src.io.records import last_start
@@ -246,7 +246,8 @@ def _items(record: _Record, name: str) -> list[Any]:
             )
         if kinds:
             raise ValueError("its items must be strings or integers")
-        "".join(map(str, items)).encode()  # a lone surrogate is no text
+        if cause := surrogates.fault(items):
+            raise ValueError(cause)
     except ValueError as error:
         raise LineError(line, f"in {name!r}, {error}") from None
     return items
