@@ -50,6 +50,12 @@ def test_from_json(task, record, tmp_path):
         hcjax.Estimator(task).fit(tmp_path / "f.jsonl")
 
 
+def test_from_a_list_in_a_cell(tmp_path):
+    (tmp_path / "f.csv").write_text(f"u,tags\n1,['x']\n2,{[BAD]}\n")
+    with pytest.raises(hcjax.InputError, match=r"f\.csv:3: .*lone surrogate"):
+        hcjax.Estimator("multilabel", label_column="tags").fit(tmp_path / "f.csv")
+
+
 def test_from_an_encoding_that_can_spell_one(tmp_path):
     (tmp_path / "f").write_bytes(f"a\n{BAD}\n".encode("utf-7"))
     with pytest.raises(hcjax.InputError, match=r"f:2: .*lone surrogate"):

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import functools
 import gzip
 import io
 import os
@@ -219,8 +220,9 @@ def _writing(path: Path) -> Iterator[BinaryIO]:
     target = target.resolve()
     temporary = target.with_name(f".{target.name}.{secrets.token_hex(4)}.tmp")
     mode = target.stat().st_mode & 0o700 if target.exists() else 0o666
+    opener = functools.partial(os.open, mode=mode)
     try:
-        with open(temporary, "xb", opener=lambda *how: os.open(*how, mode)) as file:
+        with open(temporary, "xb", opener=opener) as file:
             yield file
             file.flush()
             os.fsync(file.fileno())

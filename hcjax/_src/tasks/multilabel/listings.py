@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Sequence
 
-from hcjax._src.io import cells
+from hcjax._src.io import cells, surrogates
 from hcjax._src.io.corpus import composed
 
 
@@ -24,6 +24,8 @@ def split(cell: str, style: str) -> list[str]:
     """The labels of a cell. A broken list is a `ValueError`."""
     if cells.is_list(cell):
         names = [*map(str, cells.items(cell))]
+        if cause := surrogates.fault(names):
+            raise ValueError(cause)
     elif cell[:1] + cell[-1:] == "[]":
         names = cell[1:-1].split(",")
     else:
