@@ -33,7 +33,7 @@ FAMILIES = {
     ),
     "dinov2": ("Dinov2Model", SIZES | {"image_size": 28, "patch_size": 4}),
 }
-PIXELS = """{"size": {"shortest_edge": 20}, "crop_size": {"height": 16, "width": 16},
+PIXELS = """{"size": {"shortest_edge": %d}, "crop_size": {"height": 16, "width": 16},
     "image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.4]}"""
 
 
@@ -81,7 +81,8 @@ def tiny(tmp_path_factory):
             weights += 0.3 * torch.randn_like(weights)  # no bias stays 0, nor scale 1
         model.save_pretrained(folder)
         if "patch_size" in sizes:
-            (folder / "preprocessor_config.json").write_text(PIXELS)
+            side = 16 if family == "vit" else 20  # whose processor doesn't crop
+            (folder / "preprocessor_config.json").write_text(PIXELS % side)
         else:
             tokenizer_of(family).save(str(folder / "tokenizer.json"))
         return folder, model.base_model

@@ -5,7 +5,9 @@ import importlib.util
 import json
 import re
 import shutil
+import tempfile
 import tracemalloc
+import types
 
 import huggingface_hub
 import numpy as np
@@ -13,9 +15,9 @@ import pytest
 
 from hcjax import InputError
 from hcjax._src.io import padding, spill
-from hcjax._src.pretrained import checkpoint, encoder
+from hcjax._src.pretrained import checkpoint, encoder, precision, sources
 from hcjax._src.pretrained.encoder import Encoder
-from hcjax._src.problem.stage import beside
+from hcjax._src.problem.stage import Stage, beside
 from tests.pretrained import made_up
 
 TEXTS = made_up.texts([3, 4, 5, 6])
@@ -97,7 +99,7 @@ def test_memory_does_not_grow_with_the_corpus(copy, monkeypatch):
 
 def test_a_moved_folder_is_named_again_and_other_weights_are_refused(tiny, copy):
     wanted, moved = outputs(found := fit(copy)), copy.rename(copy.with_name("moved"))
-    with pytest.raises(InputError, match="is gone; name its folder with --pretrained"):
+    with pytest.raises(InputError, match=r"is gone.*its folder with --pretrained"):
         outputs(found)
     np.testing.assert_array_equal(outputs(found, name=moved), wanted)
     shutil.copy(tiny("bert", seed=1)[0] / "model.safetensors", moved)
@@ -110,6 +112,97 @@ def test_a_relative_folder_is_found_from_elsewhere(copy, monkeypatch):
     wanted = outputs(found := fit("copy"))
     monkeypatch.chdir(copy)
     np.testing.assert_array_equal(outputs(found), wanted)
+
+
+def reloaded(found):
+    return Stage.from_dict(Stage(found).to_dict()).encoder
+
+
+@pytest.fixture
+def no_hub(monkeypatch):
+    """It fails a test that asks the Hub for anything."""
+    monkeypatch.setattr(sources, "_download", lambda name, *_: pytest.fail(name))
+
+
+@pytest.mark.parametrize("name", ["{}/copy", "{}/copy/", "~/copy", "../copy"])
+def test_a_model_holds_no_directory_and_this_machine_knows_the_folder(
+    name, tiny, copy, tmp_path, monkeypatch, no_hub
+):
+    other = shutil.copytree(tiny("bert", seed=1)[0], tmp_path / "other" / "copy")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(other.parent)
+    name = name.format(tmp_path)
+    wanted = outputs(found := reloaded(fit(name)), name=name)
+    assert (found.name, found.source) == ("copy", "copy")
+    fit(later := shutil.copytree(copy, tmp_path / "later"))
+    shutil.rmtree(later)
+    # Here "copy" is a folder with other weights; and in it, no folder at all.
+    for folder, given in [(other.parent, "copy"), (other, "copy"), (other, None)]:
+        monkeypatch.chdir(folder)
+        np.testing.assert_array_equal(outputs(found, name=given), wanted)
+    monkeypatch.chdir(tmp_path / "cache" / "hcjax")
+    np.testing.assert_array_equal(outputs(found, name=name), wanted)
+
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "another machine"))
+    for given in ("copy", "renamed"):
+        with pytest.raises(InputError, match="name its folder with --pretrained"):
+            outputs(found, name=given)
+    outputs(found, name=copy)
+    np.testing.assert_array_equal(outputs(found, name="renamed"), wanted)
+
+
+def test_a_relative_folder_is_not_taken_for_a_name_on_the_hub(
+    copy, monkeypatch, no_hub
+):
+    monkeypatch.chdir(copy.parent.parent)
+    found = fit(name := f"{copy.parent.name}/copy")
+    shutil.rmtree(copy)
+    with pytest.raises(InputError, match="name its folder with --pretrained"):
+        outputs(found, name=name)
+
+
+def test_an_older_model_has_its_path_until_a_warm_start(copy, tmp_path, monkeypatch):
+    wanted = outputs(found := fit(copy))
+    old = dataclasses.replace(found, name=str(copy), source=str(copy))
+    for given in (copy, "copy"):
+        monkeypatch.setenv("XDG_CACHE_HOME", tempfile.mkdtemp(dir=tmp_path))
+        np.testing.assert_array_equal(outputs(old, name=given), wanted)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "new"))
+    new = old.without_path(str(copy))
+    assert (new.name, new.source) == ("copy", "copy")
+    np.testing.assert_array_equal(outputs(new, name="copy"), wanted)
+
+
+def test_a_model_reads_its_input_as_it_did_in_training(copy):
+    """An older model has no overrides. The files' digest is that of them all."""
+    texts = [["Ada", "met", "Oslo"]]
+    old = fit(copy)
+    wanted = outputs(old, texts)
+    (copy / "tokenizer_config.json").write_text('{"do_lower_case": false}')
+    new = reloaded(fit(copy))
+    assert new.digest == old.digest and not old.overrides
+    scaled = dataclasses.replace(old, overrides=new.overrides)
+    cased = outputs(scaled, texts)  # the store has this text, in lower case
+    assert abs(cased - wanted).max() > 0.1
+    np.testing.assert_array_equal(outputs(old, texts), wanted)
+    (copy / "tokenizer_config.json").unlink()
+    np.testing.assert_array_equal(outputs(scaled, texts, keep=False), cased)
+
+
+@pytest.mark.parametrize(
+    ("platform", "capability", "wanted"),
+    [
+        ("cpu", None, "float32"),
+        ("tpu", None, "bfloat16"),
+        ("gpu", "7.5", "float32"),
+        ("gpu", "8.0", "bfloat16"),
+        ("gpu", "12.0", "bfloat16"),
+        ("gpu", "gfx906", "float32"),
+    ],
+)
+def test_bfloat16_is_only_for_devices_that_have_it(platform, capability, wanted):
+    device = types.SimpleNamespace(platform=platform, compute_capability=capability)
+    assert np.dtype(precision.matmul_dtype(device)).name == wanted
 
 
 def test_with_no_network_the_cache_serves_or_the_message_says_what_to_fetch(
@@ -128,6 +221,7 @@ def test_with_no_network_the_cache_serves_or_the_message_says_what_to_fetch(
     with pytest.raises(InputError, match=f"hf download made/up --revision={commit}"):
         outputs(found)
     np.testing.assert_array_equal(outputs(found, name=copy), wanted)
+    np.testing.assert_array_equal(outputs(found, name="copy"), wanted)  # as saved
     with pytest.raises(InputError, match=f"those of made/up at revision {commit}"):
         outputs(dataclasses.replace(found, digest="0"), name=copy)
 
@@ -164,7 +258,7 @@ def test_a_wrong_choice_of_encoder_gets_a_message(tiny, copy, offline, monkeypat
         ([tiny("vit")[0]], "it reads images, and this task has text"),
         ([copy / "config.json"], "is no folder, and no name"),
         (["./missing"], "is no folder, and no name"),
-        (["made/up"], "Check the name"),
+        (["made/up"], "HF_HUB_OFFLINE is set"),
     ]:
         with pytest.raises(InputError, match=message):
             fit(*arguments)

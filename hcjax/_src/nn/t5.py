@@ -5,7 +5,7 @@ heads, and E is a head's size. S is the input's pieces, and T the output's.
 """
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import flax.linen as nn
@@ -14,8 +14,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from hcjax._src.core.errors import InputError
-from hcjax._src.core.types import NONE, Array, Scratch
+from hcjax._src.core.types import NONE, Array, Params, Scratch
 from hcjax._src.nn.transformer import ACTIVATIONS
+from hcjax._src.nn.weights import UNSUPPORTED, Config, Tensor, require
 
 HEAD = "lm_head.weight"
 _ACTIVATIONS = {"relu": "relu", "gated-gelu": "gelu_new"}
@@ -37,6 +38,7 @@ class Sizes:
         tied: whether the embeddings serve as the output layer too.
         scaled: whether that layer's inputs are divided by the root of the width.
         start, end: the piece that the decoder reads first, and that ends a text.
+        activation: a key of `ACTIVATIONS`, if not the one that `feed_forward` implies.
     """
 
     pieces: int
@@ -54,15 +56,23 @@ class Sizes:
     scaled: bool = True
     start: int = 0
     end: int = 1
+    activation: str | None = None
 
     @classmethod
-    def of(cls, config: Mapping[str, Any], tied: bool = True) -> Self:
+    def of(cls, config: Config, tied: bool = True) -> Self:
         """Those of a `config.json`."""
         if (family := config.get("model_type")) != "t5":
             raise InputError(f"its architecture is {family}, and T5's is needed")
-        if (kind := config.get("feed_forward_proj", "relu")) not in _ACTIVATIONS:
-            known = " or ".join(_ACTIVATIONS)
-            raise InputError(f"its feed_forward_proj is {kind}, and not {known}")
+        require(config, UNSUPPORTED | {"feed_forward_proj": [*_ACTIVATIONS]})
+        kind = config.get("feed_forward_proj", "relu")
+        gated = [kind != "relu"]
+        require(config, {"is_gated_act": gated, "dense_act_fn": [*ACTIVATIONS]})
+        activation = config.get("dense_act_fn")
+        start = config.get("decoder_start_token_id") or 0
+        ends = np.ravel(config.get("eos_token_id", 1)).tolist()
+        if len(ends) != 1 or ends == [None]:
+            raise InputError(f"its eos_token_id is {ends}, and one piece is needed")
+        scaled = config.get("tie_word_embeddings") is not False
         names = "vocab_size d_model d_ff num_heads d_kv num_layers".split()  # noqa: SIM905
         pieces, width, inner, heads, head_size, depth = map(config.__getitem__, names)
         return cls(
@@ -73,11 +83,10 @@ class Sizes:
             distance=config.get("relative_attention_max_distance", 128),
             epsilon=config.get("layer_norm_epsilon", 1e-6),
             tied=tied,
-            scaled=config.get(
-                "scale_decoder_outputs", config.get("tie_word_embeddings", True)
-            ),
-            start=config.get("decoder_start_token_id", 0),
-            end=config.get("eos_token_id", 1),
+            scaled=config.get("scale_decoder_outputs", scaled),
+            start=start,
+            end=ends[0],
+            activation=None if activation == _ACTIVATIONS[kind] else activation,
         )
 
     @property
@@ -104,6 +113,21 @@ class Sizes:
                 for name, shape in branches[own[j]].items():
                     found[f"{stem}.{own[j]}.{name}.weight"] = shape
         return found
+
+
+def loaded(config: Config, tensor: Tensor) -> tuple[Sizes, Params]:
+    """From the settings and the tensors that transformers saves."""
+    sizes, params = Sizes.of(config, tied=tensor(HEAD) is None), {}
+    for name, shape in sizes.shapes.items():
+        found = tensor(name)
+        if found is None or found.shape != shape:
+            raise InputError(f"its weights lack {name} of shape {[*shape]}")
+        params[name] = found.astype(np.float32, copy=False)
+    for name in ("encoder.embed_tokens.weight", "decoder.embed_tokens.weight"):
+        own = tensor(name)
+        if own is not None and not np.array_equal(own, params["shared.weight"]):
+            raise InputError(f"its {name} is not its shared.weight, as it must be")
+    return sizes, params
 
 
 class Memory(NamedTuple):
@@ -207,8 +231,9 @@ class T5(nn.Module):
     @nn.nowrap
     def _feed(self, stem: str, x: Array) -> Array:
         x, stem = self._norm(f"{stem}.", x), f"{stem}.DenseReluDense"
-        activation: Callable = ACTIVATIONS[_ACTIVATIONS[self.sizes.feed_forward]]
-        if self.sizes.feed_forward == "relu":
+        a = self.sizes
+        activation: Callable = ACTIVATIONS[a.activation or _ACTIVATIONS[a.feed_forward]]
+        if a.feed_forward == "relu":
             units = activation(self._times(f"{stem}.wi", x))
         else:
             gates, units = (self._times(f"{stem}.wi_{i}", x) for i in range(2))

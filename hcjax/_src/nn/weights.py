@@ -47,6 +47,55 @@ _ALLOWED: dict[str, list[Any]] = {
     "use_swiglu_ffn": [False],
     "num_channels": [3],
 }
+# No model may have these, since each changes what the weights mean.
+UNSUPPORTED: dict[str, list[Any]] = {
+    "quantization_config": [None],
+    "transformers_weights": [None],
+    "per_layer_config": [None, {}],
+    "pruned_heads": [{}, None],
+    "is_causal": [None],
+}
+
+
+def require(settings: Config, allowed: Mapping[str, list[Any]]) -> None:
+    """Refuses, by its name, a setting that has none of its allowed values."""
+    for name, values in allowed.items():
+        if name in settings and settings[name] not in values:
+            known = " or ".join(str(v) for v in values if v not in (None, [], {}))
+            rest = f"and only {known} is" if known else "which is not"
+            raise InputError(f"its {name} is {settings[name]!s:.60}, {rest} supported")
+
+
+def square(name: str, size: Any) -> int:
+    """The side that a setting gives: as one number, or a list or a map of them."""
+    sides = [*size.values()] if isinstance(size, dict) else np.ravel(size).tolist()
+    if len({*filter(None, sides)}) != 1:
+        raise InputError(f"its {name} is {size}, and only a square is supported")
+    return max(filter(None, sides))
+
+
+def reads_images(config: Config) -> bool:
+    """Or else text. It raises at an architecture that doesn't serve."""
+    return bool(architecture(config, 0).patch)
+
+
+def overrides_of(config: Config) -> dict[str, Any]:
+    """Where transformers reads a `config.json` otherwise than `architecture` would.
+
+    It refuses the settings that `architecture` passes over and a model can't obey.
+    """
+    sizes, family = architecture(config, 0), config["model_type"]
+    require(config, UNSUPPORTED | {"is_causal": [False, None]})
+    found: dict[str, Any] = {}
+    if sizes.patch:
+        require(config, {"head_dim": [sizes.width // sizes.heads]})
+        square("image_size", config.get("image_size", 224))
+    if family == "dinov2" and "layer_norm_eps" not in config:
+        found["layer_norm_eps"] = 1e-6
+    if family == "distilbert":  # which has neither of BERT's settings
+        own = {"layer_norm_eps": 1e-12, "hidden_act": config.get("activation", "gelu")}
+        found = {name: own[name] for name in own if name in config}
+    return found
 
 
 def architecture(config: Config, side: int) -> Architecture:
@@ -57,11 +106,9 @@ def architecture(config: Config, side: int) -> Architecture:
             " DistilBERT, RoBERTa and XLM-R for text, and ViT and DINOv2 for images"
         )
     c = {_SYNONYMS.get(name, name): value for name, value in config.items()}
-    for name, allowed in _ALLOWED.items():
-        if c.get(name, allowed[0]) not in allowed:
-            known = " or ".join(map(str, allowed))
-            raise InputError(f"its {name} is {c[name]}, and only {known} is supported")
-    width, patch = c["hidden_size"], c.get("patch_size", 0)
+    require(c, _ALLOWED)
+    width = c["hidden_size"]
+    patch = square("patch_size", c["patch_size"]) if "patch_size" in c else 0
     return Architecture(
         width,
         c["num_hidden_layers"],

@@ -1,4 +1,4 @@
-"""A pretrained model's files, from a folder or by name from the Hugging Face Hub."""
+"""A pretrained model's files, in the layout that transformers saves."""
 
 import contextlib
 import dataclasses
@@ -6,248 +6,209 @@ import functools
 import hashlib
 import importlib.util
 import json
-import math
 import pathlib
-import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
 import numpy as np
 import xxhash
-from PIL import Image
 
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import Params
-from hcjax._src.io import files
 from hcjax._src.nn import t5, weights
 from hcjax._src.nn.transformer import Architecture, Transformer
+from hcjax._src.pretrained import generation, pixels, sources, tokenizing
 from hcjax._src.pretrained.pieces import Splitter
+from hcjax._src.pretrained.pixels import Pixels
+from hcjax._src.pretrained.sources import CONFIG, Source, read_json
 
 _EXTRA = ("huggingface_hub", "safetensors", "tokenizers")
-_CONFIG, _WEIGHTS = "config.json", "model.safetensors"
-_TOKENIZER, _PIXELS = "tokenizer.json", "preprocessor_config.json"
-_WORD_PIECES = ("vocab.txt", "tokenizer_config.json")  # all that an older BERT has
-
-# Gives the files to read in a folder, and raises at an architecture that doesn't serve.
-_Needed = Callable[[pathlib.Path], list[str]]
+_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 
 
 @dataclasses.dataclass(frozen=True)
 class Checkpoint:
-    """Files in the layout that transformers saves. Each is read when first needed.
+    """Each file is read when first needed.
 
     Attributes:
         name: as the user gave it.
-        folder: where they are.
+        folder: where the files are.
         revision: the Hub's commit, or None for a user's folder.
-        stamps: the name and the time of change of each that is used.
+        stamps: the name and the time of change of each that is used: the config, the
+            tokeniser's or the image processor's, and the weights.
+        overrides: as JSON, where the checkpoint's settings depart from the plain
+            reading of those files. A model keeps them, and so reads its input as it
+            did in training. The plain reading must therefore never change.
     """
 
     name: str
     folder: pathlib.Path
     revision: str | None
     stamps: tuple[tuple[str, int], ...]
+    overrides: str
 
     @functools.cached_property
     def digest(self) -> str:
-        """Of the weights, and of all else that gives them their meaning."""
+        """Of the files."""
         digest = xxhash.xxh3_128()
         for name, _ in self.stamps:
             with _blaming(self.name), (self.folder / name).open("rb") as file:
                 hashlib.file_digest(file, lambda: digest)
         return digest.hexdigest()
 
+    @property
+    def key(self) -> str:
+        """Of all that its outputs depend on."""
+        return xxhash.xxh3_128_hexdigest((self.digest + self.overrides).encode())
+
     @functools.cached_property
     def sizes(self) -> Architecture:
         with _blaming(self.name):
-            pixels = _json(self.folder / _PIXELS) if self._has(_PIXELS) else {}
-            size = pixels.get("crop_size") or pixels.get("size") or 0
-            side = min(filter(None, size.values())) if isinstance(size, dict) else size
-            config = _json(self.folder / _CONFIG)
-            return weights.architecture(config, side or config.get("image_size", 0))
-
-    @functools.cached_property
-    def _colours(self) -> np.ndarray:
-        """`[2, 3]`, the mean and the deviation of each channel, from 0 to 1."""
-        with _blaming(self.name):
-            pixels = _json(self.folder / _PIXELS)
-            return np.array([pixels["image_mean"], pixels["image_std"]], np.float32)
+            side = self._pixels.side if self._inputs.name == pixels.SETTINGS else 0
+            return weights.architecture(self._config, side)
 
     @functools.cached_property
     def splitter(self) -> Splitter:
-        import tokenizers
-
+        size = self.sizes.pieces
         with _blaming(self.name):
-            if self._has(_TOKENIZER):
-                text = files.read_bytes(self.folder / _TOKENIZER).decode()
-            else:
-                vocabulary, config = (self.folder / name for name in _WORD_PIECES)
-                lower = _json(config).get("do_lower_case", True)
-                older = tokenizers.BertWordPieceTokenizer
-                text = older(str(vocabulary), lowercase=lower).to_str()
-            return Splitter.of(tokenizers.Tokenizer.from_str(text), self.sizes.pieces)
+            return Splitter.of(tokenizing.read(self._inputs, self._own("text")), size)
 
     def pixels(self, image: np.ndarray) -> np.ndarray:
-        """What a `Transformer` takes, once all the image is stretched to a square."""
-        (mean, deviation), side = self._colours, self.sizes.patch
-        n = math.isqrt(self.sizes.positions - 1)
-        square = Image.fromarray(image).resize(
-            (n * side,) * 2, Image.Resampling.BICUBIC
-        )
-        pixels = (np.asarray(square, np.float32) / 255 - mean) / deviation
-        patches = pixels.reshape(n, side, n, side, 3).swapaxes(1, 2).reshape(n * n, -1)
-        return np.pad(patches, ((1, 0), (0, 0)))
+        """What a `Transformer` takes."""
+        return self._pixels.patches(image, self.sizes.patch)
 
     def load(self, depth: int) -> tuple[Transformer, Params]:
         """Its first layers, with their parameters."""
-        import safetensors
-
         module = Transformer(dataclasses.replace(self.sizes, depth=depth))
-        with (
-            _blaming(self.name),
-            safetensors.safe_open(self.folder / _WEIGHTS, "numpy") as file,
-        ):
-            names = set(file.keys())
-            params = weights.parameters(
-                _json(self.folder / _CONFIG),
-                module.sizes,
-                lambda name: file.get_tensor(name) if name in names else None,
-            )
-            patch = self.sizes.patch
+        with self._tensors() as tensor:
+            params = weights.parameters(self._config, module.sizes, tensor)
+            patch = module.sizes.patch
             x = np.zeros((1, 3 * patch**2), "f") if patch else np.zeros(1, "i")
             jax.eval_shape(module.apply, params, x, np.zeros(1, "i"))  # checks shapes
         return module, params
 
     def load_t5(self) -> tuple[t5.Sizes, Params, str]:
         """One from `find_t5`: its sizes, its parameters, and its tokeniser as JSON."""
-        import safetensors
-        import tokenizers
-
-        with (
-            _blaming(self.name),
-            safetensors.safe_open(self.folder / _WEIGHTS, "numpy") as file,
-        ):
-            names, params = set(file.keys()), {}
-            sizes = t5.Sizes.of(_json(self.folder / _CONFIG), t5.HEAD not in names)
-            for name, shape in sizes.shapes.items():
-                if name not in names or file.get_slice(name).get_shape() != [*shape]:
-                    raise InputError(f"its weights lack {name} of shape {[*shape]}")
-                params[name] = file.get_tensor(name).astype(np.float32, copy=False)
-            text = files.read_bytes(self.folder / _TOKENIZER).decode()
-            count = tokenizers.Tokenizer.from_str(text).get_vocab_size()
-            if count > sizes.pieces:
-                cause = (
-                    f"its tokeniser has {count} pieces, and its model {sizes.pieces}"
-                )
-                raise InputError(cause)
+        with self._tensors() as tensor:
+            sizes, params = t5.loaded(self._config, tensor)
+            own = self._own("text")
+            tokenizer = tokenizing.read(self._inputs, own)
+            text = tokenizer.to_str() if own else self._inputs.read_text("utf-8")
+            if (count := tokenizer.get_vocab_size()) > sizes.pieces:
+                cause = f"{count} pieces, and its model {sizes.pieces}"
+                raise InputError(f"its tokeniser has {cause}")
+            tokenizer.no_padding()
+            ends = tokenizer.encode("").ids or [sizes.end]
+            weights.require({"eos_token_id": sizes.end}, {"eos_token_id": ends[-1:]})
         return sizes, params, text
 
-    def _has(self, name: str) -> bool:
-        return name in dict(self.stamps)
+    @property
+    def _config(self) -> dict[str, Any]:
+        return read_json(self.folder / CONFIG) | self._own("config")
+
+    @property
+    def _inputs(self) -> pathlib.Path:
+        """The main file of the tokeniser or the image processor."""
+        return self.folder / self.stamps[1][0]
+
+    @functools.cached_property
+    def _pixels(self) -> Pixels:
+        return Pixels.of(read_json(self._inputs), self._config, self._own("images"))
+
+    def _own(self, part: str) -> dict[str, Any]:
+        return json.loads(self.overrides).get(part, {})
+
+    @contextlib.contextmanager
+    def _tensors(self) -> Iterator[weights.Tensor]:
+        import safetensors
+
+        with _blaming(self.name), contextlib.ExitStack() as stack:
+            owners: dict[str, Any] = {}
+            for name, _ in self.stamps:
+                if name.endswith(".safetensors"):
+                    shard = safetensors.safe_open(self.folder / name, "numpy")
+                    stack.enter_context(shard)
+                    owners |= dict.fromkeys(shard.keys(), shard)
+            yield lambda key: owners[key].get_tensor(key) if key in owners else None
 
 
-def find(name: str, revision: str | None = None) -> Checkpoint:
-    """A folder, or else `NAME` or `NAME@REVISION` on the Hub.
+# Gives the files of the tokeniser or the image processor, and the overrides.
+_Reader = Callable[[Source, dict[str, Any]], tuple[list[str], dict[str, Any]]]
 
-    A commit that the Hub's cache holds needs no network.
+
+def find(
+    name: str, revision: str | None = None, overrides: dict[str, Any] | None = None
+) -> Checkpoint:
+    """An encoder: a folder, or else `NAME` or `NAME@REVISION` on the Hub.
+
+    A trained model gives its `overrides`. Without them, they are worked out, and a
+    setting that can't be obeyed is refused.
     """
-    return _found(name, revision, _of_encoder)
+    return _found(name, revision, functools.partial(_of_encoder, overrides))
 
 
 def find_t5(name: str) -> Checkpoint:
     """The same for a T5, which writes text."""
-    return _found(name, None, _of_t5)
+    return _found(name, None, functools.partial(_of_t5, name))
 
 
-def _found(name: str, revision: str | None, needs: _Needed) -> Checkpoint:
+def _found(name: str, revision: str | None, reader: _Reader) -> Checkpoint:
     if not all(map(importlib.util.find_spec, _EXTRA)):
         raise InputError(
             "a pretrained model needs more packages: pip install 'hcjax[pretrained]'"
         )
-    if (folder := pathlib.Path(name).expanduser()).is_dir():
-        return _opened(name, folder.resolve(), None, needs)
-    repository, _, asked = name.partition("@")
-    if folder.exists() or not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", repository):
-        raise InputError(
-            f"--pretrained={name} is no folder, and no name such as"
-            " FacebookAI/roberta-base"
-        )
-    folder = _downloaded(repository, revision or asked or None, needs)
-    return _opened(name, folder, folder.name, needs)
-
-
-def _opened(
-    name: str, folder: pathlib.Path, revision: str | None, needs: _Needed
-) -> Checkpoint:
     with _blaming(name):
-        needed = needs(folder)
-        for lacking in (each for each in needed if not (folder / each).is_file()):
-            raise InputError(f"it has no {lacking}")
-        stamps = tuple((each, (folder / each).stat().st_mtime_ns) for each in needed)
-    return _first_of_equals(Checkpoint(name, folder, revision, stamps))
+        source = sources.source(name, revision)
+        config = read_json(source.folder / source.first(CONFIG))
+        inputs, overrides = reader(source, config)
+        used = [CONFIG, *inputs, *_weights(source)]  # the long download comes last
+        stamps = tuple((n, (source.folder / n).stat().st_mtime_ns) for n in used)
+    text = json.dumps(overrides, sort_keys=True)
+    found = Checkpoint(name, source.folder, source.revision, stamps, text)
+    return _first_of_equals(found)
 
 
-@functools.lru_cache(2)
+@functools.lru_cache(4)
 def _first_of_equals(checkpoint: Checkpoint) -> Checkpoint:
     """It may have read its files already."""
     return checkpoint
 
 
-def _of_t5(folder: pathlib.Path) -> list[str]:
-    if (folder / _CONFIG).is_file():
-        t5.Sizes.of(_json(folder / _CONFIG))
-    return [_CONFIG, _TOKENIZER, _WEIGHTS]
+def _of_encoder(
+    known: dict[str, Any] | None, source: Source, config: dict[str, Any]
+) -> tuple[list[str], dict[str, Any]]:
+    images = weights.reads_images(config)
+    inputs = [source.first(pixels.SETTINGS)] if images else tokenizing.files_of(source)
+    if known is not None:
+        return inputs, known
+    found = {"config": weights.overrides_of(config)}
+    if images:
+        found["images"] = pixels.overrides_of(source.settings(inputs[0]), config)
+    else:
+        found["text"] = tokenizing.overrides_of(source, inputs[0], config)
+    return inputs, {part: own for part, own in found.items() if own}
 
 
-def _of_encoder(folder: pathlib.Path) -> list[str]:
-    if not (folder / _CONFIG).is_file():
-        return [_CONFIG]
-    if weights.architecture(_json(folder / _CONFIG), 0).patch:
-        return [_CONFIG, _PIXELS, _WEIGHTS]
-    older = (folder / _WORD_PIECES[0]).is_file() and not (folder / _TOKENIZER).is_file()
-    return [_CONFIG, *(_WORD_PIECES if older else [_TOKENIZER]), _WEIGHTS]
+def _of_t5(
+    name: str, source: Source, config: dict[str, Any]
+) -> tuple[list[str], dict[str, Any]]:
+    t5.Sizes.of(config)
+    marks = generation.marks(name, source.settings(generation.SETTINGS) or config)
+    whole = source.first(tokenizing.WHOLE)
+    text = tokenizing.overrides_of(source, whole, config)
+    return [whole], {"config": marks, "text": text}
 
 
-def _downloaded(repository: str, revision: str | None, needs: _Needed) -> pathlib.Path:
-    """The folder of one commit in the Hub's cache. The weights come last."""
-    import huggingface_hub
-
-    def fetch(name: str, revision: str | None) -> pathlib.Path:
-        try:
-            path = huggingface_hub.hf_hub_download(repository, name, revision=revision)
-        except (
-            OSError,
-            ValueError,
-            huggingface_hub.errors.EntryNotFoundError,
-        ) as error:
-            pinned = f" --revision={revision}" * bool(revision)
-            raise InputError(
-                f"{repository}: it is no folder, and its {name} is not in the cache and"
-                f" could not be downloaded ({type(error).__name__}). Check the name; or"
-                f" where there is a network run `hf download {repository}{pinned}"
-                " --local-dir=FOLDER`, and pass --pretrained=FOLDER"
-            ) from None
-        return pathlib.Path(path).parent
-
-    folder = fetch(_CONFIG, revision)
-    with _blaming(repository):
-        needed = needs(folder)
-    if _TOKENIZER in needed:
-        try:
-            fetch(_TOKENIZER, folder.name)
-        except InputError as error:
-            try:
-                fetch(_WORD_PIECES[0], folder.name)
-            except InputError:
-                raise error from None
-    for name in needs(folder):
-        fetch(name, folder.name)
-    return folder
-
-
-def _json(path: pathlib.Path) -> dict[str, Any]:
-    return json.loads(files.read_bytes(path))
+def _weights(source: Source) -> list[str]:
+    """One file, or an index and its shards."""
+    if source.first(_WEIGHTS, _INDEX) == _WEIGHTS:
+        return [_WEIGHTS]
+    shards = sorted({*read_json(source.folder / _INDEX)["weight_map"].values()})
+    for name in shards:
+        if pathlib.PurePath(name).name != name or not name.endswith(".safetensors"):
+            raise InputError(f"its {_INDEX} names {name}, which is no shard beside it")
+    return [_INDEX, *map(source.first, shards)]
 
 
 @contextlib.contextmanager

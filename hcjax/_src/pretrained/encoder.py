@@ -5,6 +5,7 @@ import dataclasses
 import functools
 import json
 import logging
+import os
 import pathlib
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +19,7 @@ from rich import console, progress
 from hcjax._src.core.closure import identity
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import Params
-from hcjax._src.pretrained import checkpoint
+from hcjax._src.pretrained import checkpoint, folders
 from hcjax._src.pretrained.frozen import Frozen
 from hcjax._src.pretrained.pieces import Text
 from hcjax._src.pretrained.store import Store
@@ -37,13 +38,14 @@ _SELDOM = 30  # seconds between lines of progress, off a terminal
 @dataclasses.dataclass(frozen=True)
 class Encoder:
     """Attributes:
-    name: as the user gave it.
-    source: its name on the Hub, or its folder's whole path.
+    name: as the user gave it, less any directories outside the working one.
+    source: the same. In an older model it may be a folder's whole path.
     revision: the Hub's commit, if it is from there.
     digest: of its files.
     layers: the first and the last of those whose states are averaged.
     means, scales: `[D]`, which standardise them.
     tuned: for each parameter, the `rows` that tuning changed and their `values`.
+    overrides: those of its `Checkpoint`, under which the model was trained.
     """
 
     name: str
@@ -54,6 +56,7 @@ class Encoder:
     means: np.ndarray
     scales: np.ndarray
     tuned: Params = None
+    overrides: dict[str, Any] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def fit(
@@ -85,15 +88,17 @@ class Encoder:
         )
         spreads = rows.std(axis=0)
         scales = np.maximum(spreads, spreads.mean() / 10 or 1)
-        source = name if found.revision else str(found.folder)
+        if not found.revision:
+            folders.note(found.digest, found.folder)
         return cls(
-            name,
-            source,
+            _shortened(name),
+            _shortened(name),
             found.revision,
             found.digest,
             layers,
             rows.mean(axis=0),
             scales,
+            overrides=json.loads(found.overrides),
         )
 
     @property
@@ -132,23 +137,62 @@ class Encoder:
         return Frozen(self.found(name), self.layers[0], self.layers[1], self.patch)
 
     def found(self, name: str | None) -> checkpoint.Checkpoint:
-        """Its files, which are now under any other `name`."""
-        name = name or self.name
-        moved = name != self.name or pathlib.Path(name).is_dir()
-        if not (moved or self.revision or pathlib.Path(self.source).is_dir()):
-            raise InputError(
-                f"the model's encoder was in {self.source}, which is gone; name its"
-                " folder with --pretrained"
-            )
-        found = checkpoint.find(name if moved else self.source, self.revision)
+        """Its files: under any other `name`, or else where they are known to be.
+
+        A bare name that is no folder is what a model file keeps of a folder's path,
+        so the Hub is never asked for it.
+        """
+        name, own = name or self.name, (self.name, _shortened(self.name))
+        bare = pathlib.PurePath(name).name == name
+        if name not in own and _is_folder(name):
+            return self._checked(name)
+        if _shortened(name) not in own and not bare:
+            return self._checked(name)
+        fault = InputError(
+            f"the model's encoder was in a folder {self.source}, which is gone or on"
+            " another machine; name its folder with --pretrained"
+        )
+        known = [*map(str, folders.noted(self.digest)), self.source, name]
+        for folder in filter(_is_folder, known):
+            try:
+                return self._checked(folder)
+            except InputError as error:
+                fault = error
+        if self.revision:
+            return self._checked(self.source)
+        raise fault
+
+    def without_path(self, name: str | None) -> Self:
+        """As a new model keeps it, once it is `found`, and its folder noted."""
+        self.found(name)
+        if self.revision:
+            return self
+        short = _shortened(name or self.name)
+        return dataclasses.replace(self, name=short, source=short)
+
+    def _checked(self, name: str) -> checkpoint.Checkpoint:
+        found = checkpoint.find(name, self.revision, self.overrides)
         if found.digest != self.digest:
-            own = self.source + f" at revision {self.revision}" * bool(self.revision)
+            at = f" at revision {self.revision}" if self.revision else ""
             raise InputError(
                 f"{found.name} has other weights, settings or pieces than this model"
-                f" was trained with, which were those of {own}; name a copy of them"
-                " with --pretrained"
+                f" was trained with, which were those of {self.source}{at}; name a copy"
+                " of them with --pretrained"
             )
+        if not found.revision:
+            folders.note(self.digest, found.folder)
         return found
+
+
+def _shortened(name: str) -> str:
+    """Of a path that starts outside the working directory, the last component."""
+    path = pathlib.PurePath(name)
+    return path.name if path.is_absolute() or name.startswith(("~", "..")) else name
+
+
+def _is_folder(name: str) -> bool:
+    """False too where it may not be entered, as another user's may not."""
+    return os.path.isdir(os.path.expanduser(name))  # noqa: PTH111, PTH112
 
 
 def _patched(tuned: Params, params: Params) -> Params:
@@ -168,7 +212,7 @@ def _outputs(
     """
     shared = frozen.patch is identity
     found, sizes = frozen.checkpoint, frozen.checkpoint.sizes
-    store = Store(f"{found.digest}-{frozen.first}-{frozen.last}-{_VERSION}")
+    store = Store(f"{found.key}-{frozen.first}-{frozen.last}-{_VERSION}")
     encode = frozen.patches if sizes.patch else frozen.words
     with _progress(found.name, len(examples)) as show:
         done = 0
