@@ -124,6 +124,12 @@ def test_without_a_home_a_private_temporary_folder_serves(run, home, caplog):
     assert caches.folder("any").stat().st_mode & 0o777 == 0o700
 
 
+def test_a_read_only_folder_stays_so(tmp_path):
+    (tmp_path / "own").mkdir(0o500)
+    caches.FileCache(tmp_path / "own", BOUND).put("key", b"value")
+    assert (tmp_path / "own").stat().st_mode & 0o777 == 0o500
+
+
 def test_the_unchecked_store_of_an_earlier_version_is_removed(home):
     (old := caches.folder("encoded") / "0123-1-2-1.sqlite").touch()
     store.Store("a").put({b"key": b"value"})

@@ -44,7 +44,8 @@ def temporary(name: str) -> pathlib.Path:
 
 def _private(path: pathlib.Path) -> pathlib.Path:
     path.mkdir(0o700, parents=True, exist_ok=True)
-    path.chmod(0o700)  # it may have been there, and open
+    if (mode := path.stat().st_mode) & 0o077:  # it was there, and open
+        path.chmod(mode & 0o700)
     return path
 
 
