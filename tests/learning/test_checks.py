@@ -28,6 +28,19 @@ def test_the_sequence_task_and_its_spaces_pass(settings, space):
     hcjax.check_space(space(task, toys.random_policy(x, 3)), x, steps=2)
 
 
+def test_training_refuses_a_slot_past_the_horizon():
+    task = dataclasses.replace(TASK, slot=lambda x, state: state[0] + 1)
+    recipe = hcjax.Recipe(task=task, policy=hcjax.Learner(toys.SortingPolicy()))
+    with pytest.raises(ValueError, match="at step 3 the slot is 4"):
+        recipe.train(jax.random.key(0), toys.sorting_data(4, 0))
+
+
+def test_a_loss_may_be_below_zero():
+    hcjax.check_task(
+        dataclasses.replace(TASK, loss=lambda *a: TASK.loss(*a) - 9), X, GOLD
+    )
+
+
 def test_a_task_that_is_not_a_chain_passes():
     hcjax.check_task(TASK, X, GOLD)
     hcjax.check_space(hcjax.lds(TASK, POLICY, width=3), X)
@@ -60,7 +73,7 @@ def asking(reference=lambda gold: gold[0], allowed=(True,) * 4, times=1):
             "float32",
         ),
         ({"loss": lambda x, y, gold: y != gold}, "scalar"),
-        ({"loss": lambda x, y, gold: -1.0}, "0 or more"),
+        ({"loss": lambda x, y, gold: jnp.nan}, "finite"),
         ({"slot": lambda x, state: state[0] + 1}, "slot is 4"),
         ({"done": lambda x, state: state[0] > 9}, "not done"),
         ({"chain": lambda x, t, previous: TASK.init(x)}, "another question"),

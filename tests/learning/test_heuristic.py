@@ -144,3 +144,31 @@ def test_dagger_learns_to_recover_where_exact_imitation_cannot():
         assert seven < 0
         preferences.append(five < 0)
     assert preferences == [False, True]
+
+
+@pytest.mark.parametrize(
+    "guide", [None, toys.by_node({2: -1})], ids=["oracle", "dagger"]
+)
+def test_a_constant_in_the_loss_changes_nothing_that_h_and_c_learn(guide):
+    losses, space = toys.by_node(LOSSES), toys.graph_space(TREE)
+
+    def taught(constant):
+        def loss(x, y, gold):
+            return losses(x, y) + constant
+
+        heuristic = hcjax.Scorer(guide) if guide else hcjax.oracle(loss, 0)
+        settings = {"space": space, "heuristic": heuristic, "strategy": hcjax.greedy(3)}
+        examples = hcjax.ranking_examples(0, 0, loss=loss, **settings)
+
+        def gradient(objective):
+            table = np.zeros(64, "f")
+            return jax.grad(
+                lambda w: objective(hcjax.Scorer(lambda x, y: w[y]), 0, examples)
+            )(table)
+
+        return gradient(hcjax.heuristic_loss), gradient(hcjax.cost_loss)
+
+    constants = np.float32([0, -1, -100, 100_000])
+    for gradients in jax.jit(jax.vmap(taught))(constants):
+        assert np.count_nonzero(gradients[0]) >= 6
+        np.testing.assert_allclose(gradients, [gradients[0]] * 4, atol=1e-6)

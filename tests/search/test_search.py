@@ -112,3 +112,12 @@ def test_the_cost_sees_only_the_heuristic_s_shortlist(shortlist, answer):
         strategy=hcjax.greedy(1, shortlist=shortlist),
     )
     assert result.output == answer
+
+
+def test_a_cost_of_nan_is_the_worst():
+    cost = hcjax.Scorer(toys.by_node({1: np.nan, 2: np.nan, 3: 5, 4: 7}))
+    settings = {"space": toys.graph_space({1: [2, 3, 4]}), "strategy": hcjax.greedy(1)}
+    found = search(0, heuristic=cost, cost=cost, **settings)
+    assert (found.output, found.cost) == (3, 5)
+    listed = hcjax.n_best(0, 3, heuristic=cost, cost=cost, **settings)
+    assert listed.costs.tolist() == [5, 7, np.inf] and listed.margins == 2

@@ -42,15 +42,16 @@ class Findings(NamedTuple):
 
     @property
     def weakest(self) -> str | None:
-        """The part that adds the most, unless the loss rounds to 0.00."""
+        """The part that adds the most, unless each part's loss rounds to 0.00."""
         shares = self.shares
-        return max(shares, key=shares.__getitem__) if self.roles["HC"] > 5e-3 else None
+        weakest = max(shares, key=shares.__getitem__)
+        return weakest if shares[weakest] > 5e-3 else None
 
     @property
     def advice(self) -> str:
         """What to do."""
         if self.weakest is None:
-            return "There is no loss on this data, and so nothing to improve."
+            return "H and C add no loss on this data, and the space has none above 0."
         return f"Improve the {self.weakest}: {_ADVICE[self.weakest]}."
 
 

@@ -9,9 +9,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from hcjax._src.core.errors import InputError
 from hcjax._src.core.factors import Factor, total
 from hcjax._src.core.space import Candidates, Node, Space, SumsFactors, take
-from hcjax._src.core.task import Decision, Task, act, describe, observe, transition
+from hcjax._src.core.task import Decision, Task, act, describe, observe, run, transition
 from hcjax._src.core.types import (
     NONE,
     Array,
@@ -61,6 +62,34 @@ def check_task(task: Task, x: Input, gold: GoldOutput, *, runs: int = 3) -> None
     rng, game = np.random.default_rng(0), _Game(task, x, gold)
     for _ in range(runs):
         _play(game, start, rng)
+
+
+def check_slots(task: Task, inputs: Input) -> None:
+    """The check of `slot` alone, on a batch. LDS would drop a bad one in silence."""
+    if task.slot is None:
+        return
+    for slots in np.asarray(_slots(task, inputs)):
+        for t in np.flatnonzero((slots < 0) | (slots >= len(slots))):
+            _check_slot(t, slots[t], len(slots))
+
+
+@jax.jit
+def _slots(task: Task, inputs: Input) -> Array:
+    """`[N, T]`, where each step takes its first allowed action; 0 if it has none."""
+
+    def choose(t: Array, state: State, decision: Decision) -> tuple[Array, Array]:
+        action = act(jnp.zeros(decision.allowed.shape), decision.allowed)
+        assert decision.slot is not None
+        return action, jnp.where(action == NONE, 0, decision.slot)
+
+    return jax.vmap(lambda x: run(task, x, choose)[1])(inputs)
+
+
+def _check_slot(t: int, slot: Array, horizon: int) -> None:
+    _need(
+        0 <= slot < horizon,
+        f"at step {t} the slot is {slot}, not from 0 to below the horizon, {horizon}",
+    )
 
 
 class _Question(NamedTuple):
@@ -116,11 +145,7 @@ def _play(game: _Game, state: State, rng: np.random.Generator) -> None:
         decision = jax.device_get(game.ask(state))
         allowed = np.flatnonzero(decision.allowed)
         if len(allowed) and decision.slot is not None:
-            _need(
-                0 <= decision.slot < horizon,
-                f"at step {t} the slot is {decision.slot}, not from 0 to below the"
-                f" horizon, {horizon}",
-            )
+            _check_slot(t, decision.slot, horizon)
         if len(allowed) and decision.costs is not None:
             _need(
                 np.isfinite(decision.costs[allowed]).all(),
@@ -140,8 +165,9 @@ def _play(game: _Game, state: State, rng: np.random.Generator) -> None:
         actions.append(rng.choice(allowed) if len(allowed) else NONE)
         state = game.move(state, jnp.int32(actions[-1]))
 
+    stuck = task.dead_end is not None and task.dead_end(x, state)
     _need(
-        task.done is None or task.done(x, state),
+        task.done is None or task.done(x, state) or stuck,
         f"the task is not done after its horizon of {horizon} steps",
     )
     _need(
@@ -149,7 +175,7 @@ def _play(game: _Game, state: State, rng: np.random.Generator) -> None:
         "a task that has `chain` must output its actions",
     )
     loss = game.loss(state)
-    _need(0 <= loss < np.inf, f"the loss must be finite and 0 or more, not {loss}")
+    _need(np.isfinite(loss), f"the loss must be finite, not {loss}")
 
 
 def _check_closed_form(game: _Game, state: State, t: int, actions: np.ndarray) -> None:
@@ -262,7 +288,7 @@ def _running(name: str) -> Iterator[None]:
 
 def _need(condition: object, message: str) -> None:
     if not condition:
-        raise ValueError(message)
+        raise InputError(message)
 
 
 def _same_shapes(before: Any, after: Any, message: str) -> None:

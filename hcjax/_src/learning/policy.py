@@ -16,6 +16,7 @@ from hcjax._src.core.task import Decision, Task, attach, observe
 from hcjax._src.core.types import Array, Example, Input, Params
 from hcjax._src.learning.algorithms import BEAM_UPDATES, Algorithm
 from hcjax._src.learning.beams import beam_loss
+from hcjax._src.learning.checks import check_slots
 from hcjax._src.learning.episode import Episode, reference_costs
 from hcjax._src.learning.policy_steps import policy_examples, policy_loss
 from hcjax._src.learning.roll_outs import PolicyExamples, roll_in_and_out
@@ -27,6 +28,7 @@ from hcjax._src.training.learner import Learner, check_learner
 from hcjax._src.training.rank_losses import RankLoss
 
 _RECURRENT = Algorithm()
+_CHECKED = 8  # examples of each shape
 
 _Seeded = tuple[Array, Example]
 _Stored = tuple[Input, PolicyExamples]  # one of each, or a bucket
@@ -62,6 +64,9 @@ def learn_policy(
     draw = Draws(key, data) if is_fresh(data) else None
     data = batches.merge(data) if draw is None else draw.first
     start = initial_policy(key, task, batches.first(data)[0], learner.module)
+    for bucket in batches.buckets(data):
+        some = take(bucket[0], np.arange(_CHECKED) % batches.size(bucket))
+        check_slots(task, batches.gathered(some))
 
     def validate(params: Params) -> float:
         policy = bind(learner.module, params)

@@ -13,13 +13,13 @@ import numpy as np
 from hcjax._src.core.meshes import auto_sharded
 from hcjax._src.core.modules import oracle
 from hcjax._src.core.scorer import Scorer
-from hcjax._src.core.space import Space
+from hcjax._src.core.space import Space, take
 from hcjax._src.core.types import Array, GoldOutput, Input, Loss, Output, importance_of
 from hcjax._src.search.search import Pool, Step, search
 from hcjax._src.search.strategies import Strategy
-from hcjax._src.training.rank_losses import RankLoss, least, relax, softmax_loss
+from hcjax._src.training.rank_losses import RankLoss, least, relax, softmax_loss, ties
 
-_ZERO = 1e-5  # what rounding may leave of a loss that was summed by differences
+_ROUNDING = 1e-5  # of a loss that was summed by differences
 
 
 class RankedStep(NamedTuple):
@@ -30,7 +30,7 @@ class RankedStep(NamedTuple):
         losses: `[P]`, the true losses.
         ranks: `[P]`, the place that the loss gives each output on the open list, or the
             list's length if it prunes it.
-        searching: False once an earlier step has found an output of no loss.
+        searching: False once search stands on the best output that it ever meets.
     """
 
     pool: Pool
@@ -82,12 +82,13 @@ def ranking_examples(
     x, gold = jax.tree.map(jnp.asarray, (x, gold))
     truth = oracle(loss, gold)
 
-    def record(step: Step) -> tuple[Pool, Array, Array]:
+    def record(step: Step) -> tuple[Pool, Array, Array, Array]:
         losses = step.pool.score(truth, x)
         kept, exist = strategy.prune(losses, step.keys, step.pool.valid)
         same = exist[:, None] & (step.keys[kept, None] == step.keys)
         ranks = jnp.where(same, jnp.arange(strategy.keep)[:, None], strategy.keep)
-        return step.pool, losses, ranks.min(0).astype(np.min_scalar_type(strategy.keep))
+        ranks = ranks.min(0).astype(np.min_scalar_type(strategy.keep))
+        return step.pool, losses, ranks, loss(x, take(step.expanded, 0), gold)
 
     # The answer goes unused, so the compiler drops the cost.
     found = search(
@@ -98,10 +99,11 @@ def ranking_examples(
         strategy=strategy,
         record=record,
     )
-    initial, (pools, losses, ranks) = found.initial, found.records
+    initial, (pools, losses, ranks, expanded) = found.initial, found.records
     initial_loss, weight = loss(x, initial, gold), jnp.float32(importance_of(gold))
-    lowest = losses.min(axis=1, where=pools.valid, initial=jnp.inf)
-    searching = jax.lax.cummin(jnp.append(initial_loss, lowest))[:-1] > _ZERO
+    # The target is the least loss that was met, since a loss may have any floor.
+    target = losses.min(where=pools.valid, initial=jnp.inf) + _ROUNDING
+    searching = ~ties(jax.lax.cummin(jnp.float32(expanded)), target)
     steps = RankedStep(pools, losses, ranks, searching)
     examples = RankingExamples(initial, initial_loss, weight, steps, strategy)
     return jax.lax.stop_gradient(examples)

@@ -126,7 +126,8 @@ def _lists(
     )
     least = jnp.sort(jnp.append(leads, jnp.full(strategy.steps, jnp.inf)))
     real = (costs < jnp.inf)[:, None]
-    scores, stakes = jnp.where(real, scores, 0), jnp.where(real, stakes, 0)
+    scores = jnp.where(real, scores, 0)
+    stakes = jnp.where(real.at[0].set(True), stakes, 0)  # the policy's, at any cost
     return Lists._make((scores, costs, stakes, least[: strategy.steps]))
 
 

@@ -116,6 +116,11 @@ def _nothing(step: Step) -> None:
     return None
 
 
+def _nan_last(costs: Array) -> Array:
+    """No cost compares below NaN, so that would be an answer that nothing beats."""
+    return jnp.where(jnp.isnan(costs), jnp.inf, costs)
+
+
 @meshes.auto_sharded
 def search(
     x: Input,
@@ -134,7 +139,7 @@ def search(
         x: the input.
         space: the initial output and the successor function.
         heuristic: H, which ranks the nodes to expand and to keep.
-        cost: C, which picks the answer.
+        cost: C, which picks the answer. NaN counts as infinite.
         strategy: from `greedy`, `beam` or `best_first`. It holds the time bound.
         accept: whether an output may be the answer. Search passes through the others.
         record: chooses what to keep of each step.
@@ -176,9 +181,8 @@ def search(
         # Update the answer.
         if accept is not None:
             valid &= pool.score(Scorer(accept), x) > 0
-        costs = jnp.where(
-            valid, scores if once else pool.score(cost, for_cost), jnp.inf
-        )
+        costs = scores if once else pool.score(cost, for_cost)
+        costs = jnp.where(valid, _nan_last(costs), jnp.inf)
         if incumbent is not None:
             late = (t >= incumbent.budget) & (memory.cost < jnp.inf)
             costs = jnp.where(late, jnp.maximum(costs, memory.cost), costs)
@@ -197,7 +201,7 @@ def search(
         initial = jax.tree.map(
             lambda a, b: jnp.asarray(b, a.dtype), initial, incumbent.output
         )
-    first = jnp.float32(cost.score(for_cost, initial))
+    first = _nan_last(jnp.float32(cost.score(for_cost, initial)))
     if accept is not None:
         first = jnp.where(accept(x, initial), first, jnp.inf)
     memory = _Memory(

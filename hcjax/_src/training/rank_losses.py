@@ -59,9 +59,13 @@ def risk_loss(
 
 
 def least(losses: Array, valid: Array) -> Array:
-    """The valid candidates of least loss. Equal sums may differ in their last bits."""
-    lowest = jnp.where(valid, losses, jnp.inf).min()
-    return valid & (losses <= lowest + 1e-5 * jnp.abs(lowest))
+    """The valid candidates of least loss."""
+    return valid & ties(losses, jnp.where(valid, losses, jnp.inf).min())
+
+
+def ties(losses: Array, lowest: Array) -> Array:
+    """Which are no worse than `lowest`. Equal sums may differ in their last bits."""
+    return losses <= lowest + 1e-6 * jnp.abs(lowest)
 
 
 def relax(scores: Array, better: Array) -> Array:

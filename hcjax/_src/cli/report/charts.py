@@ -11,7 +11,7 @@ _GREY, _BLUE, _AMBER = "#b9c0ca", "#5b8fd6", "#f0b254"
 
 def decomposition(start: float, generation: float, selection: float) -> Markup:
     """A bar for the loss before search, and one for the two parts after it."""
-    unit = 420 / (max(start, generation + selection) or 1)
+    unit = 420 / (max(start, max(generation, 0) + selection) or 1)
 
     def bar(y: int, name: str, text: str, *parts: tuple[float, str]) -> list[Markup]:
         x, made = 110.0, [tag("text", name, x=0, y=y + 19)]
@@ -32,15 +32,19 @@ def decomposition(start: float, generation: float, selection: float) -> Markup:
 
 def anytime(losses: Sequence[float]) -> Markup:
     """The loss against the steps of search."""
-    steps, quarter = len(losses) - 1, (max(losses) or 1.0) / 4
+    steps, low = len(losses) - 1, min(*losses, 0)
+    quarter = (max(losses) - low or 1.0) / 4
     unit = 10 ** np.floor(np.log10(quarter))
-    top = 4 * unit * np.ceil(quarter / unit)  # so that the ticks are round
-    xs, ys = np.linspace(60, 560, steps + 1), 210 - 200 * np.array(losses) / top
+    low = unit * np.floor(low / unit)  # so that the ticks are round
+    height = 4 * unit * np.ceil(((max(losses) - low) / 4 or quarter) / unit)
+    xs = np.linspace(60, 560, steps + 1)
+    ys = 210 - 200 * (np.array(losses) - low) / height
     made = []
     for share in np.linspace(0, 1, 5):
         y = 210 - 200 * share
         made.append(tag("line", x1=60, x2=560, y1=y, y2=y, stroke="#e2e6eb"))
-        made.append(tag("text", f"{share * top:.3g}", x=52, y=y + 4, text_anchor="end"))
+        tick = f"{low + share * height:.3g}"
+        made.append(tag("text", tick, x=52, y=y + 4, text_anchor="end"))
     for step in range(0, steps + 1, -(-steps // 12)):
         made.append(tag("text", step, x=xs[step], y=230, text_anchor="middle"))
     points = " ".join(f"{x:.1f},{y:.1f}" for x, y in zip(xs, ys, strict=True))
