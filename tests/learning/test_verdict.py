@@ -17,13 +17,6 @@ def searches(size, seed, skill):
     return Lists(np.stack([own, other], axis=2), own, losses, own[:, 1:2] - own[:, :1])
 
 
-def test_an_opinion_of_noise_is_seldom_trusted_on_a_few_dozen_examples():
-    trusted = [
-        verdict.judge([searches(36, seed, 0)])["doubt"] > 0 for seed in range(80)
-    ]
-    assert np.mean(trusted) < 0.2
-
-
 def test_a_good_opinion_is_trusted_on_as_few():
     for seed in range(5):
         found = verdict.judge([searches(36, seed, 2)])
@@ -39,13 +32,31 @@ def test_a_gain_on_one_example_is_not_sure():
     assert found["doubt"] == 0 and "no sure gain" in verdict.summary(found)
 
 
-def test_a_small_gain_is_enough_if_the_opinion_surely_knows_something():
-    lists = searches(400, 0, 2)
-    lists.losses[1:, 0], lists.scores[1:, 0] = 0, -9  # only one answer can change
-    lists.losses[0, 0], lists.scores[0, 0, 1] = 5, 9
-    lists = lists._replace(leads=lists.leads.repeat(2, axis=1))  # two steps of two
-    assert np.count_nonzero(lists.gains(verdict.fit_weights([lists]))) == 1
-    assert verdict.judge([lists])["doubt"] > 0
+def knowing(size, seed):
+    """The opinion surely knows the bad outputs, but not which good one is better."""
+    rng = np.random.default_rng(seed)
+    bad = np.pad(4 * rng.integers(2, size=(size, 4)), ((0, 0), (1, 0)))
+    losses = np.float32(bad + rng.integers(3, size=bad.shape))
+    own = np.sort(rng.random(bad.shape), axis=1)
+    other = bad + 0.5 * rng.normal(size=bad.shape)
+    return Lists(np.stack([own, other], axis=2), own, losses, own[:, 1:2] - own[:, :1])
+
+
+@pytest.mark.parametrize(
+    "make", [knowing, lambda *a: searches(*a, 0)], ids=["knowing", "noise"]
+)
+def test_with_no_gain_to_be_had_about_one_run_in_ten_passes(make):
+    passed = [verdict.judge([make(100, seed)])["doubt"] > 0 for seed in range(100)]
+    assert np.mean(passed) <= 0.15
+
+
+def test_a_constant_in_the_loss_changes_no_verdict():
+    lists = searches(100, 0, 2)
+    found, moved = (
+        verdict.judge([lists._replace(losses=lists.losses + c)]) for c in (0, -50)
+    )
+    assert found["doubt"] == moved["doubt"] > 0
+    np.testing.assert_allclose(found["weights"], moved["weights"])
 
 
 def test_contests_equal_a_plain_loop():

@@ -34,6 +34,8 @@ def modules(
             _fold(recipe, _policy(recipe, key, rest, dev) if rest else policy, part)
             for rest, part in parts
         ]
+        # A C that was stopped at its best on `dev` would pass the check there by luck.
+        stops = dev is not None and recipe.opinions is None
         params |= learn_rankers(
             keys,
             folds,
@@ -44,7 +46,7 @@ def modules(
             dagger_rounds=recipe.dagger_rounds,
             relaxed=recipe.relaxed,
             oracle_heuristic=recipe.oracle_heuristic,
-            dev=[] if dev is None else [_fold(recipe, policy, dev)],
+            dev=[_fold(recipe, policy, dev)] if stops else [],
         )
     if isinstance(recipe.opinions, Panel):
         params |= recipe.opinions.train(opinion_key, data, dev)

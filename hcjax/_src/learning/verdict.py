@@ -13,7 +13,7 @@ ALWAYS = 1e30  # a doubt that every decision with a choice is under
 
 _PENALTY = 0.1  # on the squared weights of scores that have a spread of 1
 _FOLDS = 4
-_SURE, _VERY_SURE = 1.28, 2.33  # standard errors: chance gives so many in 10%; in 1%
+_SURE = 1.28  # standard errors: chance gives so many one time in ten
 _SPARED = 0.03  # of the gain, or of the loss that is left, for fewer steps
 
 
@@ -78,12 +78,6 @@ class Lists(NamedTuple):
         gaps = (self.scores - self.scores[rows, rivals])[real]
         return gaps * np.sign(stakes[real, None]), abs(stakes[real]), real.nonzero()[0]
 
-    def misfits(self, weights: np.ndarray) -> np.ndarray:
-        """`[N]`, the logistic loss of these weights on each example's contests."""
-        gaps, stakes, examples = self.contests()
-        losses = stakes * np.logaddexp(0, -gaps @ weights)
-        return np.bincount(examples, losses, len(self.costs))
-
     @property
     def width(self) -> int:
         """L."""
@@ -125,22 +119,15 @@ def fit_weights(rounds: Sequence[Lists]) -> np.ndarray:
 def judge(rounds: Sequence[Lists]) -> Verdict:
     """From searches of the same examples, of which the last had the best weights.
 
-    Search is used if its cross-validated gain is sure. Few answers change, so that is a
-    weak test. Any gain will do if the opinions surely foretell the contests better than
-    the policy does alone, which every example has a say in.
+    Search is used only if its cross-validated gain is sure.
     """
     last, weights = rounds[-1], fit_weights(rounds)
-    gains, insights = np.zeros((2, len(last.costs)))
-    folds, own = np.arange(len(last.costs)) % _FOLDS, np.eye(len(weights))[0]
+    gains, folds = np.zeros(len(last.costs)), np.arange(len(last.costs)) % _FOLDS
     for fold in np.unique(folds):
         seen, held = [r.take(folds != fold) for r in rounds], last.take(folds == fold)
-        every = fit_weights(seen)
-        alone = fit_weights([each._replace(scores=each.scores * own) for each in seen])
-        gains[folds == fold] = held.gains(every)
-        insights[folds == fold] = held.misfits(alone) - held.misfits(every)
+        gains[folds == fold] = held.gains(fit_weights(seen))
     before = last.losses[:, 0].sum(dtype=float)
-    pays = _passes(gains, 0 if _passes(insights, _VERY_SURE) else _SURE)
-    doubt = _least_doubt(last, weights) if pays else 0.0
+    doubt = _least_doubt(last, weights) if _is_sure(gains) else 0.0
     steps = (last.leads < doubt).sum(axis=1)
     budgets = [np.mean(steps > 0), steps.mean()]
     return _verdict(weights, doubt, [before, before - gains.sum()], budgets)
@@ -155,14 +142,14 @@ def summary(verdict: Verdict) -> str:
     if not verdict["doubt"]:
         return f"{losses}. That is no sure gain, so the policy answers, at its speed"
     return (
-        f"{losses}, which is {1 - after / before:.1%} less. Search skips"
-        f" {1 - share:.0%} of those examples, and takes {steps:.1f} steps on average"
+        f"{losses}. Search skips {1 - share:.0%} of those examples, and takes"
+        f" {steps:.1f} steps on average"
     )
 
 
-def _passes(gains: np.ndarray, errors: float) -> bool:
+def _is_sure(gains: np.ndarray) -> bool:
     """A sign test: by chance, each gain would as likely have been a harm."""
-    return bool(gains.sum() > errors * np.linalg.norm(gains))
+    return bool(gains.sum() > _SURE * np.linalg.norm(gains))
 
 
 def _verdict(*values: ArrayLike) -> Verdict:
@@ -172,10 +159,13 @@ def _verdict(*values: ArrayLike) -> Verdict:
 
 def _least_doubt(lists: Lists, weights: np.ndarray) -> float:
     """The least that keeps nearly all the fall in cost, which is steadier than gain."""
+    if (lists.costs[:, 0] == np.inf).any():  # C rules out some answers of the policy
+        return ALWAYS
     leads = lists.leads[lists.leads < ALWAYS]
     doubts = [*np.quantile(leads, np.arange(1, 20) / 20), ALWAYS]
     costs = (lists.weighed(weights, doubt) for doubt in doubts)
     falls = np.array([(each[:, 0] - each.min(axis=1)).sum() for each in costs])
     gain = max(lists.gains(weights).sum(), 1e-6)
-    spared = _SPARED * np.clip(lists.losses[:, 0].sum() / gain - 1, 0, 1)
+    floor = lists.losses[lists.costs < np.inf].min()  # which need not be 0
+    spared = _SPARED * np.clip((lists.losses[:, 0] - floor).sum() / gain - 1, 0, 1)
     return float(doubts[(falls >= (1 - spared) * falls[-1]).argmax()])
