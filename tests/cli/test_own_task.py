@@ -256,3 +256,9 @@ def test_changed_code_gets_a_message_and_a_dict_keeps_its_order(
     ]:
         monkeypatch.setattr(kind, name, value)
         assert message in run(*command, status=2).err
+
+
+def test_training_checks_a_user_s_task(words, run, tmp_path):
+    broken = COUNTING.replace("step=step,", "step=step, done=lambda x, y: y > 5,")
+    (tmp_path / "own_broken.py").write_text(broken)
+    assert "not done after" in run(*words, "--task=own_broken:Words", status=2).err

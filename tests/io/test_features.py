@@ -3,6 +3,7 @@ import unicodedata
 
 import numpy as np
 
+from hcjax._src.io import features
 from hcjax._src.io.corpus import Corpus
 from hcjax._src.io.features import Featurizer, templates
 
@@ -80,10 +81,14 @@ def test_hashes_never_change():
     assert hashes.tolist() == [4680597, 5314148, 5922529, 12130756, 15474586]
 
 
-def test_a_lexicon_changes_no_row():
+def test_remembered_words_change_no_row(monkeypatch):
     words = ["Ann", "met", "a", "", "Zoe\u0308", "new\nline", "Ann", "42"]
-    corpus = Corpus(np.array([3, 1, 4]), [None] * 8, {"word": words})
-    featurizer = Featurizer.fit(corpus, templates(corpus, None, None, None))
-    for known in ([], ["met", "other", "Zoë"], [*dict.fromkeys(words)]):
-        lexicons = {"word": featurizer.lexicon("word", known)}
-        np.testing.assert_equal(featurizer(corpus, lexicons), featurizer(corpus))
+    whole = Corpus(np.array([3, 1, 4]), [None] * 8, {"word": words})
+    featurizer = Featurizer.fit(whole, templates(whole, None, None, None))
+    monkeypatch.setattr(features, "_REMEMBERED", 0)
+    wanted = featurizer(whole)
+    monkeypatch.setattr(features, "_REMEMBERED", 8)
+    for known in (["met", "other", "Zoë"], words, [*"uvwxyz"]):
+        featurizer(corpus(known))
+        np.testing.assert_equal(featurizer(whole), wanted)
+        assert len(featurizer._memory["word"]) <= 2 * 8 + 1

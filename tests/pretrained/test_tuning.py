@@ -157,3 +157,18 @@ def test_an_encoder_of_images_is_tuned(tiny):
     model = hcjax.Estimator("grid", pretrained=tiny("vit")[0], **flags)
     X = (200 * y).astype("u1")
     assert model.fit(X, y).score(X, y) == 1
+
+
+def test_search_is_checked_on_data_that_tuning_never_saw(tiny, monkeypatch):
+    class Stop(Exception):
+        pass
+
+    def stop(prepared, *_):
+        tuned, checked = ({*data.corpus.fields["word"]} for data in prepared.source)
+        raise Stop(len(tuned), len(checked), len(tuned | checked))
+
+    monkeypatch.setattr(training.Prepared, "_finetune", stop)
+    X = [[f"w{i}"] for i in range(20)]
+    tagger = hcjax.Tagger(pretrained=str(tiny("bert")[0]), finetune=True)
+    with pytest.raises(Stop, match="16, 4, 20"):
+        tagger.fit(X, [["x"], ["y"]] * 10)

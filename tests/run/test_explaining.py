@@ -54,7 +54,6 @@ def test_the_features_of_words_are_named_as_in_sklearn_crfsuite(capsys):
 @pytest.mark.parametrize(
     ("folder", "cause"),
     [
-        ("1/sequence", "train it again"),
         ("1/bilstm", "linear"),
         ("2/parse", "sequences"),
     ],
@@ -82,3 +81,30 @@ def test_the_opinions_gains_sum_to_the_fall_in_cost(task, tmp_path, capsys):
     model.save(tmp_path / "model")
     assert not main(["explain", f"--model={tmp_path}/model", f"--input={path}"])
     assert capsys.readouterr().out.count("search overruled") == len(overruled)
+
+
+def test_a_saved_model_names_its_features_from_data_or_from_kept_words(
+    tmp_path, capsys
+):
+    tagger = hcjax.Tagger(algorithm="recurrent", l2=10.0).fit(X, Y)
+    tagger.save(tmp_path / "model")
+    loaded = hcjax.Tagger.load(tmp_path / "model")
+    assert {name for name, _ in loaded.state_features_} == {
+        "bias",
+        "#1",
+        "#2",
+        "#3",
+        "#4",
+    }
+    assert loaded.state_features(X) == tagger.state_features_
+
+    tagger.set_params(keep_words=True).fit(X, Y).save(tmp_path / "model")
+    assert (
+        hcjax.Tagger.load(tmp_path / "model").state_features_ == tagger.state_features_
+    )
+
+    folder = HERE / "1/sequence"  # it has only hashes too
+    assert not main(["explain", f"--model={folder}"])
+    assert "--words=FILE" in capsys.readouterr().err
+    assert not main(["explain", f"--model={folder}", f"--words={folder}/input"])
+    assert "word.shape:Xx" in capsys.readouterr().out

@@ -66,8 +66,9 @@ def _fresh(reader: Problem, splits: Splits, path: str | None) -> tuple[Predictor
     data.check_labelled()
     if dev is None and not path:
         data, dev = training.part(data, -(-len(data) // 5), reader.settings.seed)
+    data, held_out = training.hold_out(data, reader.settings)
     problem = training.fitted(reader, data)
     problem.check(data, "train")
     dev = labelled(problem, path) if path else dev
     with display.training() as report:
-        return training.Prepared.of(problem, data).train(report), dev
+        return training.Prepared.of(problem, data, held_out).train(report), dev

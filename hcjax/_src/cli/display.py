@@ -1,7 +1,10 @@
 """Progress on standard error, and results on standard output."""
 
 import contextlib
+import itertools
 import json
+import logging
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -18,11 +21,33 @@ _LOSSES = {
 }
 SCORES = ("precision", "recall", "F1", "support")
 _MOST_COLUMNS = 30
+_PULSE = 20  # seconds
+
+
+@contextlib.contextmanager
+def pulse(doing: str) -> Iterator[list[str]]:
+    """Says now and then what is going on: the last entry of the list that it gives."""
+    states, ended = [doing], threading.Event()
+
+    def beat() -> None:
+        for count in itertools.count(1):
+            if ended.wait(_PULSE):
+                return
+            if states[-1]:
+                logging.getLogger("hcjax").info("%s (%d s)", states[-1], count * _PULSE)
+
+    thread = threading.Thread(target=beat, daemon=True)
+    thread.start()
+    try:
+        yield states
+    finally:
+        ended.set()
+        thread.join()
 
 
 @contextlib.contextmanager
 def training(log: Callable[[dict[str, Any]], None] | None = None) -> Iterator[Report]:
-    """Shows a bar for each module, or off a terminal a line. `log` gets each epoch."""
+    """Shows a bar for each module, or off a terminal lines. `log` gets each epoch."""
     screen = console.Console(stderr=True)
     columns = (
         progress.SpinnerColumn(),
@@ -33,7 +58,7 @@ def training(log: Callable[[dict[str, Any]], None] | None = None) -> Iterator[Re
     )
     bars = progress.Progress(*columns, console=screen, disable=not screen.is_terminal)
     finished: list[str] = []
-    with bars:
+    with bars, pulse("training" if bars.disable else "") as states:
         bar = bars.add_task("preparing", total=1, loss="")
 
         def report(role: str, metrics: dict[str, float]) -> None:
@@ -43,6 +68,8 @@ def training(log: Callable[[dict[str, Any]], None] | None = None) -> Iterator[Re
             if log is not None:
                 log({"module": name, **metrics})
             bars.update(bar, description=name, completed=fraction, loss=value)
+            if bars.disable:
+                states.append(f"training: {fraction:.0%} of {name} is done")
             if fraction == 1:
                 finished.append(role)
                 bar = bars.add_task("preparing", total=1, loss="")

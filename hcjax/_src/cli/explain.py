@@ -1,28 +1,43 @@
 """`hcjax explain`: a tagger's strongest features, or why search changed an answer."""
 
 import json
+import logging
+import re
 from typing import Any
 
 import numpy as np
 
 from hcjax._src.cli.inputs import saved_model
 from hcjax._src.cli.options import Files
+from hcjax._src.core.errors import InputError
 from hcjax._src.io.files import write_texts
 from hcjax._src.problem.data import Data
+from hcjax._src.problem.problem import read
 from hcjax._src.problem.weights import Weights
 from hcjax._src.run import explanation
 from hcjax._src.run.predictor import Predictor
 
 _SHOWN = 10
+_UNNAMED = (
+    "features such as #12 are of words that the model doesn't hold; --words=FILE names"
+    " them from its training file, or from any other"
+)
 
 
 def explain(files: Files, changes: dict[str, Any]) -> None:
     """Of the model; or with `--input`, of each prediction."""
     model = saved_model(files, changes)
     if not files.input:
-        found = _strongest(Weights.of(model.problem, model.params))
+        words = read(model.problem, files.words, False) if files.words else None
+        found = _strongest(Weights.of(model.problem, model.params, words))
+        if any(
+            re.fullmatch(r"#\d+", name) for own in found.values() for name, _ in own
+        ):
+            logging.getLogger("hcjax").info(_UNNAMED)
         write_texts(None, [_json(found) if files.json else _listed(found)])
         return
+    if files.words:
+        raise InputError("--words cannot go with --input")
     count = 0
 
     def lines(data: Data) -> str:

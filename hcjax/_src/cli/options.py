@@ -46,6 +46,9 @@ class Files(Options):
     output: str | None = option(
         None, "Where predictions go, if not to standard output; for grids, a folder."
     )
+    words: str | None = option(
+        None, "A file of inputs, whose words name the features that explain shows."
+    )
     language: str | None = option(
         None,
         "Read the input as plain text in this language, such as en, or xx for any; and"
@@ -117,6 +120,7 @@ class Command(typing.NamedTuple):
 
 _PATHS = (
     "data_dir train dev test workdir model input output edges warm_start report outputs"
+    " words"
 )
 _NAMED = ["dataset", "data_dir"]
 _ASKING = ["n_best", "confidence", "dev", "keep_labels", "forbid", "pattern"]
@@ -159,8 +163,8 @@ COMMANDS = {
         ("any", "read"),
     ),
     "explain": Command(
-        ("explain --model=FILE [--input=FILE]",),
-        ["model", "task", "input", "json"],
+        ("explain --model=FILE [--words=FILE]", "explain --model=FILE --input=FILE"),
+        ["model", "task", "input", "words", "json"],
         ("any", "read"),
     ),
 }

@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import pathlib
 import statistics
 import time
 from collections.abc import Callable
@@ -38,27 +37,25 @@ def train(files: Files, changes: dict[str, Any]) -> None:
         training.reader(settings.changed(seed=seed), model=old)
         for seed in _seeds(files, settings.seed)
     ]
-    rounds = sources.rounds(files, readers[0])
+    with display.pulse("reading the data"):
+        rounds = sources.rounds(files, readers[0])
     for number in rounds:
         if cause := old and sources.leak(files, old, number):
             raise InputError(cause)
     with taken(files, settings) as workdir:
-        models, runs = [], []
+        runs = []
         for reader in readers:
             results = []
             for number, splits in rounds.items():
                 own = replace(reader, settings=reader.settings.changed(split=number))
-                model, figures = _train(files, own, splits, workdir, old)
-                models.append(model)
-                results.append(figures)
+                results.append(_train(files, own, splits, workdir, old))
             runs.append(_each(statistics.mean, results))
         metrics = _each(statistics.mean, runs)
         if len(runs) > 1:
             metrics |= {f"{n}_std": v for n, v in _each(statistics.stdev, runs).items()}
             del metrics["train_seconds_std"]
-        metrics["train_seconds"] *= len(models)
-        workdir.finish(models, metrics)
-    _log.info("saved %s", workdir.path / "model.hcjax")
+        metrics["train_seconds"] *= len(readers) * len(rounds)
+        workdir.finish(metrics)
     display.results(metrics, readers[0].titles, files.json)
 
 
@@ -88,14 +85,15 @@ def _train(
     splits: Splits,
     workdir: Workdir,
     old: Predictor | None,
-) -> tuple[pathlib.Path, dict[str, float]]:
-    """Trains and saves one model. Every file is read before training starts."""
+) -> dict[str, float]:
+    """Trains, saves and evaluates one model. Every file is read before training."""
     (data, dev, test), settings = splits, reader.settings
     data.check_labelled()
     if dev is None and not files.dev:
         data, dev = training.hold_out(data, settings, files.confidence)
     start = time.perf_counter()
-    problem = training.fitted(reader, data)
+    with display.pulse("making features"):
+        problem = training.fitted(reader, data)
     seconds = time.perf_counter() - start
     _log.info("%s: %s", data.path, problem.describe(data))
     problem.check(data, "train")
@@ -110,31 +108,34 @@ def _train(
         _log.info("going on from %s; new labels: %s", files.warm_start, new)
 
     start = time.perf_counter()
-    prepared = training.Prepared.of(problem, data, dev, old)
+    with display.pulse("making features"):
+        prepared = training.Prepared.of(problem, data, dev, old)
     seed = settings.seed if files.seeds else None
-    path = workdir.begin(prepared.digest, seed) / "model.hcjax"
+    folder = workdir.begin(prepared.digest, seed)
     # The work folder knows a run by its flags and its data, on any number of hosts.
-    checkpoints = Checkpoints(path.parent, files.checkpoint_seconds, check=False)
-    finished = path.is_file()
+    checkpoints = Checkpoints(folder, files.checkpoint_seconds, check=False)
+    path = workdir.trained(folder)
+    model = None if path is None else predictor.load(path, settings.task)
     hosts.meet()
-    if finished:
-        model = predictor.load(path, settings.task)
-    else:
+    if model is None:
         pairs = [("seed", seed), ("split", settings.split)]
         run = {name: value for name, value in pairs if value is not None}
         with display.training(lambda line: workdir.log(run | line)) as report:
             model = prepared.train(report, checkpoints)
         if files.confidence and dev is not None:
-            model = answers.calibrated(model, dev)
+            with display.pulse("calibrating"):
+                model = answers.calibrated(model, dev)
         seen = [*old.training.get("seen", [])] if old else []
         seen += [[files.dataset, settings.split]] * bool(files.dataset)
         source = {"seen": seen, "digest": prepared.digest}
         model = dataclasses.replace(model, training=model.training | source)
         if jax.process_index() == 0:
-            model.save(path)
+            model.save(folder / "model.hcjax")
+    workdir.place(folder, model.training.get("in_force", {}))
     seconds += time.perf_counter() - start
 
-    metrics = {} if test is None else model.evaluate(test)
-    if dev is not None:
-        metrics |= {f"dev_{name}": value for name, value in model.evaluate(dev).items()}
-    return path, metrics | {"train_seconds": seconds}
+    with display.pulse("evaluating"):
+        metrics = {} if test is None else model.evaluate(test)
+        if dev is not None:
+            metrics |= {f"dev_{n}": value for n, value in model.evaluate(dev).items()}
+    return metrics | {"train_seconds": seconds}

@@ -1,7 +1,7 @@
 """The work folder of `hcjax train`.
 
 An unfinished run lives in its subfolder `hcjax-checkpoints`, and the folder's own files
-change only when it ends. Of several hosts, the first writes everything.
+change only when it has a model. Of several hosts, the first writes everything.
 """
 
 import contextlib
@@ -10,7 +10,7 @@ import logging
 import os
 import pathlib
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -21,26 +21,27 @@ from hcjax._src.cli.options import Files
 from hcjax._src.cli.tensorboard import Board
 from hcjax._src.core.errors import InputError
 from hcjax._src.io import model_file
-from hcjax._src.io.files import append_text, folder, write_bytes, write_text
+from hcjax._src.io.files import append_text, folder, move, write_bytes, write_text
 from hcjax._src.problem.settings import Settings
+from hcjax._src.run import source_code, versions
 from hcjax._src.training import hosts
 
 _UNFINISHED = "hcjax-checkpoints"
+_PLACED = "placed"  # marks the checkpoints whose model has moved to the work folder
+_CODE = "# The digest of the task's code: "
+_IN_FORCE = "# These were left open, and had these values.\n"
 _ADVICE = "choose another --workdir, or pass --overwrite"
 _log = logging.getLogger("hcjax")
 
 
 def as_begun(files: Files, settings: Settings) -> Settings:
-    """A run that version 0.1 left unfinished ends as it would have: no opinions."""
+    """A run that an older release left unfinished ends as it would have."""
     path = pathlib.Path(str(files.workdir), _UNFINISHED, "flags.txt")
-    if files.overwrite or not settings.searches or not _before_opinions(path):
+    if files.overwrite or not path.is_file():
         return settings
-    return settings.changed(opinions=settings.opinions or "none")
-
-
-def _before_opinions(flags: pathlib.Path) -> bool:
-    """Whether version 0.1 wrote this flag file. Every later one writes --samples."""
-    return flags.is_file() and b"--samples=" not in flags.read_bytes()
+    implied = versions.implied_by(os.fsdecode(path.read_bytes())).items()
+    unset = {n: v for n, v in implied if n in vars(settings) and not vars(settings)[n]}
+    return settings.changed(**unset)
 
 
 @contextlib.contextmanager
@@ -73,12 +74,16 @@ class Workdir:
         self._board = board
         self.path, self.unfinished = path, path / _UNFINISHED
         self._flags, self._settings = options.flag_file(files, settings), settings
+        if code := source_code.digest(settings.task):
+            self._flags += f"{_CODE}{code}\n"
+        self._in_force: list[dict[str, Any]] = []  # of each model that is in place
         self._overwrite, self._logged = files.overwrite, set[str]()
         self._writes, self._opened = jax.process_index() == 0, False
         if not files.overwrite:
             self._check_flags()
-        # A finished run keeps its log, as it does its model, until this one ends.
-        taken = (path / "model.hcjax").exists()
+        # A finished run keeps its log, as it does its model, until this one has one.
+        placed = any(self.unfinished.glob(f"*/{_PLACED}"))
+        taken = (path / "model.hcjax").exists() and not placed
         self._log = (self.unfinished if taken else path) / "log.jsonl"
 
     def begin(self, digest: str, seed: int | None = None) -> pathlib.Path:
@@ -107,23 +112,55 @@ class Workdir:
             if self._board:
                 self._board.add(metrics)
 
-    def finish(self, models: Sequence[pathlib.Path], metrics: dict[str, float]) -> None:
-        """Moves the finished files into place, which needs no room on the disk."""
-        if not self._writes:
+    def trained(self, checkpoints: pathlib.Path) -> pathlib.Path | None:
+        """The file of the next model, if an interrupted run got so far."""
+        paths = [checkpoints / "model.hcjax"]
+        if (checkpoints / _PLACED).exists():
+            paths.append(self._next_model)
+        return next(filter(pathlib.Path.is_file, paths), None)
+
+    def place(self, checkpoints: pathlib.Path, in_force: dict[str, Any]) -> None:
+        """Moves a finished model into place, which needs no room on the disk.
+
+        `flags.txt` gets those of the settings `in_force` that all the models share.
+        """
+        model, target = checkpoints / "model.hcjax", self._next_model
+        self._in_force.append(in_force)
+        if not self._writes or not model.is_file():
             return
-        write_text(self.unfinished / "metrics.json", json.dumps(metrics) + "\n")
-        write_bytes(self.unfinished / "flags.txt", os.fsencode(self._flags))
-        names = ["model.hcjax"]
-        names += [f"model.{i + 1}.hcjax" for i in range(1, len(models))]
+        shared = (
+            f"--{name}={value}\n"
+            for name, value in in_force.items()
+            if all(each.get(name) == value for each in self._in_force)
+        )
+        text = "".join([self._flags, _IN_FORCE, *shared])
+        write_bytes(self.path / "flags.txt", os.fsencode(text))
+        if len(self._in_force) == 1:
+            self._clear()
+        write_text(checkpoints / _PLACED, "")
+        move(model, target)
+        _log.info("saved %s", target)
+
+    def finish(self, metrics: dict[str, float]) -> None:
+        """Writes the figures, and deletes the checkpoints."""
+        if self._writes:
+            write_text(self.path / "metrics.json", json.dumps(metrics) + "\n")
+            shutil.rmtree(self.unfinished)
+
+    @property
+    def _next_model(self) -> pathlib.Path:
+        number = len(self._in_force) + 1
+        return self.path / ("model.hcjax" if number == 1 else f"model.{number}.hcjax")
+
+    def _clear(self) -> None:
+        """Takes away what an earlier run left, whose first model is replaced now."""
         for stale in self.path.glob("model.[0-9]*.hcjax"):
-            if stale.name[6:-6].isdigit() and stale.name not in names:
+            if stale.name[6:-6].isdigit():
                 stale.unlink()
-        for model, name in zip(models, names, strict=True):
-            model.replace(self.path / name)
-        self._log.replace(self.path / "log.jsonl")
-        for name in ("metrics.json", "flags.txt"):
-            (self.unfinished / name).replace(self.path / name)
-        shutil.rmtree(self.unfinished)
+        if (self.path / "metrics.json").exists():  # emptied, so that it keeps its mode
+            write_text(self.path / "metrics.json", "{}\n")
+        move(self._log, self.path / "log.jsonl")
+        self._log = self.path / "log.jsonl"
 
     def _check_flags(self) -> None:
         """The flags must be those of the unfinished run, or of the finished one."""
@@ -168,16 +205,30 @@ class Workdir:
             )
 
     def _differences(self, path: pathlib.Path) -> str:
-        """The first few flags of a file that are not this run's."""
-        words = [f"--flagfile={path.absolute()}"]
-        if self._settings.searches and _before_opinions(path):
-            words.append("--opinions=none")
+        """The first few flags of a file that are not this run's, or else its code.
+
+        A run is repeated both by its own command and by its `flags.txt`.
+        """
+        text = os.fsdecode(path.read_bytes())
+        implied = versions.implied_by(text)
+        given = text.partition(_IN_FORCE)[0]
         try:
-            old = options.resolved(words, self._settings)
+            olds = [self._parsed(each) | implied for each in (given, text)]
         except InputError:
             return f"a {path.name} that can't be read"
-        new = options.resolved(self._flags.splitlines(), self._settings)
-        return " ".join([f"--{n}={old[n]}" for n in old if old[n] != new.get(n)][:5])
+        new = self._parsed(self._flags)
+        others = [
+            [f"--{n}={v}" for n, v in old.items() if v != new.get(n)] for old in olds
+        ]
+        if all(others):
+            return " ".join(min(others, key=len)[:5])
+        codes = [line for line in text.splitlines() if line.startswith(_CODE)]
+        same = all(code in self._flags for code in codes)
+        return "" if same else f"other code in {self._settings.task}"
+
+    def _parsed(self, text: str) -> dict[str, Any]:
+        flags = [line for line in text.splitlines() if line.startswith("--")]
+        return options.resolved(flags, self._settings)
 
     def _open(self, checkpoints: pathlib.Path) -> None:
         log, flags = self._log, self.unfinished / "flags.txt"

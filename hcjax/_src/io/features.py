@@ -5,7 +5,7 @@ import dataclasses
 import functools
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from hcjax._src.io.corpus import Cell, Corpus, composed
 _ANY_LENGTH = 2**30
 _PAST = np.uint32(2**32 - 1)  # every hash
 _OUTSIDE = "\n"  # no name holds one
+_REMEMBERED = 2**16  # words of a field
 _REPEAT = re.compile(r"(.)(?=\1)")
 
 
@@ -108,13 +109,8 @@ class Featurizer:
         chosen = [Template(f, view, tuple(at)) for f, view, at in saved["templates"]]
         return cls(tuple(chosen), saved["hash_bits"], saved["hashes"])
 
-    def __call__(
-        self, corpus: Corpus, lexicons: Mapping[str, "Lexicon"] = {}
-    ) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """`[tokens, F]` rows, and as many values unless all are 1.
-
-        The `lexicons` of any fields save time, and change nothing.
-        """
+    def __call__(self, corpus: Corpus) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """`[tokens, F]` rows, and as many values unless all are 1."""
         if not len(self.hashes):
             return None, None
         rows, bags = [], False
@@ -123,8 +119,7 @@ class Featurizer:
             kinds, types = _distinct(_cells(corpus, field))
             places = own.places(corpus, types, len(kinds))
             if {*map(type, kinds)} <= {str}:
-                table = self._of_words(kinds, own, lexicons.get(field))
-                rows.append(table.take(places))
+                rows.append(self._recalled(field, kinds).take(places))
                 values.append(None)
             else:
                 block, bags = _Block.of(kinds, own, self.bits), True
@@ -140,28 +135,22 @@ class Featurizer:
         plain = ((every == 0) | (every == 1)).all() and not steady.is_on()
         return np.pad(ids, more), None if plain else np.pad(every, more)
 
-    def of_sentence(
-        self, field: str, words: list[str], lexicon: "Lexicon | None"
-    ) -> np.ndarray:
+    def of_sentence(self, field: str, words: list[str]) -> np.ndarray:
         """The same rows in fewer steps, for one short sequence of a single field."""
-        table = self._of_words(words, _columns(self.templates)[field], lexicon)
+        table = self._recalled(field, words)
         return table.take(_places_alone(self.templates, field, len(words)))
-
-    def lexicon(self, field: str, words: list[str]) -> "Lexicon":
-        """The rows of some distinct words of a field."""
-        rows = self._of_words(words, _columns(self.templates)[field], None)
-        return Lexicon({word: i for i, word in enumerate(words)}, rows)
 
     def seen(self, field: str, names: Sequence[str], view: str = "form") -> set[str]:
         """Those of some words or features that training saw in a field."""
         kinds = [*dict.fromkeys(names)]
         own = _columns((Template(field, view, (0,)),))[field]
-        return set(itertools.compress(kinds, self._of_words(kinds, own, None)[:, 0]))
+        return set(itertools.compress(kinds, self._of_words(kinds, own)[:, 0]))
 
     def named(self, field: str, names: list[str]) -> dict[int, str]:
         """What some rows stand for, from the words or features that a field had."""
         found: dict[int, str] = {}
-        rows, whole = iter(self.lexicon(field, names).rows.T), _texts(names, True)
+        rows = iter(self._of_words(names, _columns(self.templates)[field]).T)
+        whole = _texts(names, True)
         for _, view, offsets in (t for t in self.templates if t.field == field):
             source, part = _view(view)
             texts = [*(text[part] for text in whole[source][:-1]), "(outside)"]
@@ -182,28 +171,28 @@ class Featurizer:
         at = known.searchsorted(hashes)
         return rows.take(at) * (known.take(at) == hashes)
 
-    def _of_words(
-        self, words: list[Any], own: "_Columns", known: "Lexicon | None"
-    ) -> np.ndarray:
-        """`[1 + types, C]`. The last type is outside the sequence."""
-        if known is None:
-            hashes, long = own.hashed(words, self.bits)
-            return self._rows(hashes) * long
-        places = [
-            *map(known.places.get, words, itertools.repeat(-1)),
-            len(known.places),
-        ]
-        rows = known.rows.take(places, axis=0)
-        if new := [i for i, place in enumerate(places) if place < 0]:
-            rows[new] = self._of_words([words[i] for i in new], own, None)[:-1]
-        return rows
+    def _of_words(self, words: list[Any], own: "_Columns") -> np.ndarray:
+        """`[types + 1, C]`. The last type is outside the sequence."""
+        hashes, long = own.hashed(words, self.bits)
+        return self._rows(hashes) * long
 
+    @functools.cached_property
+    def _memory(self) -> dict[str, dict[str | None, bytes]]:
+        """By field, the rows of words met lately, and under None those of outside."""
+        return collections.defaultdict(dict)
 
-class Lexicon(NamedTuple):
-    """Words whose features are made once: the place of each, and `[1 + V, C]` rows."""
-
-    places: dict[str, int]
-    rows: np.ndarray
+    def _recalled(self, field: str, words: list[Any]) -> np.ndarray:
+        """As `_of_words`, hashing only those that are new. Threads may share it."""
+        known, own = self._memory[field], _columns(self.templates)[field]
+        if len(words) > _REMEMBERED:
+            return self._of_words(words, own)
+        if len(known) > _REMEMBERED:
+            known = self._memory[field] = {}
+        if (new := [word for word in words if word not in known]) or None not in known:
+            rows = map(np.ndarray.tobytes, self._of_words(new, own))
+            known.update(zip([*new, None], rows, strict=True))
+        joined = b"".join([*map(known.__getitem__, words), known[None]])
+        return np.frombuffer(joined, np.int32).reshape(len(words) + 1, -1)
 
 
 def _title(field: str, view: str, offset: int) -> str:

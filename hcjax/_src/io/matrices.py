@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,6 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from hcjax._src.io.corpus import composed
+from hcjax._src.io.hidden import hidden
 from hcjax._src.io.padding import bag
 from hcjax._src.io.roles import lacking
 from hcjax._src.io.tables import MISSING, Column, Table
@@ -48,13 +50,37 @@ class Matrix(NamedTuple):
         return self.texts.get(name, np.full(self.values.shape[0], "", object))
 
     def aligned(self, names: Sequence[str]) -> sparse.csr_array:
-        """The features of these names, with 0 for any that it lacks."""
+        """The features of these names, hidden or not, with 0 for any that it lacks."""
         places = {name: j for j, name in enumerate(names)}
-        moved = np.array([places.get(name, -1) for name in self.names], int)
+        moved = np.array([place_of(places, name) for name in self.names], int)
         coo = self.values.tocoo()
         kept = moved[coo.col] >= 0
         entries = (coo.data[kept], (coo.row[kept], moved[coo.col[kept]]))
         return sparse.csr_array(entries, shape=(coo.shape[0], len(names)))
+
+    def without_words(self) -> "Matrix":
+        """With the words of its texts hidden, and no longer in the texts' order."""
+        names: list[str] = []
+        texts = {*map(_column_of, self.texts)}
+        for column, group in itertools.groupby(self.names, _column_of):
+            own = list(group)
+            names += sorted(map(_hidden, own)) if column in texts else own
+        if names == self.names:
+            return self
+        return self._replace(values=self.aligned(names), names=names)
+
+
+def place_of(places: dict[str, int], name: str) -> int:
+    """That of a feature, by its name or its hidden one; or -1."""
+    return places[name] if name in places else places.get(_hidden(name), -1)
+
+
+def _hidden(name: str) -> str:
+    return f"{_column_of(name)}={hidden(name)}"
+
+
+def _column_of(name: str) -> str:
+    return name.partition("=")[0]
 
 
 def from_table(
@@ -185,7 +211,7 @@ class Scaler:
     squared norm of a row is `norm²` whatever the number of features.
 
     Attributes:
-        names, kinds: as in `Matrix`.
+        names, kinds: as in `Matrix`. The names of words are hidden, unless kept.
         means: `[D]`.
         centres: `[D]`, what is subtracted.
         scales: `[D]`, what then divides.
@@ -200,8 +226,11 @@ class Scaler:
     num_features: int
 
     @classmethod
-    def fit(cls, matrix: Matrix, norm: float = 4.0) -> "Scaler":
+    def fit(
+        cls, matrix: Matrix, norm: float = 4.0, keep_words: bool = False
+    ) -> "Scaler":
         """The scales of a training matrix."""
+        matrix = matrix if keep_words else matrix.without_words()
         coo, rows = matrix.values.tocoo(), matrix.values.shape[0]
         present, size = ~np.isnan(coo.data), len(matrix.names)
         data, columns = coo.data[present].astype(float), coo.col[present]

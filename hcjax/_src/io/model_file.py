@@ -11,7 +11,7 @@ from flax.core import meta
 from hcjax._src.core.errors import InputError
 from hcjax._src.io import files
 
-VERSION = 2
+VERSION = 3
 _PART = 2**31  # bytes, since msgpack holds under 4 GiB in one value
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hcjax._src.io import matrices
 from hcjax._src.io.corpus import composed
-from hcjax._src.io.matrices import Matrix, Scaler
+from hcjax._src.io.matrices import Matrix, Scaler, place_of
 from hcjax._src.io.tables import MISSING, Column, Table
 from hcjax._src.problem import doubts
 
@@ -71,16 +71,18 @@ def check_alike(table: Table, scaler: Scaler, used: Sequence[Column | None]) -> 
         cause = f"the model doesn't read the columns {doubts.some(spare)}"
         doubts.warn(table.path, cause, "--ignore_columns says that this is meant")
     names = sorted(scaler.names)
+    places = {name: j for j, name in enumerate(names)}
     for name, kind in scaler.kinds.items():
         if kind == "number" or (column := table.find(name)) is None:
             continue
-        start, stop = (bisect.bisect_left(names, name + mark) for mark in "=>")
-        known = {feature[len(name) + 1 :] for feature in names[start:stop]}
         if kind == "text":
             words = [word for cell in column.cells for word in matrices.words(cell)]
+            known = {w for w in {*words} if place_of(places, f"{name}={w}") >= 0}
             what = f"the words of {name!r}"
             doubts.unseen(table.path, what, words, known, share=doubts.MOST)
             continue
+        start, stop = (bisect.bisect_left(names, name + mark) for mark in "=>")
+        known = {feature[len(name) + 1 :] for feature in names[start:stop]}
         new = sorted(set(_present(column)) - known)
         spelled = {doubts.plain(value): value for value in sorted(known)}
         near = [spelled[key] for key in map(doubts.plain, new) if key in spelled]

@@ -21,6 +21,16 @@ def encoder_option(role: str, *kinds: str, default: str = "linear") -> Any:
     )
 
 
+class Worded(Settings):
+    """Of a task whose model would otherwise hold words of its training data."""
+
+    keep_words: bool = option(
+        False,
+        "Keep the training data's words in the model file, and not only their hashes."
+        " A tagger can then name its features with no data at hand.",
+    )
+
+
 class Labelling(Settings):
     """Of a task whose output is a label for each variable."""
 

@@ -85,7 +85,7 @@ def assemble(
 
     Any `initial` parameters are by role.
     """
-    s, parts = problem.settings, _parts(problem)
+    s, parts = problem.settings, parts_of(problem)
     initial = {"policy": parts.pretrained} | (initial or {})
 
     def learner(role: str, module: Module, name: str = "") -> Any:
@@ -93,7 +93,7 @@ def assemble(
         if not isinstance(module, nn.Module):  # a fixed function, or else a mistake
             return module
         title = "chain" if parts.baseline else name or role
-        plan = _plan(s, parts, role, workload)
+        plan = plan_of(s, parts, role, workload)
         return Learner(
             module,
             _optimizer(plan.optimizer, plan.learning_rate, plan.neural),
@@ -114,7 +114,7 @@ def assemble(
 
     if parts.baseline is not None:
         return parts.baseline(functools.partial(learner, "policy"))
-    names = _opinions(problem, parts)
+    names = opinions_of(problem, parts)
     ranks = s.ranks(problem.usual)
     guided = ranks and s.algorithm == "hc_search"
     shortlist = s.shortlist or parts.shortlist if guided else None
@@ -122,7 +122,7 @@ def assemble(
     return Recipe(
         task=parts.task,
         policy=dataclasses.replace(policy, epochs=0) if parts.frozen else policy,
-        algorithm=_algorithm(problem, parts),
+        algorithm=algorithm_of(problem, parts),
         heuristic=learner("heuristic", parts.heuristic) if guided else None,
         cost=learner("cost", parts.cost) if ranks else None,
         space=_space(problem, parts),
@@ -141,19 +141,19 @@ def assemble(
 
 def resolved(problem: Problem, workload: Workload) -> dict[str, Any]:
     """What training made of the settings, for the model file."""
-    s, parts = problem.settings, _parts(problem)
+    s, parts = problem.settings, parts_of(problem)
     ranks = s.ranks(problem.usual)
     roles = ["policy"] * (not parts.frozen) + ["cost"] * ranks
     roles += ["heuristic"] * (ranks and s.algorithm == "hc_search")
-    found = {role: _plan(s, parts, role, workload)._asdict() for role in roles}
+    found = {role: plan_of(s, parts, role, workload)._asdict() for role in roles}
     return (
         found
         if parts.baseline
-        else found | {"algorithm": vars(_algorithm(problem, parts))}
+        else found | {"algorithm": vars(algorithm_of(problem, parts))}
     )
 
 
-def _parts(problem: Problem) -> Parts:
+def parts_of(problem: Problem) -> Parts:
     """A problem's own, with modules for the roles that have none."""
     parts = problem.parts()
     holds = isinstance(parts, Parts) and isinstance(parts.task, Task)
@@ -167,7 +167,7 @@ def _parts(problem: Problem) -> Parts:
     return parts._replace(policy=policy, cost=cost, heuristic=parts.heuristic or cost)
 
 
-def _opinions(problem: Problem, parts: Parts) -> list[str] | None:
+def opinions_of(problem: Problem, parts: Parts) -> list[str] | None:
     """The names of those that C weighs, or None if it weighs nothing.
 
     A problem that names no usual ones has all its own. A fixed cost alone is taken to
@@ -193,11 +193,15 @@ def _space(problem: Problem, parts: Parts) -> Callable[[Task, Scorer], Space]:
         return shared(_samples, s.samples, s.temperature, s.seed)
     if s.listed:
         return shared(
-            functools.partial, Algorithm.beam_space, _algorithm(problem, parts)
+            functools.partial, Algorithm.beam_space, algorithm_of(problem, parts)
         )
-    whole = parts.task.chain and not problem.usual.get("many_labels")
-    width = s.width or (None if whole else problem.usual["width"])
+    width = width_of(problem, parts)
     return parts.space or shared(functools.partial, lds, top_k=s.top_k, width=width)
+
+
+def width_of(problem: Problem, parts: Parts) -> int | None:
+    whole = parts.task.chain and not problem.usual.get("many_labels")
+    return problem.settings.width or (None if whole else problem.usual["width"])
 
 
 def _samples(
@@ -217,7 +221,7 @@ def _strategy(problem: Problem, shortlist: int | None) -> strategies.Strategy:
     return getattr(strategies, s.strategy_name)(*sizes, shortlist=shortlist)
 
 
-def _algorithm(problem: Problem, parts: Parts) -> Algorithm:
+def algorithm_of(problem: Problem, parts: Parts) -> Algorithm:
     s = problem.settings
     name = s.policy_name if s.sees_labels else "recurrent"
     names = ("roll_in", "roll_out", "mixing", "beta", "time_steps", "actions")
@@ -234,7 +238,7 @@ def _algorithm(problem: Problem, parts: Parts) -> Algorithm:
     return algorithm(name, **({**parts.limits, **changes} if rolls_out else changes))
 
 
-def _plan(s: Settings, parts: Parts, role: str, workload: Workload) -> Plan:
+def plan_of(s: Settings, parts: Parts, role: str, workload: Workload) -> Plan:
     # Little data gets small batches and many epochs, so that it gets enough updates.
     neural, ranks = role in ("opinion", *parts.neural), role in ("heuristic", "cost")
     if role == "opinion" and "policy" not in parts.neural:  # those suit a linear one

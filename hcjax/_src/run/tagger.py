@@ -7,6 +7,7 @@ from hcjax._src.io import files
 from hcjax._src.problem.weights import Weights
 from hcjax._src.run import predictor
 from hcjax._src.run.estimator import Estimator
+from hcjax._src.run.given import Given
 
 
 class Tagger(Estimator):
@@ -43,8 +44,19 @@ class Tagger(Estimator):
 
     @property
     def state_features_(self) -> dict[tuple[str, Any], float]:
-        """The policy's weight for each feature and label, as in sklearn-crfsuite."""
+        """The policy's weight for each feature and label, as in sklearn-crfsuite.
+
+        A model file holds no words unless `keep_words` was set, so after `load` the
+        features have numbers for names; see `state_features`.
+        """
         weights = self._weights()
+        return weights.by_pair(weights.features, weights.states)
+
+    def state_features(self, X: Any) -> dict[tuple[str, Any], float]:
+        """As `state_features_`, with names from the words of `X` too."""
+        model = self._fitted()
+        data = Given.of(model.problem, X, None, False).checked()
+        weights = Weights.of(model.problem, model.params, data)
         return weights.by_pair(weights.features, weights.states)
 
     @property

@@ -10,8 +10,10 @@ import numpy as np
 import xxhash
 
 from hcjax._src.core.errors import InputError
+from hcjax._src.core.task import Task
 from hcjax._src.core.types import Array, Params
 from hcjax._src.learning import verdict
+from hcjax._src.learning.checks import check_task
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.problem import state
 from hcjax._src.problem.data import Data
@@ -21,6 +23,7 @@ from hcjax._src.problem.settings import Settings
 from hcjax._src.problem.stage import Progress, Staged
 from hcjax._src.run import problems, tuning, warm_start
 from hcjax._src.run.assembly import Report, Workload, assemble, resolved
+from hcjax._src.run.in_force import in_force
 from hcjax._src.run.predictor import Named, Predictor
 from hcjax._src.training import batches, hosts
 from hcjax._src.training.checkpoints import Checkpoints
@@ -31,10 +34,12 @@ _LEAST_DEV = 50  # fewer examples would stop training by chance
 def hold_out(data: Data, settings: Settings, needed: bool = False) -> tuple[Any, Any]:
     """Parts the training data into what trains, and any that is for development.
 
-    If that is `needed`, it is 50 examples or more, or else a fifth.
+    If that is `needed`, it is 50 examples or more, or else a fifth. The check of search
+    needs it too where an encoder is tuned, which would have seen any later slice.
     """
     size = round(settings.holdout * len(data))
-    if needed:
+    checks = settings.searches and settings.opinions != "none"
+    if needed or (checks and tuning.wanted(settings)):
         return part(data, max(size, min(_LEAST_DEV, -(-len(data) // 5))), settings.seed)
     if size < _LEAST_DEV or not settings.patience:
         return data, None
@@ -160,6 +165,8 @@ class Prepared(NamedTuple):
                 again = Prepared.of(primed, *self.source)._replace(initial=self.initial)
                 return again.train(report, checkpoints)
         recipe = self.recipe(report, checkpoints)
+        if self.problem.settings.task not in problems.BUILT_IN:
+            _check_own(recipe.task, self.data)
         problem = self.problem.tuned(tuning_key, recipe, self.data)
         if problem is not self.problem:
             recipe = self._replace(problem=problem).recipe(report, checkpoints)
@@ -168,7 +175,9 @@ class Prepared(NamedTuple):
             logging.getLogger("hcjax").info("%s", verdict.summary(params["verdict"]))
         if isinstance(problem, Staged):
             problem = problem.completed(self.source[0], _progress(report))
-        return Predictor(problem, params, training=resolved(problem, self.workload))
+        record = resolved(problem, self.workload)
+        record["in_force"] = in_force(problem, self.workload)
+        return Predictor(problem, params, training=record)
 
     def _finetune(
         self, key: Array, report: Report | None, checkpoints: Checkpoints | None
@@ -189,9 +198,19 @@ class Prepared(NamedTuple):
             report, checkpoints
         )
         settings = model.problem.settings.changed(finetune=True)
+        model.training["in_force"].pop("batch_tokens", None)  # tuning has its own
+        model.training["in_force"]["finetune_learning_rate"] = tuning.rate(problem)
         return dataclasses.replace(
             model, problem=replace(model.problem, settings=settings)
         )
+
+
+def _check_own(task: Task, data: list[Any]) -> None:
+    """A user's task that breaks its contract would train, and search wrongly."""
+    try:
+        check_task(task, *batches.first(data), runs=1)
+    except ValueError as error:
+        raise InputError(f"the task breaks its contract: {error}") from error
 
 
 def _progress(report: Report | None) -> Progress:

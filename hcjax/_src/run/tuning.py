@@ -25,7 +25,7 @@ from hcjax._src.pretrained.tunable import Source, Tunable
 from hcjax._src.problem.data import Arrays, Data
 from hcjax._src.problem.families import Tuned
 from hcjax._src.problem.problem import Problem, replace
-from hcjax._src.problem.settings import BASELINES
+from hcjax._src.problem.settings import BASELINES, Settings
 from hcjax._src.problem.stage import Progress, Staged
 from hcjax._src.run.assembly import Workload, assemble
 from hcjax._src.training import batches, hosts
@@ -41,11 +41,24 @@ _POLICY_RATE = 0.003
 _PIECES = 2**11  # the most in a batch, on average, unless the settings say
 
 
+def wanted(settings: Settings) -> bool:
+    """Whether these settings name an encoder, and ask to tune it."""
+    return (
+        isinstance(settings, Tuned) and settings.finetune and bool(settings.pretrained)
+    )
+
+
 def asked(problem: Problem) -> bool:
     """Whether training starts by tuning an encoder."""
-    s = problem.settings
-    tunes = isinstance(s, Tuned) and s.finetune
-    return tunes and isinstance(problem, Staged) and problem.stage.encoder is not None
+    staged = isinstance(problem, Staged) and problem.stage.encoder is not None
+    return staged and wanted(problem.settings)
+
+
+def rate(problem: Any) -> float:
+    """The encoder's greatest step size."""
+    return (
+        problem.settings.finetune_learning_rate or _RATE / problem.stage.encoder.width
+    )
 
 
 def bare(problem: Any, data: Data) -> Arrays:
@@ -108,10 +121,9 @@ def tuned(
         pieces = sum(source.windows.size for _, source, _ in examples)
         batch = min(batch, math.ceil(_PIECES * count / pieces))
     steps = s.finetune_epochs * math.ceil(count / batch)
-    rate = s.finetune_learning_rate or _RATE / encoder.width
     learner = Learner(
         Tunable(recipe.policy.module, module, first),
-        _optimizer(rate, math.ceil(_WARM_UP * steps), bool(fixed)),
+        _optimizer(rate(problem), math.ceil(_WARM_UP * steps), bool(fixed)),
         epochs=s.finetune_epochs,
         batch_size=batch,
         report=report("encoder"),

@@ -10,6 +10,10 @@ from typing import Any
 _SINCE_1 = {"policy_beam": None, "samples": 1, "temperature": 1.0, "opinions": None}
 _SINCE_1_BY_TASK = {task: {"outputs": None} for task in ("sequence", "transduce")}
 
+# The tasks whose models held training words up to format 2.
+_WORDED = ("sequence", "graph", "multilabel", "coreference")
+_SEARCHES = ("hc_search", "c_search")
+
 # Those of a pretrained stage.
 _ENCODER: dict[str, Any] = {"pretrained": None, "pretrained_layers": None}
 _TUNED = _ENCODER | {"finetune": False, "finetune_layers": None}
@@ -43,7 +47,25 @@ _USUAL_1_BY_TASK: dict[str, dict[str, Any]] = {
 
 def upgraded(saved: dict[str, Any]) -> dict[str, Any]:
     """A model's content, as the present version would have written it."""
-    return saved if "usual" in saved else _from_1(saved)
+    return _from_2(saved if "usual" in saved else _from_1(saved))
+
+
+def implied_by(flags: str) -> dict[str, Any]:
+    """The settings that an older release's `flags.txt` meant, and had no flag for."""
+    given = dict(line.partition("=")[::2] for line in flags.splitlines())
+    implied: dict[str, Any] = {}
+    if "--samples" not in given and given.get("--algorithm") in _SEARCHES:
+        implied["opinions"] = "none"
+    if "--keep_words" not in given and given.get("--task") in _WORDED:
+        implied["keep_words"] = True
+    return implied
+
+
+def _from_2(saved: dict[str, Any]) -> dict[str, Any]:
+    """Its words stay, and a warm start adds none."""
+    if saved["settings"]["task"] not in _WORDED:
+        return saved
+    return saved | {"settings": {"keep_words": False} | saved["settings"]}
 
 
 def _from_1(saved: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from hcjax._src.core.types import NONE
 from hcjax._src.io import padding
 from hcjax._src.io.features import shapes
+from hcjax._src.io.hidden import look_up
 from hcjax._src.tasks.coreference.documents import Document, Span
 from hcjax._src.tasks.coreference.task import KINDS
 
@@ -47,7 +48,8 @@ class Text:
         index = {word: 2 + k for k, word in enumerate(pronouns)}
         pairs = zip(self.texts, self.ends, strict=True)
         return [
-            index.get(text, int(self.words[end - 1].istitle())) for text, end in pairs
+            look_up(index, text, int(self.words[end - 1].istitle()))
+            for text, end in pairs
         ]
 
     def fields(self) -> list[tuple[str, ...]]:

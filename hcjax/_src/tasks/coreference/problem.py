@@ -11,6 +11,7 @@ from hcjax._src.core.types import NONE
 from hcjax._src.io import json_objects, padding, records, spill
 from hcjax._src.io.corpus import Corpus
 from hcjax._src.io.features import Featurizer, Template
+from hcjax._src.io.hidden import hidden
 from hcjax._src.io.prose import Reading
 from hcjax._src.io.records import Records
 from hcjax._src.problem import doubts
@@ -37,7 +38,7 @@ class Coreference(Finding, TextProblem):
     """A prediction is a document's clusters, in the order of the text.
 
     Attributes:
-        pronouns: the commonest mentions of one word.
+        pronouns: the commonest mentions of one word, hidden since names are among them.
         singletons: whether an output may have a cluster of one mention.
         featurizer: of the mentions.
     """
@@ -71,7 +72,8 @@ class Coreference(Finding, TextProblem):
     def fit(self, data: Records[Document]) -> None:
         alone = any(len(cluster) == 1 for d in data for cluster in d.clusters)
         self.singletons = alone or not self.settings.find_spans
-        self.pronouns = mentions.commonest(data.items)
+        name = str if self.settings.keep_words else hidden
+        self.pronouns = [*map(name, mentions.commonest(data.items))]
         corpus = _corpus([Text(d, d.mentions) for d in data])
         templates = tuple(Template(field, "form", (0,)) for field in FIELDS)
         self.featurizer = Featurizer.fit(corpus, templates)

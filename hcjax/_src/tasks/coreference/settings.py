@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from hcjax._src.problem.families import Pretrained, Residual, Spanned
+from hcjax._src.problem.families import Pretrained, Residual, Spanned, Worded
 
 
-class CoreferenceSettings(Residual, Pretrained, Spanned):
+class CoreferenceSettings(Residual, Pretrained, Spanned, Worded):
     _OPINIONS = "reversed,network"
 
     task = "coreference"

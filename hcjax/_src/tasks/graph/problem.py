@@ -14,6 +14,7 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.core.inputs import Graph
 from hcjax._src.core.types import NONE, Gold
 from hcjax._src.io import padding
+from hcjax._src.io.hidden import hidden, look_up
 from hcjax._src.io.matrices import Scaler
 from hcjax._src.io.roles import Roles
 from hcjax._src.learning.folds import split_examples, split_variables
@@ -72,11 +73,11 @@ class Nodes(Staged):
         return paths.sources(path, self._edges_of(path))
 
     def fit(self, data: Graphs) -> None:
-        used = data.graph >= 0
-        nodes = Scaler.fit(own := data.nodes.select(np.flatnonzero(used)))
-        edges = Scaler.fit(
-            data.links.select(np.flatnonzero(used[data.edges[:, 0]])), 1.0
-        )
+        used, keep_words = data.graph >= 0, self.settings.keep_words
+        own = data.nodes.select(np.flatnonzero(used))
+        links = data.links.select(np.flatnonzero(used[data.edges[:, 0]]))
+        nodes = Scaler.fit(own, keep_words=keep_words)
+        edges = Scaler.fit(links, norm=1.0, keep_words=keep_words)
         if edges.num_features:
             raise InputError(
                 f"{data.path}: {edges.num_features} edge features are too many; leave"
@@ -94,8 +95,9 @@ class Nodes(Staged):
         labels = self.labels + sorted(set(filter(None, data.labels)) - {*self.labels})
         chosen = data.labelled.tolist() if len(data.numbers) == 1 else []
         digests = _digests(data, self.nodes, chosen)
+        name = str if self.settings.keep_words else hidden
         known = {
-            data.ids[i]: [labels.index(str(data.labels[i])), digest]
+            name(data.ids[i]): [labels.index(str(data.labels[i])), digest]
             for i, digest in zip(chosen, digests, strict=True)
         }
         self.labels, self.known, self.roles = labels, known, data.roles
@@ -226,8 +228,9 @@ class Nodes(Staged):
 
     def _known(self, data: Graphs) -> np.ndarray:
         """The training labels, if most of their nodes are here as they were then."""
-        met = [i for i, name in enumerate(data.ids) if name in self.known]
-        saved = [self.known[data.ids[i]] for i in met]
+        entries = [look_up(self.known, name, []) for name in data.ids]
+        met = [i for i, entry in enumerate(entries) if entry]
+        saved = [entries[i] for i in met]
         digests = _digests(data, self.nodes, met)
         same = sum(was == now for (_, was), now in zip(saved, digests, strict=True))
         known = np.full(len(data.ids), NONE)

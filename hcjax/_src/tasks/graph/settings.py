@@ -7,6 +7,7 @@ from hcjax._src.problem.families import (
     Labelling,
     Tabular,
     Tuned,
+    Worded,
     encoder_option,
 )
 from hcjax._src.problem.options import option
@@ -14,7 +15,7 @@ from hcjax._src.problem.options import option
 _ENCODERS = ("mlp", "messages")
 
 
-class GraphSettings(Tuned, Labelling, EncodedRankers, Tabular):
+class GraphSettings(Tuned, Labelling, EncodedRankers, Tabular, Worded):
     _OPINIONS = "network"
 
     task = "graph"

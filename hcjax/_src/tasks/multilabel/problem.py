@@ -110,7 +110,8 @@ class Sets(Staged, TextProblem):
                 "a step adds one label, and %d training sets have more than --steps",
                 beyond,
             )
-        self.labels, self.scaler = data.names, Scaler.fit(data.features)
+        self.labels = data.names
+        self.scaler = Scaler.fit(data.features, keep_words=settings.keep_words)
         self.nonempty, self.largest, self.threshold = (
             bool(sizes.all()),
             int(sizes.max()),

@@ -7,11 +7,12 @@ from hcjax._src.problem.families import (
     Ordered,
     Tabular,
     Tuned,
+    Worded,
 )
 from hcjax._src.problem.options import option
 
 
-class SetSettings(Tuned, Labelling, Ordered, Tabular):
+class SetSettings(Tuned, Labelling, Ordered, Tabular, Worded):
     task = "multilabel"
     hidden = 256
     space = "flipbit"

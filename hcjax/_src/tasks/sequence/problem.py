@@ -13,6 +13,7 @@ from hcjax._src.core.errors import InputError, LineError, located
 from hcjax._src.core.types import NONE, Params
 from hcjax._src.io import lists, padding, spans
 from hcjax._src.io.corpus import Corpus, describe
+from hcjax._src.io.features import templates
 from hcjax._src.io.prose import Reading
 from hcjax._src.problem import outputs
 from hcjax._src.problem.data import Arrays, Examples, Use
@@ -95,6 +96,7 @@ class Sequences(Staged, TextProblem):
         loss = "span_errors" if self.vocabulary.scheme else "hamming"
         many = len(self.vocabulary.labels) > _FEW_LABELS
         self.usual = self.usual | {"loss": loss, "many_labels": many}
+        self.usual |= _stated(data.corpus, self.vocabulary, self.settings)
         self.fit_stage(data.path, "word", self._texts(data.corpus))
         self._read_like(data)
         self._read_outputs()
@@ -248,8 +250,11 @@ class Sequences(Staged, TextProblem):
 
         return Reading(list, found, ("entities",) * marks)
 
-    def named_weights(self, params: Params) -> Weights:
-        found = read_weights(self.settings, self.vocabulary, params)
+    def named_weights(self, params: Params, data: Document | None) -> Weights:
+        vocabulary = self.vocabulary
+        if data is not None:
+            vocabulary = vocabulary.with_names(data.corpus, keep=False)
+        found = read_weights(self.settings, vocabulary, params)
         return found._replace(
             labels=[*map(int if self.integers else str, found.labels)]
         )
@@ -322,6 +327,18 @@ class Sequences(Staged, TextProblem):
         unseen = np.flatnonzero(truth == len(self.vocabulary.labels)).tolist()
         names = (corpus.labels[i] for i in unseen)
         warn_of_unseen(len(unseen), "tokens", names, "--unlabelled")
+
+
+def _stated(
+    corpus: Corpus, vocabulary: Vocabulary, s: SequenceSettings
+) -> dict[str, Any]:
+    """The settings of the features, if all the columns have the same."""
+    for usual in [(2, 4, True), (0, 0, False)]:
+        found = dict(zip(("window", "affixes", "shape"), usual, strict=True))
+        found |= {name: vars(s)[name] for name in found if vars(s)[name] is not None}
+        if templates(corpus, **found) == vocabulary.featurizer.templates:
+            return found
+    return {}
 
 
 PROBLEM = Sequences

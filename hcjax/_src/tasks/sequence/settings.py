@@ -10,6 +10,7 @@ from hcjax._src.problem.families import (
     Labelling,
     Lexical,
     Spelled,
+    Worded,
     encoder_option,
 )
 from hcjax._src.problem.options import option
@@ -22,7 +23,7 @@ _FORMATS = (
 _ENCODERS = ("mlp", "conv", "bilstm")
 
 
-class SequenceSettings(Lexical, Spelled, Labelling, Joined, EncodedRankers):
+class SequenceSettings(Lexical, Spelled, Labelling, Joined, EncodedRankers, Worded):
     task = "sequence"
 
     # Files.

@@ -11,7 +11,7 @@ from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import NONE, Gold
 from hcjax._src.io import spans
 from hcjax._src.io.corpus import Corpus, composed
-from hcjax._src.io.features import Featurizer, Lexicon, templates
+from hcjax._src.io.features import Featurizer, templates
 from hcjax._src.io.padding import Rows
 from hcjax._src.tasks.sequence.settings import SequenceSettings
 
@@ -25,7 +25,8 @@ class Vocabulary:
         scheme: how they mark spans, if they do.
         featurizer: makes the sparse features.
         scales: `[D]`, the largest magnitude of each dense feature, if there are any.
-        names: by field, the words or features of training, a line for each.
+        names: by field, the words or features that a model file keeps, one a line.
+        at_hand: the same for others that can name features, which it never keeps.
     """
 
     labels: tuple[str, ...]
@@ -33,6 +34,7 @@ class Vocabulary:
     featurizer: Featurizer
     scales: np.ndarray | None
     names: dict[str, str] = dataclasses.field(default_factory=dict)
+    at_hand: dict[str, str] = dataclasses.field(default_factory=dict)
 
     @classmethod
     def fit(cls, corpus: Corpus, settings: SequenceSettings) -> "Vocabulary":
@@ -41,9 +43,8 @@ class Vocabulary:
         chosen = templates(corpus, settings.window, settings.affixes, settings.shape)
         featurizer = Featurizer.fit(corpus, chosen, settings.hash_bits)
         scales = None if corpus.dense is None else np.abs(corpus.dense).max(axis=0)
-        return cls(
-            _labels(corpus, scheme), scheme, featurizer, scales, _names(corpus, {})
-        )
+        unnamed = cls(_labels(corpus, scheme), scheme, featurizer, scales)
+        return unnamed.with_names(corpus, settings.keep_words)
 
     def extended(self, corpus: Corpus, settings: SequenceSettings) -> "Vocabulary":
         """With the new labels and features of another training corpus at the end."""
@@ -54,13 +55,23 @@ class Vocabulary:
         featurizer = self.featurizer.extended(
             corpus, tuple(t for t in chosen if t.field not in self.columns[0])
         )
-        labels, names = (*self.labels, *new), _names(corpus, self.names)
-        return Vocabulary(labels, self.scheme, featurizer, self.scales, names)
+        labels = (*self.labels, *new)
+        grown = dataclasses.replace(self, labels=labels, featurizer=featurizer)
+        return grown.with_names(corpus, settings.keep_words)
+
+    def with_names(self, corpus: Corpus, keep: bool) -> "Vocabulary":
+        """Able to name the features of a corpus; if `keep`, after saving too."""
+        if keep:
+            return dataclasses.replace(self, names=_names(corpus, self.names))
+        return dataclasses.replace(self, at_hand=_names(corpus, self.at_hand))
 
     def named(self) -> dict[int, str]:
-        """What each row of the sparse features stands for."""
-        own = (self.featurizer.named(f, t.split("\n")) for f, t in self.names.items())
-        return {row: name for each in own for row, name in each.items()}
+        """What each row of the sparse features stands for, or else its number."""
+        found = {1 + i: f"#{1 + i}" for i in range(len(self.featurizer.hashes))}
+        for field, lines in [*self.at_hand.items(), *self.names.items()]:
+            if field in self.columns[0]:
+                found |= self.featurizer.named(field, lines.split("\n"))
+        return found
 
     def transitions(self, forbidden: Sequence[Any]) -> np.ndarray | None:
         """`[1 + K, 1 + K]`, which label may follow which, unless all may."""
@@ -83,15 +94,9 @@ class Vocabulary:
     def _index(self) -> dict[str, int]:
         return {composed(label): i for i, label in enumerate(self.labels)}
 
-    @functools.cached_property
-    def _lexicons(self) -> dict[str, Lexicon]:
-        if "word" not in self.names:
-            return {}
-        return {"word": self.featurizer.lexicon("word", self.names["word"].split("\n"))}
-
     def features(self, corpus: Corpus) -> tuple[Any, Any, Any]:
         """Each token's dense ones, sparse ids and their values. No label is read."""
-        ids, values = self.featurizer(corpus, self._lexicons)
+        ids, values = self.featurizer(corpus)
         dense = corpus.dense
         if self.scales is not None and dense is not None and dense.dtype != np.uint8:
             dense = dense / np.where(self.scales > 0, self.scales, 1).astype(np.float32)
@@ -99,7 +104,7 @@ class Vocabulary:
 
     def of_sentence(self, words: list[str]) -> np.ndarray:
         """The ids of `features`, for a model that reads words alone."""
-        return self.featurizer.of_sentence("word", words, self._lexicons.get("word"))
+        return self.featurizer.of_sentence("word", words)
 
     def golds(self, corpus: Corpus, buckets: Sequence[Rows]) -> list[Gold]:
         """The gold output of each bucket. A label that training never saw is K."""

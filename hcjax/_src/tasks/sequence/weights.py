@@ -18,8 +18,6 @@ def read_weights(
     """Of the policy, or of the last chain. Dense features are those after scaling."""
     if s.hidden or s.encoders or s.easy_first:
         raise InputError("only a linear tagger from left to right has such weights")
-    if len(vocabulary.featurizer.hashes) and not vocabulary.names:
-        raise InputError("this model kept only its features' hashes; train it again")
     base = 1 + len(vocabulary.labels)
     if s.algorithm in BASELINES:  # its tables have room for the ends
         own, layer, first = params[max(params)], "tokens_0", 1
