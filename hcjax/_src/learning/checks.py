@@ -70,7 +70,7 @@ def check_slots(task: Task, inputs: Input) -> None:
         return
     for slots in np.asarray(_slots(task, inputs)):
         for t in np.flatnonzero((slots < 0) | (slots >= len(slots))):
-            _check_slot(t, slots[t], len(slots))
+            _check_slot(int(t), slots[t], len(slots))
 
 
 @jax.jit

@@ -334,7 +334,9 @@ def _stated(
 ) -> dict[str, Any]:
     """The settings of the features, if all the columns have the same."""
     for usual in [(2, 4, True), (0, 0, False)]:
-        found = dict(zip(("window", "affixes", "shape"), usual, strict=True))
+        found: dict[str, Any] = dict(
+            zip(("window", "affixes", "shape"), usual, strict=True)
+        )
         found |= {name: vars(s)[name] for name in found if vars(s)[name] is not None}
         if templates(corpus, **found) == vocabulary.featurizer.templates:
             return found
