@@ -14,7 +14,7 @@ import pytest
 from absl import app, flags
 from absl.testing import flagsaver
 
-from experiments import accuracy, pages, runs, spans, translation
+from experiments import accuracy, intervals, pages, runs, spans, translation
 from experiments.article import __main__ as article
 from experiments.article import cells, report, tables
 from hcjax._src.cli import options
@@ -234,3 +234,11 @@ def test_no_test_word_of_the_unseen_split_is_in_training(letters):
     train, _, test = cells.Cells(letters, str(letters))._data("hw_large", "words", 0)
     words = [{*map("".join, d.corpus.split(d.corpus.labels))} for d in (train, test)]
     assert words == [{"bed", "cab", "dec", "ebb"}, {"abc"}]
+
+
+def test_the_bootstrap_s_interval_is_that_of_the_paired_differences():
+    rng = np.random.default_rng(0)
+    first, gains = rng.normal(0, 9, 400), rng.normal(1, 2, 400)
+    found = intervals.bootstrap(first, first + gains, lambda total: total / 400)
+    wanted = gains.mean() + np.array([-1.96, 1.96]) * gains.std() / 20
+    np.testing.assert_allclose(found, wanted, atol=0.02)

@@ -16,7 +16,12 @@ NAMES = ("muc_f1", "b3_f1", "ceaf_f1", "mention_f1")
 
 def figures(truths: Iterable[Clusters], found: Iterable[Clusters]) -> dict[str, float]:
     """Percentages, from counts that are summed over the documents."""
-    parts, wholes = np.moveaxis(np.sum([*map(counts, truths, found)], axis=0), -1, 0)
+    return of_counts(np.sum([*map(counts, truths, found)], axis=0))
+
+
+def of_counts(summed: np.ndarray) -> dict[str, float]:
+    """The same, from a sum of `counts`."""
+    parts, wholes = np.moveaxis(summed, -1, 0)
     recall, precision = (parts / np.maximum(wholes, 1)).T
     f1 = 200 * precision * recall / np.maximum(precision + recall, 1e-12)
     return {"conll_f1": f1[:3].mean(), **dict(zip(NAMES, f1, strict=True))}
