@@ -235,7 +235,7 @@ def test_with_no_network_the_cache_serves_or_the_message_says_what_to_fetch(
         ("config.json", {"num_hidden_layers": 4}, "weights lack encoder.layer.2"),
         ("config.json", {"intermediate_size": 25}, "a file is damaged"),
         ("config.json", {"vocab_size": 5}, "pieces, and its model 5"),
-        ("config.json", "{", "a file is damaged"),
+        ("config.json", "{", "a file is damaged (config.json, line 1: "),
         ("config.json", None, "it has no config.json"),
         ("tokenizer.json", "[]", "a file is damaged"),
         ("tokenizer.json", None, "it has no tokenizer.json"),

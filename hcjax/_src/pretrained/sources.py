@@ -80,7 +80,11 @@ def source(name: str, revision: str | None) -> Source:
 
 def read_json(path: pathlib.Path) -> dict[str, Any]:
     """A file of settings."""
-    return json.loads(files.read_bytes(path))
+    try:
+        return json.loads(files.read_bytes(path))
+    except json.JSONDecodeError as error:
+        cause = f"{path.name}, line {error.lineno}: {error.msg}"
+        raise InputError(f"a file is damaged ({cause})") from None
 
 
 def _download(repository: str, name: str, revision: str | None) -> pathlib.Path:
