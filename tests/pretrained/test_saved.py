@@ -2,6 +2,7 @@
 
 import pytest
 
+from hcjax._src.run import predictor, training
 from tests.saved.test_saved import HERE, assert_as_recorded
 
 ENCODER = f"--pretrained={HERE}/checkpoints/encoder"
@@ -12,3 +13,11 @@ ENCODER = f"--pretrained={HERE}/checkpoints/encoder"
 )
 def test_a_saved_model_gives_its_outputs_costs_and_confidence(name, flags, tmp_path):
     assert_as_recorded(HERE / "2/pretrained" / name, tmp_path, *flags)
+
+
+def test_a_warm_start_leaves_an_old_model_s_path_behind():
+    old = predictor.load(HERE / "2/pretrained/frozen")
+    reader = old.changed(pretrained=f"{HERE}/checkpoints/encoder").problem
+    assert reader.stage.encoder.source.startswith("/")
+    data = reader.read(f"{HERE}/2/pretrained/frozen/input", True)
+    assert training.fitted(reader, data).stage.encoder.source == "encoder"

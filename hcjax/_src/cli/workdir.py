@@ -240,7 +240,7 @@ class Workdir:
         else:
             if self.unfinished.exists():
                 shutil.rmtree(self.unfinished)
-            folder(self.unfinished).chmod(0o700)  # the folder's own files may be private
+            folder(self.unfinished).chmod(0o700)  # the model may be private
             write_bytes(flags, os.fsencode(self._flags))
         self._logged = {line for line in lines if line.endswith("\n")}
         write_text(log, "".join(filter(self._logged.__contains__, lines)))

@@ -93,6 +93,12 @@ class Staged(Problem):
         unset = dict.fromkeys(self.settings.stage_flags)
         Problem.extend(replace(self, settings=self.settings.changed(**unset)), data)
 
+    def forget_path(self) -> None:
+        """An older model's encoder has its folder's path, which a new one must not."""
+        if encoder := self.stage.encoder:
+            own = encoder.without_path(self.settings.pretrained)
+            self.stage = dataclasses.replace(self.stage, encoder=own)
+
     def reads(self, data: Any) -> Reads:
         """Whence the encoder's features come in the training arrays, for tuning it."""
         raise NotImplementedError

@@ -21,7 +21,7 @@ from hcjax._src.problem.named import Splits
 from hcjax._src.problem.problem import Problem, expect, replace
 from hcjax._src.problem.settings import Settings
 from hcjax._src.problem.stage import Progress, Staged
-from hcjax._src.run import problems, tuning, warm_start
+from hcjax._src.run import problems, tuning, versions, warm_start
 from hcjax._src.run.assembly import Report, Workload, assemble, resolved
 from hcjax._src.run.in_force import in_force
 from hcjax._src.run.predictor import Named, Predictor
@@ -80,7 +80,12 @@ def reader(
 def fitted(reader: Problem, data: Data) -> Problem:
     """The problem of some training data. It raises now what saving would later."""
     problem = replace(reader)
-    (problem.extend if problem.fitted else problem.fit)(data)
+    if not problem.fitted:
+        problem.fit(data)
+    else:
+        problem.extend(data)
+        if isinstance(problem, Staged):
+            problem.forget_path()
     problem.fitted = True
     state.saved(problem)
     return problem
@@ -129,9 +134,7 @@ class Prepared(NamedTuple):
             else batches.first(arrays.inputs)
         )
         initial = model and warm_start.grown(model, problem, x)
-        saved = state.saved(problem)
-        if isinstance(vocabulary := saved.get("vocabulary"), dict):
-            vocabulary.pop("names", None)  # they are only shown, and format 1 has none
+        saved = versions.as_digested(state.saved(problem), vars(s).get("pretrained"))
         digest = xxhash.xxh3_64(repr(jax.tree.leaves(saved)).encode())
         for array in jax.tree.leaves((initial, arrays.examples, held_out)):
             digest.update(np.ascontiguousarray(array).ravel().data)

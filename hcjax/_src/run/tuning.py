@@ -19,7 +19,7 @@ from hcjax._src.learning.algorithms import Algorithm
 from hcjax._src.learning.policy import initial_policy
 from hcjax._src.learning.policy_steps import policy_examples, policy_loss
 from hcjax._src.nn.transformer import Transformer
-from hcjax._src.pretrained import tunable
+from hcjax._src.pretrained import precision, tunable
 from hcjax._src.pretrained.checkpoint import Checkpoint
 from hcjax._src.pretrained.tunable import Source, Tunable
 from hcjax._src.problem.data import Arrays, Data
@@ -111,7 +111,7 @@ def tuned(
         dataclasses.replace(transformer.sizes, pieces=len(used)),
         fixed,
         _DROPOUT,
-        jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16,
+        precision.matmul_dtype(jax.local_devices()[0]),
     )
     start = {name: {"policy": own} for name, own in policy.items()}
     start["params"]["transformer"] = _narrowed(before["params"], used, fixed)

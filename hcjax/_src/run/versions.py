@@ -4,6 +4,7 @@ These values are history, and never change. A new setting gets a line here, with
 value under which older models answer as they did.
 """
 
+import pathlib
 from typing import Any
 
 # The settings that format 1 lacks.
@@ -59,6 +60,19 @@ def implied_by(flags: str) -> dict[str, Any]:
     if "--keep_words" not in given and given.get("--task") in _WORDED:
         implied["keep_words"] = True
     return implied
+
+
+def as_digested(state: dict[str, Any], pretrained: str | None) -> dict[str, Any]:
+    """A problem's state as every release has digested it, so that old runs go on."""
+    state = dict(state)
+    if isinstance(state.get("vocabulary"), dict):  # format 1 has no names
+        state["vocabulary"] = state["vocabulary"] | {"names": None}
+    encoder = state["stage"]["encoder"] if pretrained and "stage" in state else None
+    if encoder and not encoder["revision"]:  # format 2 has the folder's path
+        folder = pathlib.Path(str(pretrained)).expanduser().resolve()
+        encoder = encoder | {"name": pretrained, "source": str(folder)}
+        state["stage"] = state["stage"] | {"encoder": encoder}
+    return state
 
 
 def _from_2(saved: dict[str, Any]) -> dict[str, Any]:
