@@ -64,7 +64,7 @@ def test_ties_go_to_the_earlier_discrepancy():
     loss, strategy = hcjax.tasks.hamming, hcjax.greedy(3)
     search = functools.partial(hcjax.ranking_examples, loss=loss, strategy=strategy)
     found = jax.jit(search)(x, gold, space=space, heuristic=hcjax.oracle(loss, gold))
-    _, _, ranks, searching = jax.device_get(found.steps)
+    _, _, ranks, searching, _ = jax.device_get(found.steps)
     assert [divmod(int(r.argmin()), 3) for r in ranks[:2]] == [(1, 2), (3, 1)]
     assert searching.tolist() == [True, True, False]
 
@@ -172,3 +172,21 @@ def test_a_constant_in_the_loss_changes_nothing_that_h_and_c_learn(guide):
     for gradients in jax.jit(jax.vmap(taught))(constants):
         assert np.count_nonzero(gradients[0]) >= 6
         np.testing.assert_allclose(gradients, [gradients[0]] * 4, atol=1e-6)
+
+
+def test_nor_does_it_change_the_heuristic_of_algorithm_1():
+    losses, folds = toys.by_node(LOSSES), [hcjax.Fold(DATA, toys.graph_space(TREE))]
+    learner = hcjax.Learner(Linear(lambda x, y: jax.nn.one_hot(y, 14)), batch_size=1)
+
+    def learned(constant):
+        def loss(x, y, gold):
+            return losses(x, y) + constant
+
+        settings = {"learner": learner, "loss": loss, "strategy": hcjax.greedy(2)}
+        return hcjax.learn_heuristic(KEY, folds, **settings)["params"]["Dense_0"][
+            "kernel"
+        ]
+
+    weights = learned(-100)
+    assert weights[10] < 0 < weights[9]
+    np.testing.assert_allclose(weights, learned(0), atol=1e-6)

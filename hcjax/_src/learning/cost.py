@@ -1,5 +1,6 @@
 """Learning the cost, which picks one of the outputs found (HC-Search §3.3)."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from hcjax._src.core.closure import closure, constant
@@ -12,8 +13,10 @@ from hcjax._src.learning.searches import (
     Guide,
     Searched,
     initial_params,
+    least_loss,
     search_all,
     true_loss,
+    until,
 )
 from hcjax._src.search.strategies import Strategy
 from hcjax._src.training import batches
@@ -82,9 +85,12 @@ def learn_single(
     """C-Search: one ranker meets the constraints of both roles (§4.5)."""
     start = initial_params(key, learner, folds)
     objective = closure(_both_objectives, rank_loss=learner.loss, relaxed=relaxed)
-    examples, guide = [], true_loss(loss)
+    examples: list[Searched] = []
+    guide, target = true_loss(loss), math.inf
     for _ in range(1 + max(dagger_rounds, 0)):
-        examples += search_all(folds, guide, loss, strategy)
+        searches = search_all(folds, guide, loss, strategy)
+        target = min(target, least_loss(searches))
+        examples += (until(target, each) for each in searches)
         params = fit(key, learner, start, objective, examples)
         guide = constant(bind(learner.module, params))
     return params

@@ -15,8 +15,10 @@ from hcjax._src.learning.searches import (
     Fold,
     Searched,
     initial_params,
+    least_loss,
     search_all,
     true_loss,
+    until,
 )
 from hcjax._src.search.strategies import Strategy
 from hcjax._src.training.batches import example_bytes
@@ -55,10 +57,11 @@ def learn_heuristic(
     objective = closure(_objective, rank_loss=learner.loss)
 
     examples: list[Searched] = []  # line 1
-    guide = true_loss(loss)
+    guide, target = true_loss(loss), np.inf
     for _ in range(1 + max(dagger_rounds, 0)):
         searches = search_all(folds, guide, loss, strategy)  # lines 2 to 9
-        examples += map(_pieces, searches)  # line 10
+        target = min(target, least_loss(searches))
+        examples += (_pieces(until(target, each)) for each in searches)  # line 10
         params = fit(key, learner, start, objective, examples)  # line 13
         guide = constant(bind(learner.module, params))
     return params

@@ -30,13 +30,15 @@ class RankedStep(NamedTuple):
         losses: `[P]`, the true losses.
         ranks: `[P]`, the place that the loss gives each output on the open list, or the
             list's length if it prunes it.
-        searching: False once search stands on the best output that it ever meets.
+        searching: whether the target is yet to be found, so that H learns from it.
+        reached: the least loss that the search has met, up to and with this step.
     """
 
     pool: Pool
     losses: Array
     ranks: Array
     searching: Array
+    reached: Array
 
 
 class RankingExamples(NamedTuple):
@@ -101,12 +103,20 @@ def ranking_examples(
     )
     initial, (pools, losses, ranks, expanded) = found.initial, found.records
     initial_loss, weight = loss(x, initial, gold), jnp.float32(importance_of(gold))
-    # The target is the least loss that was met, since a loss may have any floor.
-    target = losses.min(where=pools.valid, initial=jnp.inf) + _ROUNDING
-    searching = ~ties(jax.lax.cummin(jnp.float32(expanded)), target)
-    steps = RankedStep(pools, losses, ranks, searching)
+    lowest = losses.min(axis=1, where=pools.valid, initial=jnp.inf)
+    reached = jnp.minimum(jax.lax.cummin(lowest), jnp.float32(initial_loss))
+    # A loss may have any floor, so the target is the best output that search meets.
+    # A guide that passed it by has more to learn, until it stands on it.
+    target = reached.min(initial=jnp.inf)
+    searching = is_above(jax.lax.cummin(jnp.float32(expanded)), target)
+    steps = RankedStep(pools, losses, ranks, searching, reached)
     examples = RankingExamples(initial, initial_loss, weight, steps, strategy)
     return jax.lax.stop_gradient(examples)
+
+
+def is_above(losses: Array, target: Array) -> Array:
+    """Whether they are worse than it by more than rounding."""
+    return ~ties(losses, target + _ROUNDING)
 
 
 def constraints(step: RankedStep, strategy: Strategy) -> list[tuple[Array, Array]]:

@@ -2,16 +2,17 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from hcjax._src.core.closure import closure
 from hcjax._src.core.modules import Module, init, oracle
 from hcjax._src.core.scorer import Scorer
 from hcjax._src.core.space import Space
 from hcjax._src.core.types import Array, Example, GoldOutput, Input, Loss, Params
-from hcjax._src.learning.ranker_steps import RankingExamples, ranking_examples
+from hcjax._src.learning.ranker_steps import RankingExamples, is_above, ranking_examples
 from hcjax._src.search.strategies import Strategy
 from hcjax._src.training import batches
 from hcjax._src.training.learner import Learner, check_learner
@@ -71,3 +72,19 @@ def _search(
 @functools.partial(jax.jit, static_argnames="module")
 def _initial_params(key: Array, space: Space, x: Input, module: Module) -> Params:
     return init(module, key, x, space.init(space.encode(x)).output)
+
+
+def least_loss(searches: Sequence[Searched]) -> Any:
+    """Of any output in any of them. It stands for the loss of a perfect output."""
+    return min(
+        np.min(np.asarray(found.steps.reached), initial=np.inf) for _, found in searches
+    )
+
+
+def until(target: Any, searched: Searched) -> Searched:
+    """A bucket whose searches teach H until they have met an output of this loss."""
+    x, found = searched
+    first, reached = np.asarray(found.initial_loss), np.asarray(found.steps.reached)
+    before: Any = np.column_stack([first, reached])[:, :-1]
+    steps = found.steps._replace(searching=is_above(before, target))
+    return x, found._replace(steps=steps)

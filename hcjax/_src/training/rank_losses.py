@@ -65,7 +65,7 @@ def least(losses: Array, valid: Array) -> Array:
 
 def ties(losses: Array, lowest: Array) -> Array:
     """Which are no worse than `lowest`. Equal sums may differ in their last bits."""
-    return losses <= lowest + 1e-6 * jnp.abs(lowest)
+    return losses <= lowest + 1e-6 * abs(lowest)
 
 
 def relax(scores: Array, better: Array) -> Array:
