@@ -112,7 +112,7 @@ def test_a_tsplib_file_and_python_get_the_same_shortest_tour(routing, run, tmp_p
 
 
 def test_the_example_s_optimum_is_that_of_enumeration():
-    names = vars(problems._imported(str(EXAMPLE)))
+    names = vars(problems.imported(str(EXAMPLE)))
     for cities in np.random.default_rng(0).random((5, 7, 2)):
         tours = np.array([(0, *rest) for rest in itertools.permutations(range(1, 7))])
         lengths = np.linalg.norm(cities[tours] - cities[np.roll(tours, 1, 1)], axis=2)

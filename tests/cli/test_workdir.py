@@ -76,9 +76,14 @@ def test_the_model_is_in_place_before_evaluation_and_its_flags_repeat_it(
         "adagrad",
         2,
     )
-    (folder / "model.hcjax").chmod(0o600)
+    (folder / "model.2.hcjax").chmod(0o600)
+    written = (folder / "flags.txt").read_text()
     assert "no effect" not in run("train", f"--flagfile={folder}/flags.txt").err
-    assert (folder / "model.hcjax").stat().st_mode & 0o777 == 0o600
+    assert (folder / "model.2.hcjax").stat().st_mode & 0o777 == 0o600
+    assert (folder / "flags.txt").read_text() == written
+
+    run("train", f"--train={data}", f"--warm_start={folder}", f"--workdir={tmp_path}/b")
+    run("train", f"--flagfile={tmp_path}/b/flags.txt")
 
 
 def interrupt(*_):
@@ -88,7 +93,7 @@ def interrupt(*_):
 def test_a_run_notices_that_its_task_s_code_has_changed(run, tmp_path, monkeypatch):
     def begin(neighbour, remark=""):
         (tmp_path / "own_task.py").write_text(
-            f"from own_sizes import N\n{COUNTING}{remark}"
+            f"{COUNTING}\ndef later():\n    import own_sizes\n{remark}"
         )
         (tmp_path / "own_sizes.py").write_text(neighbour)
         return source_code.digest(task)

@@ -15,7 +15,10 @@ from hcjax._src.run.predictor import Predictor
 
 SECRET = "quillfeather"
 WORDS = ["they", "met", SECRET, "today"]
-NOTES = [{"note": " ".join(np.roll(WORDS, i)) + f" in w{i}"} for i in range(6)]
+NOTES = [
+    {"note": " ".join(np.roll(WORDS, i)) + f" in w{i}", "who": f"{SECRET}{i}"}
+    for i in range(6)
+]
 ENTITIES = [{"start": 2, "end": 3, "type": "A"}, {"start": 0, "end": 1, "type": "A"}]
 DATA = {
     "sequence": ([WORDS], [[*"xyxy"]]),
@@ -23,7 +26,7 @@ DATA = {
     "parse": ([WORDS], [[(i, "dep") for i in range(4)]]),
     "entity_relation": ([{"tokens": WORDS, "entities": ENTITIES}], None),
     "matching": ([(WORDS, WORDS)], [[(0, 0), (2, 2)]]),
-    "transduce": ([SECRET], [SECRET]),
+    "transduce": ([" ".join(WORDS)], ["a b c d"]),
     "graph": ([(NOTES, [[0, 1]])], [[*"xyxyxy"]]),
     "coreference": ([[WORDS]], [[[(0, 0), (2, 2)]]]),
 }
@@ -66,12 +69,13 @@ def test_hidden_words_are_the_same_features_and_tell_nothing_of_their_order():
     assert backwards.scaler.names == problem.scaler.names
 
 
-def test_an_old_model_keeps_its_words_and_a_warm_start_adds_none():
+def test_an_old_model_keeps_its_words_and_a_warm_start_does_not():
     path = pathlib.Path(__file__).parents[1] / "saved/2/sequence/model.hcjax"
     old = hcjax.Tagger.load(path)._model.problem
     grown = training.fitted(old, Given.of(old, [WORDS], [["O"] * 4], True).data)
     wanted = model_file.read(path)["problem"]["vocabulary"]["names"]
-    assert state.saved(grown)["vocabulary"]["names"] == wanted
+    assert state.saved(old)["vocabulary"]["names"] == wanted != {}
+    assert state.saved(grown)["vocabulary"]["names"] == {}
 
 
 def test_a_model_holds_no_folder(tmp_path):

@@ -15,6 +15,7 @@ from hcjax._src.cli.options import Files
 from hcjax._src.cli.workdir import Workdir, as_begun, taken
 from hcjax._src.core.errors import InputError
 from hcjax._src.problem.named import Splits
+from hcjax._src.problem.options import names
 from hcjax._src.problem.problem import Problem, read, replace
 from hcjax._src.run import answers, predictor, training
 from hcjax._src.run.assembly import assemble
@@ -131,7 +132,9 @@ def _train(
         model = dataclasses.replace(model, training=model.training | source)
         if jax.process_index() == 0:
             model.save(folder / "model.hcjax")
-    workdir.place(folder, model.training.get("in_force", {}))
+    settled = names(settings, "model") if old else []  # by a warm start's model
+    in_force = model.training.get("in_force", {})
+    workdir.place(folder, {n: v for n, v in in_force.items() if n not in settled})
     seconds += time.perf_counter() - start
 
     with display.pulse("evaluating"):

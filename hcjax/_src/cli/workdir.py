@@ -37,10 +37,12 @@ _log = logging.getLogger("hcjax")
 def as_begun(files: Files, settings: Settings) -> Settings:
     """A run that an older release left unfinished ends as it would have."""
     path = pathlib.Path(str(files.workdir), _UNFINISHED, "flags.txt")
-    if files.overwrite or not path.is_file():
+    if files.overwrite or not path.is_file() or not any(path.parent.glob("*/*")):
         return settings
     implied = versions.implied_by(os.fsdecode(path.read_bytes())).items()
     unset = {n: v for n, v in implied if n in vars(settings) and not vars(settings)[n]}
+    for name, value in unset.items():
+        _log.warning("an older hcjax began this run, so it has --%s=%s", name, value)
     return settings.changed(**unset)
 
 
@@ -79,6 +81,7 @@ class Workdir:
         self._in_force: list[dict[str, Any]] = []  # of each model that is in place
         self._overwrite, self._logged = files.overwrite, set[str]()
         self._writes, self._opened = jax.process_index() == 0, False
+        self._repeats = not files.overwrite and self._adopt(path / "flags.txt")
         if not files.overwrite:
             self._check_flags()
         # A finished run keeps its log, as it does its model, until this one has one.
@@ -134,33 +137,45 @@ class Workdir:
             if all(each.get(name) == value for each in self._in_force)
         )
         text = "".join([self._flags, _IN_FORCE, *shared])
-        write_bytes(self.path / "flags.txt", os.fsencode(text))
+        if not self._repeats:
+            write_bytes(self.path / "flags.txt", os.fsencode(text))
         if len(self._in_force) == 1:
-            self._clear()
+            self._take_over()
         write_text(checkpoints / _PLACED, "")
         move(model, target)
         _log.info("saved %s", target)
 
     def finish(self, metrics: dict[str, float]) -> None:
-        """Writes the figures, and deletes the checkpoints."""
-        if self._writes:
-            write_text(self.path / "metrics.json", json.dumps(metrics) + "\n")
-            shutil.rmtree(self.unfinished)
+        """Writes the figures. The checkpoints go, and an earlier run's other models."""
+        if not self._writes:
+            return
+        for stale in self.path.glob("model.[0-9]*.hcjax"):
+            number = stale.name[6:-6]
+            if number.isdecimal() and int(number) > len(self._in_force):
+                stale.unlink()
+        write_text(self.path / "metrics.json", json.dumps(metrics) + "\n")
+        shutil.rmtree(self.unfinished)
 
     @property
     def _next_model(self) -> pathlib.Path:
         number = len(self._in_force) + 1
         return self.path / ("model.hcjax" if number == 1 else f"model.{number}.hcjax")
 
-    def _clear(self) -> None:
-        """Takes away what an earlier run left, whose first model is replaced now."""
-        for stale in self.path.glob("model.[0-9]*.hcjax"):
-            if stale.name[6:-6].isdigit():
-                stale.unlink()
+    def _take_over(self) -> None:
+        """An earlier run's figures and log go with its first model."""
         if (self.path / "metrics.json").exists():  # emptied, so that it keeps its mode
             write_text(self.path / "metrics.json", "{}\n")
         move(self._log, self.path / "log.jsonl")
         self._log = self.path / "log.jsonl"
+
+    def _adopt(self, path: pathlib.Path) -> bool:
+        """A run that `flags.txt` repeats is known by the flags that first made it."""
+        if not path.is_file() or self._differences(path):
+            return False
+        given, complete, _ = os.fsdecode(path.read_bytes()).partition(_IN_FORCE)
+        if complete:
+            self._flags = given
+        return bool(complete)
 
     def _check_flags(self) -> None:
         """The flags must be those of the unfinished run, or of the finished one."""

@@ -59,12 +59,16 @@ class Matrix(NamedTuple):
         return sparse.csr_array(entries, shape=(coo.shape[0], len(names)))
 
     def without_words(self) -> "Matrix":
-        """With the words of its texts hidden, and no longer in the texts' order."""
+        """With its words hidden, and no longer in the texts' order.
+
+        So too the categories of a column whose rows mostly differ, as names and ids do.
+        """
         names: list[str] = []
         texts = {*map(_column_of, self.texts)}
         for column, group in itertools.groupby(self.names, _column_of):
             own = list(group)
-            names += sorted(map(_hidden, own)) if column in texts else own
+            varied = len(own) > max(self.values.shape[0] / 2, 3)
+            names += sorted(map(_hidden, own)) if column in texts or varied else own
         if names == self.names:
             return self
         return self._replace(values=self.aligned(names), names=names)

@@ -83,7 +83,9 @@ def check_alike(table: Table, scaler: Scaler, used: Sequence[Column | None]) -> 
             continue
         start, stop = (bisect.bisect_left(names, name + mark) for mark in "=>")
         known = {feature[len(name) + 1 :] for feature in names[start:stop]}
-        new = sorted(set(_present(column)) - known)
+        new = sorted(
+            v for v in {*_present(column)} if place_of(places, f"{name}={v}") < 0
+        )
         spelled = {doubts.plain(value): value for value in sorted(known)}
         near = [spelled[key] for key in map(doubts.plain, new) if key in spelled]
         remedy = "they count as missing"

@@ -46,7 +46,7 @@ def find(task: "str | type[Problem]") -> "type[Problem]":
                 f"--task must be one of {', '.join(BUILT_IN)}, or your own as"
                 f" FILE.py:Name or module:Name, not {task}"
             )
-        if (found := getattr(_imported(source), name, None)) is None:
+        if (found := getattr(imported(source), name, None)) is None:
             raise InputError(f"--task={task}: {source} defines no {name}")
     if not (isinstance(found, type) and issubclass(found, Problem)):
         raise InputError(f"--task={task} is not a subclass of hcjax.Problem")
@@ -105,7 +105,7 @@ def _part(task: str, name: str) -> types.ModuleType:
     return importlib.import_module(f"{_PACKAGE}.{task}.{name}")
 
 
-def _imported(source: str) -> types.ModuleType:
+def imported(source: str) -> types.ModuleType:
     """As `python FILE.py` or `python -m module` would find it, and its neighbours."""
     if source.endswith(".py"):
         if not (path := pathlib.Path(source).expanduser()).is_file():

@@ -1,12 +1,8 @@
 """A digest of a user's task, by which a run notices that the code has changed."""
 
 import ast
-import importlib.util
-import inspect
 import pathlib
-import sys
 from collections.abc import Iterator
-from types import ModuleType
 
 import xxhash
 
@@ -20,36 +16,37 @@ def digest(task: str) -> str:
     """
     if task in problems.BUILT_IN:
         return ""
-    module = sys.modules[problems.find(task).__module__]
-    top = sys.modules[module.__name__.partition(".")[0]]
-    home = pathlib.Path(top.__file__ or inspect.getfile(module)).parent
-    trees: dict[str, str] = {}
-    waiting = [module]
+    source = task.rpartition(":")[0]
+    file = pathlib.Path(problems.imported(source).__file__ or "")
+    depth = (
+        0 if source.endswith(".py") else source.count(".") + (file.stem == "__init__")
+    )
+    root = file.parents[depth]
+    # Within a package only its own modules count, since libraries may lie beside it.
+    home = file.parents[max(depth - 1, 0)]
+    sources: dict[pathlib.Path, str] = {}
+    waiting = [file]
     while waiting:
-        module = waiting.pop()
-        file = vars(module).get("__file__") or ""
-        if file not in trees and file.endswith(".py") and _is_near(module, home):
-            tree = ast.parse(pathlib.Path(file).read_bytes())
-            trees[file] = ast.unparse(tree)
-            names = _imports(tree, module.__package__)
-            waiting += [sys.modules[name] for name in names if name in sys.modules]
-    return xxhash.xxh3_64_hexdigest("".join(sorted(trees.values())).encode())
+        file = waiting.pop()
+        if file not in sources and file.is_relative_to(home) and file.is_file():
+            tree = ast.parse(file.read_bytes())
+            sources[file] = ast.unparse(tree)
+            for module in _imports(tree, file, root):
+                waiting += [
+                    module.with_name(f"{module.name}.py"),
+                    module / "__init__.py",
+                ]
+    return xxhash.xxh3_64_hexdigest("".join(sorted(sources.values())).encode())
 
 
-def _is_near(module: ModuleType, home: pathlib.Path) -> bool:
-    """Whether its package lies in the folder, or is it. A `.venv` lies deeper."""
-    depth = module.__name__.count(".") + ("__path__" in vars(module))
-    top = pathlib.Path(inspect.getfile(module)).parents[: depth + 1]
-    return home in top and module.__name__.partition(".")[0] != "hcjax"
-
-
-def _imports(tree: ast.Module, package: str | None) -> Iterator[str]:
-    """The names of all that it may import."""
+def _imports(
+    tree: ast.Module, file: pathlib.Path, root: pathlib.Path
+) -> Iterator[pathlib.Path]:
+    """Where all that a file may import would be, if it were under `root`."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
-        elif isinstance(node, ast.ImportFrom) and (package or not node.level):
-            relative = "." * node.level + (node.module or "")
-            source = importlib.util.resolve_name(relative, package)
-            yield source
-            yield from (f"{source}.{alias.name}" for alias in node.names)
+            yield from (root.joinpath(*alias.name.split(".")) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = file.parents[node.level - 1] if node.level else root
+            module = start.joinpath(*(node.module or "").split("."))
+            yield from (module, *(module / alias.name for alias in node.names))

@@ -12,7 +12,7 @@ _SINCE_1 = {"policy_beam": None, "samples": 1, "temperature": 1.0, "opinions": N
 _SINCE_1_BY_TASK = {task: {"outputs": None} for task in ("sequence", "transduce")}
 
 # The tasks whose models held training words up to format 2.
-_WORDED = ("sequence", "graph", "multilabel", "coreference")
+_WORDED = ("sequence", "graph", "multilabel", "coreference", "transduce")
 _SEARCHES = ("hc_search", "c_search")
 
 # Those of a pretrained stage.
@@ -57,7 +57,8 @@ def implied_by(flags: str) -> dict[str, Any]:
     implied: dict[str, Any] = {}
     if "--samples" not in given and given.get("--algorithm") in _SEARCHES:
         implied["opinions"] = "none"
-    if "--keep_words" not in given and given.get("--task") in _WORDED:
+    # Only a tagger's words are no part of its checkpoints' digest.
+    if "--keep_words" not in given and given.get("--task") in _WORDED[1:]:
         implied["keep_words"] = True
     return implied
 
@@ -76,7 +77,7 @@ def as_digested(state: dict[str, Any], pretrained: str | None) -> dict[str, Any]
 
 
 def _from_2(saved: dict[str, Any]) -> dict[str, Any]:
-    """Its words stay, and a warm start adds none."""
+    """Its words stay."""
     if saved["settings"]["task"] not in _WORDED:
         return saved
     return saved | {"settings": {"keep_words": False} | saved["settings"]}

@@ -26,7 +26,7 @@ class Vocabulary:
         featurizer: makes the sparse features.
         scales: `[D]`, the largest magnitude of each dense feature, if there are any.
         names: by field, the words or features that a model file keeps, one a line.
-        at_hand: the same for others that can name features, which it never keeps.
+        at_hand: the same for all that this process has been given.
     """
 
     labels: tuple[str, ...]
@@ -61,14 +61,13 @@ class Vocabulary:
 
     def with_names(self, corpus: Corpus, keep: bool) -> "Vocabulary":
         """Able to name the features of a corpus; if `keep`, after saving too."""
-        if keep:
-            return dataclasses.replace(self, names=_names(corpus, self.names))
-        return dataclasses.replace(self, at_hand=_names(corpus, self.at_hand))
+        names = _names(corpus, self.names | self.at_hand)
+        return dataclasses.replace(self, names=names if keep else {}, at_hand=names)
 
     def named(self) -> dict[int, str]:
         """What each row of the sparse features stands for, or else its number."""
         found = {1 + i: f"#{1 + i}" for i in range(len(self.featurizer.hashes))}
-        for field, lines in [*self.at_hand.items(), *self.names.items()]:
+        for field, lines in (self.names | self.at_hand).items():
             if field in self.columns[0]:
                 found |= self.featurizer.named(field, lines.split("\n"))
         return found

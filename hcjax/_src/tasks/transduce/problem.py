@@ -3,6 +3,7 @@
 import collections
 import dataclasses
 import logging
+from collections.abc import Iterable
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from hcjax._src.core import steady
 from hcjax._src.core.types import NONE
 from hcjax._src.io import padding
+from hcjax._src.io.hidden import hidden, look_up
 from hcjax._src.io.records import Records
 from hcjax._src.nn.conjunctions import table_bits
 from hcjax._src.problem import doubts, modules, outputs
@@ -41,7 +43,8 @@ _log = logging.getLogger("hcjax")
 class Alphabet:
     """Attributes:
     unit: whether its symbols are words or characters.
-    symbols: those seen in training. Any other has the number after the last.
+    symbols: those of training, hidden if they are source words.
+        Any other has the number after the last.
     """
 
     unit: str
@@ -61,8 +64,14 @@ class Alphabet:
         index = {symbol: i for i, symbol in enumerate(self.symbols)}
         split = map(self.split, texts)
         return [
-            np.array([index.get(s, len(index)) for s in each], int) for each in split
+            np.array([look_up(index, s, len(index)) for s in each], int)
+            for each in split
         ]
+
+    def known(self, symbols: Iterable[str]) -> set[str]:
+        """Those of some symbols that it has."""
+        own = dict.fromkeys(self.symbols, True)
+        return {symbol for symbol in {*symbols} if look_up(own, symbol, False)}
 
     def spell(self, numbers: np.ndarray) -> str:
         symbols = [self.symbols[k] for k in numbers.tolist() if k != NONE]
@@ -121,7 +130,13 @@ class Transduction(TextProblem):
         if growths.max() > 1 + 3 * np.quantile(growths, 0.99, method="lower"):
             cause = "this target is far longer than others, which slows every row"
             _log.warning("%s", data.error(int(growths.argmax()), cause))
+        if source.unit == "word" and not self.settings.keep_words:
+            source = Alphabet(source.unit, sorted(map(hidden, source.symbols)))
         self.source, self.target = source, target
+        self.usual = self.usual | {
+            "source_unit": source.unit,
+            "target_unit": target.unit,
+        }
         self.growth, self.bits = float(growths.max()), table_bits(n.sum())
         if any(pair.spaced for pair in data):
             self.spaced = True
@@ -255,7 +270,7 @@ class Transduction(TextProblem):
             if quoted:
                 continue
             doubts.unseen(
-                data.path, f"the {side}s' symbols", symbols, {*alphabet.symbols}
+                data.path, f"the {side}s' symbols", symbols, alphabet.known(symbols)
             )
             if use == "train" and alphabet.unit == "word":
                 remedy = f"to read characters, pass --{side}_unit=character"

@@ -6,6 +6,7 @@ from hcjax._src.problem.families import (
     Encoded,
     Residual,
     Spelled,
+    Worded,
     encoder_option,
 )
 from hcjax._src.problem.options import option
@@ -14,7 +15,7 @@ from hcjax._src.problem.settings import names_where
 _UNITS = ("character", "word")
 
 
-class TransductionSettings(Spelled, Residual, Encoded):
+class TransductionSettings(Spelled, Residual, Encoded, Worded):
     task = "transduce"
     margin = 1.0
     dropout = 0.25
