@@ -35,6 +35,7 @@ from hcjax._src.search.n_best import Ranking, n_best
 from hcjax._src.search.search import Incumbent, search
 from hcjax._src.search.strategies import Strategy, greedy
 from hcjax._src.spaces.lds import lds
+from hcjax._src.spaces.steered import steered_space
 from hcjax._src.training import batches
 from hcjax._src.training.fresh import Fresh
 from hcjax._src.training.learner import Learner, check_learner
@@ -176,7 +177,7 @@ class Recipe:
             accept: whether an output may be the answer; see `search`. If none is, this
                 gives the initial one, and `n_best` infinite costs.
         """
-        if not self._searches and accept is None:
+        if not (self._searches or self._owes(x)) and accept is None:
             return self._within(x, allowed)._decode(params, x)
         return search(**self._search(params, x, allowed=allowed), accept=accept).output
 
@@ -225,7 +226,7 @@ class Recipe:
             return reasons(settings, ["rankers"], [settings["cost"]], jnp.ones(1))
         names = ["policy", *["rankers"] * (self.cost is not None)]
         names += [n for n, o in self.opinions.items() for _ in o.scorers(params[n])]
-        return reasons(settings, names, opinions, params["verdict"]["weights"])
+        return reasons(settings, names, opinions, self._weights(params, x))
 
     @functools.partial(jax.jit, static_argnames="roles")
     @auto_sharded
@@ -243,7 +244,7 @@ class Recipe:
         x, gold = example
         y = self._decode(params, x)  # a space need not start from it
         loss = self.task.loss(x, y, gold)
-        if not self._searches and roles == "HC":
+        if not (self._searches or self._owes(x)) and roles == "HC":
             return Diagnosis(y, y, loss, loss, loss, 0 * loss)
         settings = self._search(params, x, roles, gold)
         found = diagnose(gold=gold, loss=self.task.loss, **settings)
@@ -285,6 +286,20 @@ class Recipe:
     def _searches(self) -> bool:
         return self.cost is not None or self.opinions is not None
 
+    def _owes(self, x: Input) -> bool:
+        """Whether outputs must hold something, whose place only search finds."""
+        owed, init = self.task.owed, self.task.init
+        if owed is None:
+            return False
+        return len(jax.eval_shape(lambda x: owed(x, init(x)), x).actions) > 0
+
+    def _weights(self, params: Params, x: Input) -> Array:
+        """Where a constraint alone calls for search, the policy alone judges."""
+        weights, doubt = params["verdict"]["weights"], params["verdict"]["doubt"]
+        if not self._owes(x):
+            return weights
+        return jnp.where(doubt > 0, weights, unweighed(len(weights))["weights"])
+
     def _rankers(self) -> dict[str, Ranker]:
         both = {"heuristic": self.heuristic, "cost": self.cost}
         return {name: ranker for name, ranker in both.items() if ranker is not None}
@@ -310,6 +325,8 @@ class Recipe:
         if self.algorithm.beam_width > 1:
             y = self.algorithm.decode(self.task, policy, x)
         doubts = (ahead < params["verdict"]["doubt"]).sum()
+        if self._owes(x):
+            doubts = jnp.full_like(doubts, self.strategy.steps)
         return Incumbent(y, jnp.minimum(doubts, self.strategy.steps)), ahead
 
     def _others(self, params: Params) -> list[Scorer]:
@@ -337,13 +354,13 @@ class Recipe:
         allowed: Array | None,
     ) -> Trial:
         if roles == "HC" and not self._searches:
-            if self.algorithm.beam_width == 1:
+            if self.algorithm.beam_width == 1 and not self._owes(x):
                 raise ValueError(
                     "a policy alone has one output; this needs a cost or a beam"
                 )
             # A policy alone ranks its own beam.
             cost = Scorer(constant(0.0), weigh=identity)
-            beam = self.algorithm.beam_space
+            beam = self.space if self._owes(x) else self.algorithm.beam_space
             own = dataclasses.replace(self, space=beam, cost=cost, strategy=greedy(1))
             return own._arranged(params, x, roles, gold, allowed)
 
@@ -351,11 +368,13 @@ class Recipe:
         policy = encoded_once(bind(self.policy.module, params["policy"]), x)
         stacked = x if self.stack is None else self.stack(within.task, policy, x)
         space = self.space(within.task, policy)
+        if space.guided is None and self._owes(x):
+            space = steered_space(within.task, policy)
         scorers, opinions, incumbent, ahead = {}, [], None, None
         if self.opinions is not None:
             every = own_surprise(self.task, policy, space, x), *self._others(params)
             opinions = [encoded_once(each, stacked) for each in every]
-            scorers["C"] = weighted(opinions, params["verdict"]["weights"])
+            scorers["C"] = weighted(opinions, self._weights(params, x))
             incumbent, ahead = within._glance(params, policy, x)
         elif self.cost is not None:
             scorers["C"] = scorer_of(self.cost, params.get("cost"))

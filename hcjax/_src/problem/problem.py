@@ -124,6 +124,9 @@ class Problem:
     def check(self, data: Any, use: Use) -> None:
         """Raises, or warns, if data that was just read makes no sense for its use."""
 
+    def review(self, data: Any, predictions: Any) -> None:
+        """Warns of what is doubtful in the answers that a user is about to get."""
+
     def arrays(self, data: Any, use: Use) -> Arrays:
         """All the data as the task takes it. By default, by `encode` and `gold`."""
         xs, golds = [*map(self.encode, data.inputs)], [None] * len(data)

@@ -71,9 +71,24 @@ def answer(
 
     `values` maps predictions to the outputs that are listed, if not to their labels.
     """
+    found = _answer(model, data, constraints, size, margins, values)
+    model.problem.review(data, found.predictions)
+    return found
+
+
+def _answer(
+    model: Predictor,
+    data: Data,
+    constraints: Constraints,
+    size: int,
+    margins: bool,
+    values: Callable[[Any], Any] | None = None,
+) -> Answers:
     accept = constraints.accept
     if margins and accept:
         raise InputError("confidence cannot go with a pattern or a predicate")
+    if accept:
+        model = model.choosing
     own = margins and not _has_rivals(model.problem.settings)
     if size := max(size, bool((margins and not own) or accept)):
         _check_lists(model.problem.settings)
@@ -102,7 +117,7 @@ def answer(
     predictions, lists = _lists(view, arrays, found, size, accept, values)
     if not margins:
         return Answers(view, predictions, lists)
-    least = _by_position(arrays, [each.margins for each in found], np.min)
+    least = _by_position(view, arrays, [each.margins for each in found], np.minimum)
     return Answers(view, predictions, lists, view.split(least.tolist()))
 
 
@@ -118,7 +133,7 @@ def warm_up(model: Predictor, specimens: list[Data]) -> None:
 
 def calibrated(model: Predictor, data: Data) -> Predictor:
     """The model, with confidence that is fitted to labelled data that it never saw."""
-    view, predictions, _, margins, _ = answer(model, data, margins=True)
+    view, predictions, _, margins, _ = _answer(model, data, Constraints(), 0, True)
     assert margins is not None
     right = [
         [None if true is None else true == y for true, y in zip(*pair, strict=True)]
@@ -157,20 +172,27 @@ def _run(recipe: Any, params: Params, example: Any, *, size: int, margins: bool)
     return found if margins else found._replace(margins=None)
 
 
-def _by_position(arrays: Arrays, found: list[Any], reduce: Any) -> np.ndarray:
+def _by_position(
+    view: View, arrays: Arrays, found: list[Any], reduce: np.ufunc
+) -> np.ndarray:
     """A value for each position, from those of the output's entries that make it up."""
 
     def of(owners: np.ndarray, values: Any) -> np.ndarray:
         leaves = [leaf.reshape(*owners.shape, -1) for leaf in jax.tree.leaves(values)]
-        return reduce(np.concatenate(leaves, axis=-1, dtype=float), axis=-1)
+        return reduce.reduce(np.concatenate(leaves, axis=-1, dtype=float), axis=-1)
 
-    return views.flatten(arrays.owners, [*map(of, arrays.owners, found)])
+    values = views.flatten(arrays.owners, [*map(of, arrays.owners, found)])
+    if len(values) == sum(map(len, view.names)):
+        return values
+    # An example's one position has several rows, as a text has sentences.
+    owners = views.flatten(arrays.owners, arrays.owners)
+    return reduce.reduceat(values, np.unique(owners, return_index=True)[1])
 
 
 def _chances(view: View, arrays: Arrays, found: list[Any]) -> tuple[Any, list[float]]:
     """The margins and the wholes of `Answers`."""
-    alone = _by_position(arrays, [each.alone for each in found], np.sum)
-    in_turn = _by_position(arrays, [each.in_turn for each in found], np.sum)
+    alone = _by_position(view, arrays, [each.alone for each in found], np.add)
+    in_turn = _by_position(view, arrays, [each.in_turn for each in found], np.add)
     margins = -np.log(np.maximum(-np.expm1(-alone), _LEAST))
     wholes = [math.exp(-sum(own)) for own in view.split(in_turn.tolist())]
     return view.split(margins.tolist()), wholes

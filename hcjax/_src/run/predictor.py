@@ -18,7 +18,7 @@ from hcjax._src.io import files, model_file
 from hcjax._src.learning import saving
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.learning.regrouping import predict_all
-from hcjax._src.learning.verdict import Verdict
+from hcjax._src.learning.verdict import Verdict, unweighed
 from hcjax._src.problem import state
 from hcjax._src.problem import view as views
 from hcjax._src.problem.data import Arrays, Data, Use
@@ -34,6 +34,7 @@ from hcjax._src.training import batches, hosts
 
 Named = str | type[Problem]  # a task
 _EXPANDED = 256  # nodes in one step of a batch
+_CHOICES = 16  # outputs of a policy alone, for a predicate
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -75,6 +76,20 @@ class Predictor:
             return self
         return self.changed(algorithm=self.problem.settings.policy_name, roles="HC")
 
+    @functools.cached_property
+    def choosing(self) -> "Predictor":
+        """With outputs for a predicate to choose among, in a sound order.
+
+        A policy alone gets a beam. Opinions that held-out data refused have no say.
+        """
+        s = self.problem.settings
+        if not (s.searches or s.listed or s.algorithm in BASELINES):
+            return self.changed(policy_beam=_CHOICES)
+        if self.verdict is None or self.plain is self:
+            return self
+        verdict = unweighed(len(self.verdict["weights"]))
+        return dataclasses.replace(self, params=self.params | {"verdict": verdict})
+
     def changed(self, **changes: Any) -> "Predictor":
         """The same model under other settings, such as a longer search."""
         old = self.problem.settings
@@ -114,7 +129,9 @@ class Predictor:
 
         Programs that are `kept` spare the next process its tracing, but run slower.
         """
-        return self.plain.decode(self.plain.arrays(data, "predict"), kept)
+        found = self.plain.decode(self.plain.arrays(data, "predict"), kept)
+        self.problem.review(data, found)
+        return found
 
     def decode(self, arrays: Arrays, kept: bool = False) -> Any:
         """The second half of `predict`."""

@@ -1,14 +1,21 @@
 """A glossary's file, and which of its entries bear on a text."""
 
+import functools
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from hcjax._src.core.errors import LineError, located
-from hcjax._src.io import files, records
+from hcjax._src.io import delimited, files, foreign
+from hcjax._src.io.corpus import composed
 from hcjax._src.tasks.translate.glossary import folded
+from hcjax._src.tasks.translate.headers import are_languages
+from hcjax._src.tasks.translate.scripts import LETTER
 
-_KINDS = {"": False, "required": False, "forbidden": True}
+_KINDS = ("", "required", "forbidden")
 _LONGEST = 100  # characters of a term
+_WORD = re.compile(rf"{LETTER}+(?:\+\+|#)?|[^\s_-]")  # C++ is no C
+_CODE = re.compile(r"[A-Za-z]{2,3}([-_]\w{2,4})?")  # of a language
 
 
 class Entry(NamedTuple):
@@ -24,50 +31,104 @@ class Entry(NamedTuple):
 
 
 def read(path: str, encoding: str) -> list[Entry]:
-    """Rows of a source term, a target term and any kind, under any header."""
+    """Rows of a source term, a target term, and any kind or two languages."""
+    lines = [*map(composed, files.read_lines(path, encoding))]
     found: list[Entry] = []
-    with located(path):
-        for i, cells in records.rows(files.read_lines(path, encoding)):
-            source, target, kind, *more = (*cells, "", "")
-            if not found and words(f"{source} {target}") == " source target ":
+    pairs: set[str] = set()
+    with foreign.explained(path, lines), located(path):
+        for i, cells in _rows(lines):
+            source, target, *rest = (" ".join(cell.split()) for cell in (*cells, ""))
+            rest = [*filter(None, rest)]
+            names = [delimited.plain(name).split("_")[0] for name in (source, target)]
+            if not found and (
+                names == ["source", "target"] or are_languages(cells[:2])
+            ):
                 continue
-            if not words(target).strip() or kind.lower() not in _KINDS or any(more):
-                cause = "expected a source term, a target term and any word `forbidden`"
-                raise LineError(i, f"{cause}, parted by tabs and with no quotes")
-            if len(target) > _LONGEST:
-                raise LineError(i, f"a term may have {_LONGEST} characters")
-            target = " ".join(target.split())
-            found.append(Entry(i, words(source), target, _KINDS[kind.lower()]))
+            if len(rest) == 2 and all(map(_CODE.fullmatch, rest)):
+                pairs.add(" to ".join(rest).lower())
+                rest = []
+            if len(pairs) > 1:
+                both = " and ".join(sorted(pairs))
+                raise LineError(i, f"there are terms for {both}; keep the model's")
+            found.append(_entry(i, source, target, " ".join(rest)))
     return found
 
 
-def words(text: str) -> str:
-    """In lower case, with one space before and after each."""
-    return " ".join(["", *folded(text).split(), ""])
+def _rows(lines: list[str]) -> list[delimited.Record]:
+    tabs = any("\t" in line for line in lines)
+    sheet = None if tabs else delimited.header(lines, tokens=True)
+    header = delimited.Header(0, [], sheet.delimiter if sheet else "\t", True)
+    return [row for row in header.records(lines) if "".join(row[1]).strip()]
+
+
+def _entry(line: int, source: str, target: str, kind: str) -> Entry:
+    if not folded(target).strip():
+        cause = "expected a source term and a target term"
+        raise LineError(line, f"{cause}, parted by a tab, a comma or a semicolon")
+    if kind.lower() not in _KINDS:
+        cause = "only the word `forbidden`, or the codes of two languages, may follow"
+        raise LineError(line, f"{cause} the terms, and not {kind!r:.40}")
+    if len(target) > _LONGEST:
+        raise LineError(line, f"a term may have {_LONGEST} characters")
+    return Entry(line, source, target, kind.lower() == "forbidden")
 
 
 def bearing(entries: Sequence[Entry], source: str) -> list[Entry]:
-    """Those whose source term is in a text, in any case.
+    """Those whose source term is in a text.
 
     A required one gives way to a longer one, as "dog" does within "hot dog".
     """
-    text = words(source)
-    found = [entry for entry in entries if entry.source in text]
-    longer = {entry.source for entry in found if not entry.forbidden}
+    words = _WORD.findall(source)
+    present = {word.lower() for word in words}
+    terms = ((entry, _words(entry.source)) for entry in entries)
+    places = {
+        entry: _places(term, words)
+        for entry, term in terms
+        if not term or term[0].lower() in present
+    }
+    spans = {span for e, own in places.items() if not e.forbidden for span in own}
 
-    def stands(entry: Entry) -> bool:
-        rest = text
-        for other in longer - {entry.source}:
-            while entry.source in other and other in rest:
-                rest = rest.replace(other, " | ")
-        return entry.source in rest
+    def stands(entry: Entry, start: int, end: int) -> bool:
+        within = (a <= start and end <= b for a, b in spans - {(start, end)})
+        return entry.forbidden or start == end or not any(within)
 
-    kept = (entry for entry in found if entry.forbidden or stands(entry))
-    return [*{entry[2:]: entry for entry in kept}.values()]
+    return [e for e, own in places.items() if any(stands(e, *span) for span in own)]
+
+
+@functools.lru_cache(2**16)
+def _words(text: str) -> list[str]:
+    return _WORD.findall(text)
+
+
+def _places(term: list[str], words: list[str]) -> list[tuple[int, int]]:
+    """Case counts only in a word such as IT or iOS."""
+
+    def fits(own: str, word: str) -> bool:
+        exact = own.isupper() or own[1:] != own[1:].lower()
+        return own == word or (not exact and own.lower() == word.lower())
+
+    starts = range(len(words) - len(term) + 1)
+    return [
+        (i, i + len(term))
+        for i in starts
+        if all(map(fits, term, words[i : i + len(term)]))
+    ]
+
+
+def required(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """For each source term, the entries of which any one will do."""
+    found: dict[str, dict[str, Entry]] = {}
+    for entry in entries:
+        if not entry.forbidden:
+            term = " ".join(_words(entry.source)).lower() or entry.target
+            found.setdefault(term, {})[entry.target] = entry
+    distinct = {frozenset(forms): [*forms.values()] for forms in found.values()}
+    return [*distinct.values()]
 
 
 def holds(entry: Entry, translation: str) -> bool:
     """Whether a text has an entry's target term, as its kind counts that."""
     if entry.forbidden:
         return f" {folded(entry.target).strip()}" in f" {folded(translation)}"
-    return entry.target in translation
+    term = re.escape(entry.target)
+    return bool(re.search(rf"(?<!{LETTER}){term}(?!{LETTER})", translation))

@@ -1,11 +1,12 @@
 """Terms that an output must hold, or must not, as limits on each next piece.
 
-A required term is a run of pieces. A forbidden one is a run of letters that may start
-no word, in any case and whatever pieces spell it.
+A required term is a run of pieces that ends a word. A forbidden one is a run of letters
+that may start no word, in any case and whatever pieces spell it.
 """
 
 import bisect
 import functools
+import re
 from typing import NamedTuple, Self
 
 import jax
@@ -16,13 +17,14 @@ from hcjax._src.core.task import Owed
 from hcjax._src.core.types import NONE, Array
 from hcjax._src.io import padding
 from hcjax._src.tasks.translate import overlap
+from hcjax._src.tasks.translate.scripts import LETTER, is_symbol
 
 
 class Terms(NamedTuple):
     """Those of one input. A row ends in -1, and one that is all -1 is padding.
 
     Attributes:
-        required: `[R, L]` pieces.
+        required: `[R, K, L]` pieces. Any one of a term's K forms will do.
         forbidden: `[F, M]` code points, `folded` and with a space first.
         endings: `[F, M, 2]`. For each place in such a term, the range of the `ranks` of
             the pieces that start with all the rest of it.
@@ -34,28 +36,33 @@ class Terms(NamedTuple):
 
 
 class Lexis(NamedTuple):
-    """The pieces, as a forbidden term meets them.
+    """The pieces, as a term meets them.
 
     Attributes:
         letters: `[A, P]`, their `folded` code points.
         ranks: `[A]`, their places in the order of those.
         spellings: in that order.
+        breaks: `[A]`, True for those that don't go on with a word.
         end: the piece that ends a text.
     """
 
     letters: np.ndarray
     ranks: np.ndarray
     spellings: list[str]
+    breaks: np.ndarray
     end: int
 
     @classmethod
     def of(cls, letters: np.ndarray, end: int) -> Self:
         """From the code points of each piece."""
-        rows = letters.tolist()
-        texts = [folded("".join(chr(c) for c in row if c != NONE)) for row in rows]
+        plain = ["".join(chr(c) for c in row if c != NONE) for row in letters.tolist()]
+        texts = [*map(folded, plain)]
         order = sorted(range(len(texts)), key=texts.__getitem__)
-        codes = padding.stack([[*map(ord, text)] for text in texts], letters.shape[1:])
-        return cls(codes, np.argsort(order).astype(np.int32), sorted(texts), end)
+        codes = padding.stack([[*map(ord, t)] for t in texts], [max(map(len, texts))])
+        breaks = np.array([bool(t) and not re.match(LETTER, t) for t in plain])
+        breaks[end] = True
+        ranks = np.argsort(order).astype(np.int32)
+        return cls(codes, ranks, sorted(texts), breaks, end)
 
     def ban(self, term: str) -> tuple[list[int], list[list[int]]]:
         """A row of `Terms.forbidden`, and of its `endings`."""
@@ -66,8 +73,14 @@ class Lexis(NamedTuple):
 
 
 def folded(text: str) -> str:
-    """In lower case, with a space for all that parts words."""
-    return "".join(c.lower()[0] if c.isalnum() else " " for c in text)
+    """In lower case, with a space for all that parts words. A symbol is a word."""
+
+    def fold(c: str) -> str:
+        if c.isalnum():
+            return c.lower()[0] if re.match(LETTER, c) else f" {c}"
+        return f" {c} " if is_symbol(c) else " "
+
+    return "".join(map(fold, text))
 
 
 def allowed(lexis: Lexis, terms: Terms, pieces: Array, left: Array) -> Array:
@@ -79,33 +92,49 @@ def allowed(lexis: Lexis, terms: Terms, pieces: Array, left: Array) -> Array:
     actions, free = jnp.arange(len(lexis.ranks)), jnp.ones(len(lexis.ranks), bool)
     if len(terms.forbidden):
         free = ~_completes(lexis, terms, pieces)
-    if not len(terms.required):
-        return free
-    lengths, begun, nexts = _progress(terms.required, pieces)
-    due = nexts[jnp.where(lengths > 0, begun, NONE).argmax()]
-    owing = jnp.where(
-        left <= lengths.sum(), actions == due, free & (actions != lexis.end)
-    )
-    return jnp.where(lengths.any(), owing, free)
+    lengths, begun, nexts, unsettled = _progress(lexis, terms.required, pieces)
+    due = nexts.ravel()[jnp.where(lengths > 0, begun, NONE).argmax()]
+    longest = (terms.required != NONE).sum(axis=2).max(axis=1)
+    short = unsettled.any() & (left <= longest.sum(where=unsettled))
+    owing = jnp.where(short, actions == due, free & (actions != lexis.end))
+    return jnp.where(lengths.any(), owing, free & (lexis.breaks | ~short))
 
 
-def owed(terms: Terms, pieces: Array) -> Owed:
-    """The pieces that the required terms still need, and the next one of each."""
-    lengths, begun, nexts = _progress(terms.required, pieces)
-    return Owed((lengths - begun).sum(), nexts)
+def owed(lexis: Lexis, terms: Terms, pieces: Array) -> Owed:
+    """The pieces that the required terms still need, and the next one of each form."""
+    lengths, begun, nexts, _ = _progress(lexis, terms.required, pieces)
+    least = (lengths - begun).min(axis=1, where=lengths > 0, initial=len(pieces))
+    return Owed(least.sum(where=lengths.any(axis=1)), nexts.ravel())
 
 
-def _progress(required: Array, pieces: Array) -> tuple[Array, Array, Array]:
-    """For each missing term its length, how much of it was just written, and the next.
+class _Progress(NamedTuple):
+    """The first three are `[R, K]`, and 0, 0 and -1 but for a term that is missing.
 
-    Any other term has 0, 0 and -1.
+    Attributes:
+        lengths: of each form.
+        begun: how much of it was just written.
+        nexts: the piece after that.
+        unsettled: `[R]`, whether a term is missing, or the next piece may yet spoil it.
     """
-    lengths = (required != NONE).sum(axis=1)
-    runs = _runs(required, pieces)
-    missing = (runs < lengths[:, None]).all(axis=1)
-    begun = missing * _open(runs, (pieces != NONE).sum()).max(axis=1)
-    nexts = required[jnp.arange(len(required)), begun]
-    return missing * lengths, begun, jnp.where(missing, nexts, NONE)
+
+    lengths: Array
+    begun: Array
+    nexts: Array
+    unsettled: Array
+
+
+def _progress(lexis: Lexis, required: Array, pieces: Array) -> _Progress:
+    lengths, count = (required != NONE).sum(axis=2), (pieces != NONE).sum()
+    runs = jax.vmap(_runs, (0, None))(required, pieces)
+    whole = (runs == lengths[..., None]) & (runs > 0)
+    ends = jnp.arange(len(pieces)) + runs
+    parted = jnp.asarray(lexis.breaks)[pieces.take(ends, mode="clip")] & (ends < count)
+    unsettled = lengths.any(axis=1) & ~(whole & parted).any(axis=(1, 2))
+    missing = unsettled & ~(whole & (ends == count)).any(axis=(1, 2))
+    lengths *= missing[:, None]
+    begun = (lengths > 0) * jax.vmap(_open, (0, None))(runs, count).max(axis=2)
+    nexts = jnp.take_along_axis(required, begun[..., None], axis=2)[..., 0]
+    return _Progress(lengths, begun, jnp.where(lengths > 0, nexts, NONE), unsettled)
 
 
 def _completes(lexis: Lexis, terms: Terms, pieces: Array) -> Array:

@@ -10,12 +10,13 @@ import numpy as np
 from hcjax._src.core.factors import shift
 from hcjax._src.core.hashing import mix
 from hcjax._src.core.types import NONE, Array
+from hcjax._src.tasks.translate.scripts import UNSPACED_RANGES
 
 _MARKS = np.array([*map(ord, '!"#$%&()*+/:;<=>?@[\\]^_`{|}~')])  # each is a word
 _BETA = 2  # chrF counts recall so many times as much as precision
 
 
-def spelled(letters: np.ndarray, pieces: Array) -> Array:
+def spelled(letters: np.ndarray | Array, pieces: Array) -> Array:
     """The text of some pieces, from the `[A, P]` code points of each."""
     rows = jnp.asarray(letters)[pieces]
     return jnp.where(pieces[:, None] == NONE, NONE, rows).ravel()
@@ -23,7 +24,7 @@ def spelled(letters: np.ndarray, pieces: Array) -> Array:
 
 def bleu(text: Array, true: Array) -> Array:
     """With sacreBLEU's words, and 1 added to the counts of all but single words."""
-    matched, written, wanted = _counts(_words(text), _words(true), 4)
+    matched, written, wanted = _counts(words(text), words(true), 4)
     added = jnp.arange(4) > 0
     precisions = (matched + added) / jnp.maximum(written + added, 1)
     brevity = jnp.minimum(1 - wanted[0] / jnp.maximum(written[0], 1), 0)
@@ -49,13 +50,18 @@ def packed(values: Array, kept: Array) -> Array:
     return jnp.full_like(values, NONE).at[places].set(values, mode="drop")
 
 
-def _words(text: Array) -> Array:
-    """A hash of each, and then -1. They are parted as by `mteval-v13a`."""
+def words(text: Array) -> Array:
+    """A hash of each, and then -1. They are parted as by `mteval-v13a`.
+
+    In a script with no spaces, such as Chinese, each character is a word.
+    """
     text = packed(text, text != NONE)
     digit, real = (text >= ord("0")) & (text <= ord("9")), text > ord(" ")
     after, before = shift(digit, -1, False), shift(digit, 1, False)
     alone = jnp.isin(text, _MARKS) | ((text == ord("-")) & after)
     alone |= ((text == ord(".")) | (text == ord(","))) & ~(after & before)
+    for first, last in UNSPACED_RANGES:
+        alone |= (first <= text) & (text <= last)
     starts = real & (alone | shift(alone | ~real, -1, True))
     places = jnp.arange(len(text))
     offsets = places - jax.lax.cummax(jnp.where(starts, places, 0))

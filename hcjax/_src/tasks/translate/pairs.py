@@ -11,8 +11,11 @@ from hcjax._src.io import delimited, files, foreign, json_objects
 from hcjax._src.io.corpus import composed
 from hcjax._src.io.delimited import plain
 from hcjax._src.io.records import Records
+from hcjax._src.problem import doubts
+from hcjax._src.tasks.translate.headers import are_languages
 
 NOUN = "texts"
+_NAMED = 20  # lines, in one warning
 
 _Sides = Sequence[tuple[str, str]]  # the names that a source and its target may have
 _Fill = Callable[[list[Any], Any, Any], None]
@@ -23,6 +26,11 @@ _USUAL: _Sides = (
     ("input", "output"),
 )
 _JSON = re.compile(r'\s*(\[\s*)?\{\s*("|$)|\s*\[\s*$')
+_ID = re.compile(r"(\w+ )?[-\w#:.]*\d[\d:.]*|\w+([._:/]\w\w+)+|\w+_\w+")
+_MARKUP = {
+    "a catalogue of gettext": re.compile(r'msgid "'),
+    "a file of subtitles": re.compile(r"[\d:.,]+ --> [\d:.,]+"),
+}
 
 
 class Pair(NamedTuple):
@@ -39,9 +47,12 @@ def pair(line: int, source: object, target: object, labelled: bool) -> Pair:
     for side, text in sides.items():
         if not isinstance(text, str):
             raise LineError(line, f"the {side} must be a string, not {text!r:.40}")
-        if labelled and not text.strip():
-            raise LineError(line, f"the {side} is empty")
     return Pair(line, *(" ".join(composed(str(t)).split()) for t in sides.values()))
+
+
+def place(data: Records[Pair], pair: Pair) -> str:
+    """Its file and line, or its index among Python's values."""
+    return f"{data.path}:{pair.line + 1}" if data.lines else f"{data.path}[{pair.line}]"
 
 
 def paths(path: str) -> list[str]:
@@ -55,7 +66,7 @@ def read(path: str, labelled: bool, encoding: str, sides: str | None) -> Records
     first, *second = paths(path)
     if second and labelled:
         return side_by_side(first, second[0], encoding)
-    lines, names = files.read_lines(first, encoding), _USUAL
+    lines, names = _lines(first, encoding), _USUAL
     if sides is not None:
         source, target = (name.strip() for name in sides.split(",") if name)
         names = [(source, target)]
@@ -66,13 +77,15 @@ def read(path: str, labelled: bool, encoding: str, sides: str | None) -> Records
         elif header := _header(lines, columns, labelled):
             found, fill = _of_table(lines, labelled, header, columns)
         else:
-            found, fill = _of_lines(lines, labelled)
+            found, fill = _of_lines(first, lines, labelled, names[0] if sides else None)
+    if labelled:
+        found = _whole(found, first, first)
     return Records(first, lines, found, NOUN, fill)
 
 
 def side_by_side(source: str, target: str, encoding: str = "utf-8") -> Records[Pair]:
     """Two files, whose lines translate each other."""
-    sides = [files.read_lines(path, encoding) for path in (source, target)]
+    sides = [_lines(path, encoding) for path in (source, target)]
     for lines in sides:
         while lines and not lines[-1].strip():
             lines.pop()
@@ -81,37 +94,105 @@ def side_by_side(source: str, target: str, encoding: str = "utf-8") -> Records[P
             f"{source} has {count} lines, and {target} has {len(sides[1])}; each line"
             " must have its translation at the same place"
         )
-    found = []
-    for i, (one, other) in enumerate(zip(*sides, strict=True)):
-        if one.strip() or other.strip():
-            with located(target if one.strip() else source):
-                found.append(pair(i, one, other, True))
+    rows = enumerate(zip(*sides, strict=True))
+    found = _whole([pair(i, *row, True) for i, row in rows], source, target)
     return Records(source, sides[0], found, NOUN, None)
 
 
-def _of_lines(lines: list[str], labelled: bool) -> tuple[list[Pair], _Fill]:
-    """Rows of a source, a tab and a target; or else whole lines."""
-    rows = [(i, line.split("\t")) for i, line in enumerate(lines) if line.strip()]
-    if not labelled and any(len(cells) == 1 for _, cells in rows):
-        return [pair(i, lines[i], None, False) for i, _ in rows], _replace
-    for i, cells in rows:
-        if len(cells) == 1 or any(map(str.strip, cells[2:])):
+def _lines(path: str, encoding: str) -> list[str]:
+    """Where lines end in LF, a lone CR ends none, or the pairs would shift."""
+    text = files.read_text(path, encoding)
+    lines = re.split("\r*\n" if "\n" in text else "\r", text)
+    if not lines[-1]:
+        lines.pop()
+    if broken := [i for i, line in enumerate(lines) if "\r" in line.rstrip()]:
+        doubts.warn(_at(path, broken), "a carriage return in a line is read as a space")
+    return [line.replace("\r", " ") for line in lines]
+
+
+def _whole(found: list[Pair], source: str, target: str) -> list[Pair]:
+    """The pairs that have both sides. It warns of those that have one."""
+    lacking = {
+        ("source", source): [p.line for p in found if p.target and not p.source],
+        ("target", target): [p.line for p in found if p.source and not p.target],
+    }
+    for (side, path), lines in lacking.items():
+        if lines:
+            doubts.warn(
+                _at(path, lines), f"the {side} is empty, so the pair is left out"
+            )
+    return [each for each in found if each.source and each.target]
+
+
+def _at(path: str, lines: list[int]) -> str:
+    more = f" and {len(lines) - _NAMED} more" if len(lines) > _NAMED else ""
+    return f"{path}:{', '.join(str(i + 1) for i in lines[:_NAMED])}{more}"
+
+
+def _of_lines(
+    path: str, lines: list[str], labelled: bool, sides: tuple[str, str] | None
+) -> tuple[list[Pair], _Fill]:
+    """Rows of cells between tabs, with no header that was asked for; or whole lines."""
+    _refuse_markup(lines)
+    rows = {i: line.split("\t") for i, line in enumerate(lines) if line.strip()}
+    numbered = sides is not None and all(n.isdecimal() and int(n) for n in sides)
+    widths = {*map(len, rows.values())}
+    if not rows or (not labelled and (widths == {1} if numbered else 1 in widths)):
+        return [pair(i, lines[i], None, False) for i in rows], _replace
+    source, target = (int(n) - 1 for n in sides) if sides and numbered else (0, 1)
+
+    top, names = next(iter(rows.items()))
+    if sides and not numbered:
+        cause = f"--sides={','.join(sides)} names no columns here: {doubts.some(names)}"
+        if len(names) > 2 or are_languages(names):
+            raise LineError(top, cause)
+        doubts.warn(f"{path}:{top + 1}", cause, "this line is read as a pair")
+    if are_languages([name for k, name in enumerate(names) if k in (source, target)]):
+        cause = f"read as a header, with {names[source]!r} over the sources"
+        if not numbered:
+            doubts.warn(f"{path}:{top + 1}", cause, "name the columns with --sides")
+        del rows[top]
+    for i, cells in rows.items():
+        extra = not numbered and any(map(str.strip, cells[2:]))
+        if extra or len(cells) <= (max(source, target) if labelled else source):
             raise LineError(
                 i,
                 f"{len(cells)} tab-separated columns, not a source and a target. Name"
-                " two files as in a.en,a.de, or a header's columns with --sides",
+                " two files as in a.en,a.de, or the columns as in --sides=1,2",
             )
-    return [pair(i, cells[0], cells[1], labelled) for i, cells in rows], _append
+    if not (labelled or numbered) and rows and _are_ids([*rows.values()]):
+        cause = "the first column holds ids; to translate the second, pass --sides=2,3"
+        raise LineError(top, f"{cause}, or for the first --sides=1,2")
+
+    def fill(filled: list[str], found: Sequence[Pair], texts: Sequence[str]) -> None:
+        for each, text in zip(found, texts, strict=True):
+            cells = rows[each.line] + [""] * (target + 1 - len(rows[each.line]))
+            cells[target] = text
+            filled[each.line] = "\t".join(cells if numbered else cells[:2])
+
+    return [
+        pair(i, cells[source], cells[target] if labelled else None, labelled)
+        for i, cells in rows.items()
+    ], fill
+
+
+def _are_ids(rows: list[list[str]]) -> bool:
+    """Whether the first cells are ids, and texts follow."""
+    ids = all(_ID.fullmatch(cells[0].strip()) for cells in rows)
+    return ids and any(" " in cells[1].strip() for cells in rows)
+
+
+def _refuse_markup(lines: list[str]) -> None:
+    if foreign.format_of(lines) in ("XML", "a web page"):
+        raise LineError(0, "markup")  # `foreign.explained` names it
+    for name, sign in _MARKUP.items():
+        for i in (i for i, line in enumerate(lines[:100]) if sign.match(line)):
+            raise LineError(i, f"this looks like {name}; give its texts, one a line")
 
 
 def _replace(lines: list[str], found: Sequence[Pair], texts: Sequence[str]) -> None:
     for each, text in zip(found, texts, strict=True):
         lines[each.line] = text
-
-
-def _append(lines: list[str], found: Sequence[Pair], texts: Sequence[str]) -> None:
-    sources = (lines[each.line].partition("\t")[0] for each in found)
-    _replace(lines, found, [*map("\t".join, zip(sources, texts, strict=True))])
 
 
 def _header(lines: list[str], names: _Sides, labelled: bool) -> delimited.Header | None:

@@ -1,14 +1,14 @@
 """`--task=translate`."""
 
 import functools
-import logging
+import types
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import jax
 import numpy as np
 
-from hcjax._src.core.errors import InputError
+from hcjax._src.core.errors import InputError, LineError, located
 from hcjax._src.core.space import take
 from hcjax._src.core.types import NONE, Params
 from hcjax._src.io import padding
@@ -23,11 +23,22 @@ from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.sharing import shared
 from hcjax._src.problem.view import View
 from hcjax._src.spaces.lds import lds
-from hcjax._src.spaces.steered import steered_space
-from hcjax._src.tasks.translate import named, opinions, pairs, terms
-from hcjax._src.tasks.translate.glossary import Lexis
+from hcjax._src.tasks.translate import (
+    copying,
+    entries,
+    named,
+    omissions,
+    opinions,
+    pairs,
+    scripts,
+    segments,
+    spelling,
+    terms,
+)
+from hcjax._src.tasks.translate.glossary import Lexis, Terms
 from hcjax._src.tasks.translate.model import T5Policy, TranslationRanker
 from hcjax._src.tasks.translate.pairs import Pair
+from hcjax._src.tasks.translate.segments import Segment, Translated, Writer
 from hcjax._src.tasks.translate.settings import TranslationSettings
 from hcjax._src.tasks.translate.task import Source, Target, translate_task
 from hcjax._src.tasks.translate.vocabulary import Vocabulary
@@ -38,6 +49,7 @@ _LEAST_GROWTH = 1.5
 _ROWS = {"cpu": 32}  # texts that are decoded together, until the longest ends
 _NARROWEST = 24  # each width is twice the last, since each is slow to compile
 _MOST_BITS = 23
+_COPIED = 4  # code points of `Source.copies`, for each piece
 
 
 class Translation(Problem):
@@ -45,6 +57,9 @@ class Translation(Problem):
     sizes, vocabulary: of the T5.
     growth: an output may have so many times the pieces of its source.
     count: of the training targets' pieces, which sizes the tables.
+    spellings: the targets' letters that the T5 has no pieces for; see `spelling`.
+    has_names: whether the sources' capitals mark names, which the targets keep.
+    guarded: whether search keeps what the policy copied; see `copying`.
     """
 
     Settings = TranslationSettings
@@ -57,6 +72,9 @@ class Translation(Problem):
     vocabulary: Vocabulary
     growth: float = _LEAST_GROWTH
     count: int
+    spellings: spelling.Spellings = types.MappingProxyType({})
+    has_names: bool = True
+    guarded: bool = False
     _weights: Params = None  # in training, the T5's as they were published
 
     def read(self, path: str, labelled: bool) -> Records[Pair]:
@@ -79,10 +97,17 @@ class Translation(Problem):
         self._weights = {"params": weights}
         self.vocabulary = Vocabulary(text, self.sizes.pieces)
         self.extend(data)
-        self.count = sum(map(len, self._pieces(data, "target")))
+        self.count = sum(map(len, self._pieces(data, self._cut(data), "target")))
 
     def extend(self, data: Records[Pair]) -> None:
-        n, m = (_lengths(self._pieces(data, side)) for side in ("source", "target"))
+        rows, self.guarded = self._cut(data), True
+        targets = (row.target for row in rows)
+        self.spellings = spelling.learned(self.vocabulary, targets, self.spellings)
+        some = rows[:: 1 + len(rows) // 5000]
+        self.has_names = omissions.are_kept(
+            self.vocabulary, [(r.source, r.target) for r in some]
+        )
+        n, m = (_lengths(self._pieces(data, rows, s)) for s in ("source", "target"))
         growth = np.quantile(m / (n + _SPARE), 0.999, method="lower")
         self.growth = max(self.growth, float(growth))
 
@@ -90,12 +115,14 @@ class Translation(Problem):
         s, a = self.settings, self.sizes
         bits = min(max((6 * self.count).bit_length(), 12), _MOST_BITS)
         sizes = {n: vars(s)[n] or self.usual[n] for n in ("width", "top_k")}
-        space: Any = steered_space if s.space == "steered" else lds
+        space = shared(functools.partial, lds, **sizes)
+        if s.space == "steered":
+            space = shared(copying.space, self.vocabulary.letters, **sizes)
         return Parts(
             shared(translate_task, self.vocabulary.letters, a.end, s.loss),
             T5Policy(a),
             TranslationRanker(table_bits(self.count)),
-            space=shared(functools.partial, space, **sizes),
+            space=space,
             limits={"time_steps": 2, "actions": 4},
             neural=("policy",),
             neural_l2=0.0,
@@ -110,44 +137,48 @@ class Translation(Problem):
     def arrays(self, data: Records[Pair], use: Use) -> Arrays:
         if not data:
             return Arrays([], [], lambda _: [], [])
-        sources = self._pieces(data, "source")
-        lengths, needed = _lengths(sources), None
-        if self.settings.glossary and use != "train":
-            lexis = shared(Lexis.of, self.vocabulary.letters, self.sizes.end)
-            file = self.settings.glossary, self.settings.encoding
-            needed = terms.stacked(*file, data, self.vocabulary, lexis)
-        more = np.zeros_like(lengths)
-        if needed:
-            more += (needed.required != NONE).sum(axis=(1, 2))
-
-        groups, inputs = _groups(lengths), []
+        rows = self._cut(data, self.settings.glossary if use != "train" else None)
+        sources = self._pieces(data, rows, "source")
+        lengths = _lengths(sources)
+        # Sentences with terms are decoded apart, since they are always searched.
+        bound = np.array([bool(row.terms) for row in rows])
+        groups = _groups(lengths, ~bound) + _groups(lengths, bound)
+        needed = self._terms([row for row in rows if row.terms])
+        inputs, ranks = [], bound.cumsum() - 1
         for width, own in groups:
-            rows = [self._prompt + sources[i] for i in own]
-            pieces: Any = padding.stack(rows, [len(self._prompt) + width])
-            rooms = self._room(lengths[own]) + more[own]
-            room: Any = np.arange(self._room(width) + more.max()) < rooms[:, None]
-            inputs.append(Source(pieces, room, take(needed, own)))
+            some = take(needed, ranks[own]) if bound[own[0]] else None
+            chosen = [rows[i] for i in own], [sources[i] for i in own]
+            inputs.append(self._inputs(*chosen, width, some))
+        writer = Writer(self.vocabulary, self.sizes.end, self.spellings, self.has_names)
 
         def collect(outputs: list[np.ndarray]) -> list[str]:
-            found = padding.ungroup(groups, outputs)
-            return [*map(functools.partial(self._spelled, data.path), data, found)]
+            return writer.texts(rows, padding.ungroup(groups, outputs))
 
-        owners = [own[:, None] for _, own in groups]
+        owners = [np.array([[rows[i].owner] for i in own]) for _, own in groups]
         if use == "predict":
             return Arrays(inputs, owners, collect)
-        targets = self._pieces(data, "target")
-        texts = [[*map(ord, pair.target)] for pair in data]
+        targets = self._pieces(data, rows, "target")
+        texts = [[*map(ord, self.vocabulary.gapped(row.target)[0])] for row in rows]
         golds = [*map(Target, _stacked(targets, groups), _stacked(texts, groups))]
         return Arrays(inputs, owners, collect, golds, sum(map(len, targets)))
+
+    def review(self, data: Records[Pair], predictions: list[Translated]) -> None:
+        for pair, text in zip(data, predictions, strict=True):
+            if text.faults:
+                faults = ", and ".join(dict.fromkeys(text.faults))
+                doubts.warn(pairs.place(data, pair), f"the translation {faults}")
+
+    def values(self, data: Records[Pair], predictions: list[str]) -> list[str]:
+        return [*map(str, predictions)]
 
     def metrics(self, data: Records[Pair], predictions: list[str]) -> dict[str, float]:
         import sacrebleu
 
-        true = [[pair.target for pair in data]]
-        return {
-            "bleu": sacrebleu.corpus_bleu(predictions, true, force=True).score,
-            "chrf": sacrebleu.corpus_chrf(predictions, true).score,
-        }
+        true = [pair.target for pair in data]
+        words = scripts.bleu_tokenizer("".join(true))
+        bleu = sacrebleu.corpus_bleu(predictions, [true], force=True, tokenize=words)
+        chrf = sacrebleu.corpus_chrf(predictions, [true])
+        return {"bleu": bleu.score, "chrf": chrf.score}
 
     def tally(self, data: Records[Pair], predictions: list[str]) -> list[np.ndarray]:
         """The sentences' mean chrF, which unlike BLEU is sound for a single one."""
@@ -179,6 +210,10 @@ class Translation(Problem):
         targets = examples.outputs if labelled else [None] * len(examples)
         rows = enumerate(zip(examples.inputs, targets, strict=True))  # type: ignore[arg-type]
         found = [pairs.pair(i, *row, labelled) for i, row in rows]
+        for each in found if labelled else ():
+            if not (each.source and each.target):
+                side = "target" if each.source else "source"
+                raise LineError(each.line, f"the {side} is empty")
         return Records("X", [], found, pairs.NOUN, None)
 
     def describe(self, data: Records[Pair]) -> str:
@@ -193,46 +228,87 @@ class Translation(Problem):
         for side in ("source", "target")[: 1 if use == "predict" else 2]:
             texts = [getattr(pair, side) for pair in data]
             doubts.quoted(data.path, f"the {side}s", texts)
-            remedy = "if that is not meant, keep only the columns of the two texts"
-            doubts.numbers_or_ids(data.path, f"the {side}s", texts, remedy)
-            known = [*map(self.vocabulary.can_spell, self._pieces(data, side, False))]
-            if known.count(False) > len(known) / 4:
-                cause = f"many {side}s hold characters for which the model has no piece"
-                doubts.warn(data.path, cause, "take one that knows their language")
+            remedy = "if that is not meant, name the columns of the texts with --sides"
+            ids = [text.replace(" ", "") for text in texts[:10_000]]
+            doubts.numbers_or_ids(data.path, f"the {side}s", ids, remedy)
+            runs = [self.vocabulary.gapped(text)[1] for text in texts]
+            odd = [
+                i for i, own in enumerate(runs) if len("".join(own)) > len(texts[i]) / 4
+            ]
+            if len(odd) > len(texts) / 4:
+                cause = f"the model has no pieces for much of this {side}, as of many"
+                where = pairs.place(data, data.items[odd[0]])
+                doubts.warn(where, cause, "take a --pretrained that knows its language")
 
     @property
     def _prompt(self) -> list[int]:
         return self.vocabulary.split([self.settings.prompt or ""])[0]
 
+    def _cut(self, data: Records[Pair], glossary: str | None = None) -> list[Segment]:
+        rows = segments.cut(self.vocabulary, data.items)
+        if not glossary:
+            return rows
+        every = terms.read(glossary, self.settings.encoding, self.vocabulary)
+        for i, row in enumerate(rows):
+            bearing, line = entries.bearing(every, row.text), data.items[row.owner].line
+            with located(data.path):
+                rows[i] = row._replace(terms=terms.obeyable(glossary, bearing, line))
+        return rows
+
+    def _terms(self, rows: list[Segment]) -> Terms | None:
+        if not rows:
+            return None
+        lexis = shared(Lexis.of, self.vocabulary.letters, self.sizes.end)
+        return terms.stacked([row.terms for row in rows], self.vocabulary, lexis)
+
     def _pieces(
-        self, data: Records[Pair], side: str, end: bool = True
+        self, data: Records[Pair], rows: list[Segment], side: str
     ) -> list[list[int]]:
-        found = self.vocabulary.split([getattr(pair, side) for pair in data])
-        for i, size in enumerate(map(len, found)):
+        found = self.vocabulary.split([getattr(row, side) for row in rows])
+        for row, size in zip(rows, map(len, found), strict=True):
             if size > _MOST_PIECES:
                 cause = f"a {side} of {size} pieces, and the most is {_MOST_PIECES}"
-                raise data.error(i, f"{cause}; cut it into sentences")
-        return [pieces + [self.sizes.end] * end for pieces in found]
+                raise data.error(row.owner, f"{cause}; cut it into sentences")
+        return [[*pieces, self.sizes.end] for pieces in found]
+
+    def _inputs(
+        self,
+        rows: list[Segment],
+        sources: list[list[int]],
+        width: int,
+        needed: Terms | None,
+    ) -> Source:
+        """Of some sentences, their pieces, and their `Terms` if they have any."""
+        more, copies = np.zeros(len(rows), int), None
+        if needed is not None:
+            more = (needed.required != NONE).sum(axis=3).max(axis=2).sum(axis=1)
+        elif self.guarded:
+            size = _COPIED * width
+            texts = (self.vocabulary.gapped(row.source)[0] for row in rows)
+            copies = padding.stack([copying.copies(t)[:size] for t in texts], [size])
+        prompt = self._prompt
+        pieces = padding.stack([prompt + own for own in sources], [len(prompt) + width])
+        rooms = self._room(_lengths(sources)) + more
+        length = self._room(width) + (
+            0 if needed is None else padding.padded(more.max())
+        )
+        room: Any = np.arange(length) < rooms[:, None]
+        return Source(pieces, room, needed, copies)
 
     def _room(self, length: Any) -> Any:
         return np.ceil(self.growth * (length + _SPARE)).clip(0, 2 * _MOST_PIECES)
-
-    def _spelled(self, path: str, pair: Pair, pieces: np.ndarray) -> str:
-        if self.sizes.end not in pieces:
-            text = "%s: some translations ran out of room, and end there"
-            logging.getLogger("hcjax").warning(text, path)
-        return self.vocabulary.spell(pieces) if pair.source else ""
 
 
 def _lengths(rows: Sequence[Sequence[int]]) -> np.ndarray:
     return np.array([*map(len, rows)], int)
 
 
-def _groups(lengths: np.ndarray) -> list[tuple[int, np.ndarray]]:
-    """Batches of texts of like length, with the width of each."""
+def _groups(lengths: np.ndarray, chosen: np.ndarray) -> list[tuple[int, np.ndarray]]:
+    """Batches of the chosen sentences, by their lengths, with the width of each."""
     size, order = _ROWS.get(jax.default_backend(), 1024), lengths.argsort(kind="stable")
-    found = []
-    for own in np.split(order, range(size, len(order), size)):
+    order, found = order[chosen[order]], []
+    for start in range(0, len(order), size):
+        own = order[start : start + size]
         times = 1 << int((lengths[own[-1]] - 1) // _NARROWEST).bit_length()
         rows = max(min(2 * size // times, size), 1)  # so that the caches fit in memory
         parts = np.split(own, range(rows, len(own), rows))

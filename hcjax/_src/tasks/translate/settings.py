@@ -30,14 +30,14 @@ class TranslationSettings(Residual):
     )
     sides: str | None = option(
         None,
-        "The keys or the columns of the source and of the target, as in en,de. By"
-        " default source and target, src and tgt, or input and output.",
+        "The keys or the columns of the source and of the target, as in en,de or"
+        " 1,2. By default source and target, src and tgt, or input and output.",
         when="read",
     )
     glossary: str | None = option(
         None,
         "A file of terms that translations must hold, or must not. A row has a source"
-        " term, a target term and any word `forbidden`, parted by tabs.",
+        " term, a target term and any word `forbidden`, as TSV or CSV.",
         when="read",
     )
     loss: str = option("bleu", "The score of a sentence to learn from.", "bleu", "chrf")

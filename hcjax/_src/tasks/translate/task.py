@@ -20,12 +20,14 @@ class Source(NamedTuple):
     Attributes:
         pieces: `[S]`, and then -1.
         room: `[T]`, True for as many pieces as the output may have.
-        terms: of a glossary, if there is one.
+        terms: of a glossary, if any bear on it.
+        copies: the code points of its names, numbers and symbols; see `copying`.
     """
 
     pieces: Array
     room: Array
     terms: Terms | None = None
+    copies: Array | None = None
 
 
 class Target(NamedTuple):
@@ -79,7 +81,7 @@ def translate_task(letters: np.ndarray, end: int, metric: str = "bleu") -> Task:
     def owed(x: Source, prefix: Prefix) -> Owed:
         if x.terms is None:
             return Owed(jnp.int32(0), jnp.zeros(0, int))
-        return glossary.owed(x.terms, prefix.pieces)
+        return glossary.owed(lexis, x.terms, prefix.pieces)
 
     def loss(x: Source, y: Array, gold: Target) -> Array:
         text = overlap.spelled(letters, y)

@@ -3,6 +3,9 @@
 import dataclasses
 import functools
 import importlib.util
+import json
+import re
+import unicodedata
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -11,9 +14,12 @@ import numpy as np
 from hcjax._src.core.errors import InputError
 from hcjax._src.core.types import NONE
 from hcjax._src.io import padding
+from hcjax._src.tasks.translate.scripts import GAP
 
 if TYPE_CHECKING:
     import tokenizers
+
+_MARK = "\0"  # starts the name of a special piece, so that no text spells one
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,12 +44,32 @@ class Vocabulary:
         return [each.ids for each in found]
 
     def spell(self, pieces: np.ndarray) -> str:
-        """The text of some pieces. Marks, as for an unknown piece, spell nothing."""
-        return _tokenizer(self.text).decode(pieces[pieces != NONE].tolist()).strip()
+        """The text of some pieces. The unknown one is a `GAP`, and a mark nothing."""
+        kept = pieces[(pieces != NONE) & (self.letters[pieces, 0] != NONE)]
+        return _tokenizer(self.text).decode(kept.tolist(), False).strip()
 
-    def can_spell(self, pieces: Sequence[int]) -> bool:
-        """Whether none of them is a mark."""
-        return bool((self.letters[list(pieces), 0] != NONE).all())
+    def unknown(self, text: str) -> set[str]:
+        """The characters of a text that would not come back from its pieces."""
+        return {character for character in {*text} if not _knows(self, character)}
+
+    def gapped(self, text: str) -> tuple[str, list[str]]:
+        """A text with a `GAP` for each run of unknown characters; and those runs."""
+        if not (unknown := self.unknown(text)):
+            return text, []
+        run = re.compile(f"[{re.escape(''.join(sorted(unknown)))}]+")
+        return run.sub(GAP, text), run.findall(text)
+
+
+@functools.lru_cache(2**16)
+def _knows(vocabulary: Vocabulary, character: str) -> bool:
+    back = vocabulary.spell(np.array(vocabulary.split([character])[0], int))
+    if GAP in back:
+        return False
+    if not back:  # a space, or one that doesn't show
+        return unicodedata.category(character)[0] in "ZC"
+    # An ellipsis may become three dots, but 10⁶ must not become 106.
+    form = unicodedata.decomposition(character)
+    return back == character or not form.startswith(("<su", "<fraction", "<circle"))
 
 
 @functools.lru_cache(2)
@@ -54,6 +80,14 @@ def _tokenizer(text: str) -> "tokenizers.Tokenizer":
         )
     import tokenizers
 
+    parts = json.loads(text)
+    model, text = parts["model"], json.dumps(parts)
+    marks = (token["content"] for token in parts["added_tokens"] if token["special"])
+    names = {mark: _MARK + mark for mark in marks}
+    if model.get("unk_id") is not None:
+        names[model["vocab"][model["unk_id"]][0]] = GAP
+    for old, new in names.items():
+        text = text.replace(json.dumps(old), json.dumps(new))
     found = tokenizers.Tokenizer.from_str(text)
     found.no_truncation()
     found.no_padding()
@@ -62,10 +96,7 @@ def _tokenizer(text: str) -> "tokenizers.Tokenizer":
 
 @functools.lru_cache(2)
 def _letters(vocabulary: Vocabulary) -> np.ndarray:
-    tokenizer = _tokenizer(vocabulary.text)
-    marks = {i for i, t in tokenizer.get_added_tokens_decoder().items() if t.special}
-    names = (
-        i not in marks and tokenizer.id_to_token(i) for i in range(vocabulary.size)
-    )
-    codes = [[*map(ord, (name or "").replace("▁", " "))] for name in names]
+    names = map(_tokenizer(vocabulary.text).id_to_token, range(vocabulary.size))
+    texts = ("" if not name or name[0] == _MARK else name for name in names)
+    codes = [[*map(ord, text.replace("▁", " "))] for text in texts]
     return padding.stack(codes, [max(map(len, codes))])
