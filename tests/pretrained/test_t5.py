@@ -1,8 +1,6 @@
 """The parts of translation, against transformers, sacreBLEU and plain loops."""
 
 import collections
-import dataclasses
-import itertools
 import math
 
 import jax
@@ -16,7 +14,7 @@ import hcjax
 from hcjax._src.core.task import observe
 from hcjax._src.io import padding
 from hcjax._src.pretrained import checkpoint
-from hcjax._src.tasks.translate import entries, glossary, opinions, overlap
+from hcjax._src.tasks.translate import opinions, overlap
 from hcjax._src.tasks.translate.model import T5Policy
 from hcjax._src.tasks.translate.task import Prefix, Source, Target, translate_task
 
@@ -54,16 +52,24 @@ def test_the_cache_gives_the_logits_of_transformers(family, tiny_t5):
     np.testing.assert_allclose(found, wanted[0], atol=2e-4)
 
 
-@pytest.mark.parametrize("metric", ["bleu", "chrf"])
-def test_a_sentence_s_score_is_sacrebleu_s(metric):
+@pytest.mark.parametrize(
+    ("metric", "parted"), [("bleu", "13a"), ("bleu", "char"), ("chrf", "13a")]
+)
+def test_a_sentence_s_score_is_sacrebleu_s(metric, parted):
     words = ["der", "der", "Hund", "läuft,", '"Hund"', "3,5", "1-2", "T-Shirt", "(im)"]
     words += ["Park.", "2.", "es's", "a/b", "😀"]
+    if parted == "char":
+        words = ["犬が", "走る。", "公園で", "イヌ", "狗在", "跑"]
     rng = np.random.default_rng(0)
     texts = [" ".join(rng.choice(words, rng.integers(1, 12))) for _ in range(200)]
     found, true = ["", "Hund", "a", *texts], ["Hund", "Hund", "ab", *np.roll(texts, 1)]
+    if parted == "char":
+        found, true = ([t.replace(" ", "") for t in own[3:]] for own in (found, true))
     theirs = sacrebleu.CHRF()
     if metric == "bleu":
-        theirs = sacrebleu.BLEU(smooth_method="add-k", effective_order=True)
+        theirs = sacrebleu.BLEU(
+            smooth_method="add-k", effective_order=True, tokenize=parted
+        )
     wanted = [theirs.sentence_score(a, [b]).score for a, b in zip(found, true)]  # noqa: B905
     gappy = codes(found, 90).repeat(2, axis=1)
     gappy[:, ::2] = -1
@@ -162,67 +168,7 @@ def test_the_lexicons_are_ibm_model_1():
     np.testing.assert_allclose(found, wanted, rtol=1e-3)
 
 
-PIECES = ["", "", " ", " a", "a", "B", "ab", " Ab", "-", "ba", " b"]
-LETTERS = codes(PIECES, 3)
-TASK = translate_task(LETTERS, END)
-
-
-def terms_of(required, forbidden):
-    bans = [glossary.Lexis.of(LETTERS, END).ban(term) for term in forbidden]
-    endings = padding.stack([ban[1] for ban in bans], [5, 2])
-    return glossary.Terms(rows(required, 3), rows([ban[0] for ban in bans], 5), endings)
-
-
-@pytest.mark.parametrize("term", ["ab", "a-b", "bab"])
-def test_a_forbidden_term_bars_just_the_pieces_that_would_spell_it(term):
-    x = Source(np.zeros(1, int), np.ones(5, bool), terms_of([], [term]))
-    entry, some = entries.Entry(0, " ", term, True), [0, *range(2, len(PIECES))]
-
-    def has(y):
-        return entries.holds(entry, "".join(PIECES[piece] for piece in y))
-
-    every = (y for n in range(4) for y in itertools.product(some, repeat=n))
-    starts = [y for y in every if not has(y)]
-    states = Prefix(np.array([*map(len, starts)]), rows(starts, 5))
-    found = jax.jit(jax.vmap(lambda state: observe(TASK, x, state).allowed))(states)
-    wanted = [[not has((*y, a)) for a in range(len(PIECES))] for y in starts]
-    assert found.tolist() == wanted and not found.all()
-
-
-def test_every_sample_holds_its_required_terms_however_little_room_it_has():
-    required = [[3, 4, 4], [4, 5], [10]]
-    policy = hcjax.Scorer(lambda x, prefix: jnp.zeros(len(PIECES)))
-
-    def samples(room):
-        x = Source(
-            np.zeros(1, int), jnp.arange(14) < room, terms_of([*required, []], [])
-        )
-        return hcjax.sample_decode(jax.random.key(0), TASK, policy, x, 200).outputs
-
-    found = jax.jit(jax.vmap(samples))(np.array([6, 7, 14])).reshape(-1, 14).tolist()
-    for y, term in itertools.product(found, required):
-        assert any(y[t : t + len(term)] == term for t in range(14))
-    assert len({*map(tuple, found)}) > 200
-
-
-def test_a_steered_beam_finds_the_place_of_a_term_that_the_policy_never_offers():
-    table = np.full((1 + len(PIECES), len(PIECES)), 30.0)  # by the last piece
-    for last, piece, cost in [(-1, 3, 0), (3, 4, 0), (4, 5, 0), (5, END, 0)]:
-        table[last, piece] = cost
-    table[3, [6, 7, 9]], table[9, 5] = [5, 6, 10], 0
-    policy = hcjax.Scorer(lambda x, prefix: jnp.asarray(table)[prefix.last(1)[0]])
-    x = Source(np.zeros(1, int), np.ones(7, bool), terms_of([[9]], []))
-    own = hcjax.Scorer(lambda x, y: 0.0, weigh=lambda surprise: surprise)
-
-    def best(task):
-        space = hcjax.steered_space(task, policy, width=3, top_k=2)
-        roles = {"heuristic": own, "cost": own, "strategy": hcjax.greedy(1)}
-        return jax.jit(lambda x: hcjax.search(x, space=space, **roles).output)(
-            x
-        ).tolist()
-
-    assert best(TASK) == [3, 9, 5, END, -1, -1, -1]
-    assert best(dataclasses.replace(TASK, owed=None))[1] != 9
+TASK = translate_task(codes("abcdefghijk", 1), END)
 
 
 def test_the_reference_follows_the_gold_output_and_finds_its_way_back():

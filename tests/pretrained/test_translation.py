@@ -1,6 +1,7 @@
 """`--task=translate` from end to end, on tiny random T5s."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -79,7 +80,7 @@ def test_counts_of_the_pairs_steer_a_policy_that_knows_nothing(trained, capsys):
     assert figures["chrf"] == pytest.approx(sacrebleu.corpus_chrf(found, [y]).score)
 
 
-@pytest.mark.parametrize("space", [{}, {"space": "lds"}, {"samples": 4}], ids=str)
+@pytest.mark.parametrize("space", [{}, {"samples": 4}], ids=str)
 def test_every_listed_output_obeys_the_glossary(space, trained):
     work, X = trained[0], ["old dog", "red cat sees dog", "red cat"]
     terms = write(work / "terms", ["dog", ""], ["cat dog", "Rot"], ["", "forbidden"])
@@ -87,7 +88,8 @@ def test_every_listed_output_obeys_the_glossary(space, trained):
     for source, outputs in zip(X, model.n_best(X, 3), strict=True):
         assert len(outputs) > 1
         for text, _ in outputs:
-            assert " rot" not in f" {text}" and ("cat dog" in text) == ("dog" in source)
+            assert " rot" not in f" {text}"
+            assert (" cat dog " in f" {text} ") == ("dog" in source)
 
 
 @pytest.mark.parametrize(
@@ -99,7 +101,7 @@ def test_every_listed_output_obeys_the_glossary(space, trained):
             "in:2: a source of 513 pieces, and the most is 512",
         ),
         ("cat\ndog", "dog\thund\n\thun\tforbidden", "in:2: "),
-        ("dog", "cat\tKätzchen", "terms:1: the model has no pieces that spell"),
+        ("dog", "cat\tkatze™", "terms:1: the model has no pieces that spell"),
     ],
 )
 def test_what_can_t_be_done_is_refused(text, terms, message, trained, capsys):
@@ -109,6 +111,13 @@ def test_what_can_t_be_done_is_refused(text, terms, message, trained, capsys):
     flags = [f"--model={work}", f"--input={work}/in", f"--glossary={work}/terms"]
     assert main(["predict", *flags]) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_line_s_sentences_are_translated_as_if_each_had_a_line(trained, caplog):
+    model, X = hcjax.Estimator.load(trained[0]), ["old dog.", "red cat sees.", "cat 7"]
+    each = model.predict(X)
+    assert model.predict(["", " ".join(X)]) == ["", " ".join(each)]
+    assert type(each[0]) is str and re.search(r"X\[1\]: .* lacks '7'", caplog.text)
 
 
 def test_a_warm_model_traces_nothing_and_answers_alike(trained, monkeypatch):

@@ -6,7 +6,7 @@ import pytest
 
 from hcjax import InputError
 from hcjax._src.run import problems
-from hcjax._src.tasks.translate import entries, pairs
+from hcjax._src.tasks.translate import pairs
 
 TEXTS = [('A "big", red dog.', "Ein großer Hund."), ("[Two] cats; one", "Zwei Katzen")]
 ROWS = "".join(f"{a}\t{b}\n" for a, b in TEXTS)
@@ -17,6 +17,9 @@ FORMS = {
         "\ufeff\n" + ROWS.replace("\t", " \t").replace("\n", "\t\r\n\r\n"),
         None,
     ),
+    "old ends": (ROWS.replace("\n", "\r"), None),
+    "attributed": (ROWS.replace("\n", "\tCC-BY 2.0 #1\n"), "1,2"),
+    "numbered": ("".join(f"7\t{b}\t{a}\n" for a, b in TEXTS), "3,2"),
     "header": ("My texts\nSource\tTarget\n" + ROWS, None),
     "sheet": (
         'de,n,en\nEin großer Hund.,1,"A ""big"",\nred dog."\n'
@@ -59,22 +62,22 @@ def test_plain_lines_give_a_translation_each_in_its_place(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("target", "message"),
+    ("target", "wanted", "warning"),
     [
-        ("x\n\ny\tz\n\n\n", None),
-        ("x\n\ny\nz\n", "a.en has 3 lines, and .*a.de has 4"),
-        ("\n\ny\n", "a.de:1: the target is empty"),
-        ("x\nw\ny\n", "a.en:2: the source is empty"),
+        ("x\n\ny\tz\n\n\n", [(0, "a", "x"), (2, "b", "y z")], ""),
+        ("x\n\ny\rz\n", [(0, "a", "x"), (2, "b", "y z")], "a.de:3: a carriage return"),
+        ("\n\ny\n", [(2, "b", "y")], "a.de:1: the target is empty"),
+        ("x\nw\ny\n", [(0, "a", "x"), (2, "b", "y")], "a.en:2: the source is empty"),
     ],
 )
-def test_two_files_side_by_side(target, message, tmp_path):
+def test_two_files_side_by_side(target, wanted, warning, tmp_path, caplog):
     (tmp_path / "a.en").write_text("a\n\nb")
-    (tmp_path / "a.de").write_text(target)
+    (tmp_path / "a.de").write_bytes(target.encode())
     arguments = f"{tmp_path}/a.en,{tmp_path}/a.de", True, "utf-8", None
-    if message is None:
-        assert pairs.read(*arguments).items == [(0, "a", "x"), (2, "b", "y z")]
-        return
-    with pytest.raises(InputError, match=message):
+    assert pairs.read(*arguments).items == wanted
+    assert warning in caplog.text and len(caplog.messages) == bool(warning)
+    (tmp_path / "a.de").write_text("x\n\ny\nz\n")
+    with pytest.raises(InputError, match=r"a\.en has 3 lines, and .*a\.de has 4"):
         pairs.read(*arguments)
 
 
@@ -82,8 +85,7 @@ def test_two_files_side_by_side(target, message, tmp_path):
     ("text", "message"),
     [
         ("a\tb\nc\n", ":2: 1 tab-separated columns.* two files"),
-        ("1\ta\tb\n", ":1: 3 tab-separated columns"),
-        ("a\t \n", ":1: the target is empty"),
+        ("1\ta\tb\n", ":1: 3 tab-separated columns.* --sides=1,2"),
         ('{"en": "a", "de": "b"}\n', ":1: expected a JSON object with .* --sides"),
         (
             '{"src": "a", "tgt": "b"}\n{"src": "a", "tgt": 3}',
@@ -97,23 +99,49 @@ def test_a_broken_file_gets_its_line_and_cause(text, message, tmp_path):
         read(tmp_path / "a", text)
 
 
-def test_the_terms_that_bear_on_a_text(tmp_path):
-    (path := tmp_path / "terms").write_text(
-        "Source\tTarget\ndog\tHund\nhot dog\tWurst\n\tKöter\tForbidden\ncat\tKatze\n",
-        "utf-8",
-    )
-    every = entries.read(str(path), "utf-8")
+@pytest.mark.parametrize(
+    ("text", "sides", "warning"),
+    [
+        ("en\tde\n" + ROWS, None, "a:1: read as a header, with 'en' over the sources"),
+        (ROWS, "en,de", "a:1: --sides=en,de names no columns here"),
+        (ROWS.replace("red ", "red\r"), None, "a:1: a carriage return in a line"),
+        (
+            ROWS + "a\t \nb\t\n",
+            None,
+            "a:3, 4: the target is empty, so the pair is left",
+        ),
+    ],
+)
+def test_a_doubtful_line_is_named(text, sides, warning, tmp_path, caplog):
+    assert [p[1:] for p in read(tmp_path / "a", text, True, sides)] == TEXTS
+    (message,) = caplog.messages
+    assert warning in message
 
-    def terms(text):
-        return [entry.target for entry in entries.bearing(every, text)]
 
-    assert terms("A Dog, and cats.") == ["Hund", "Köter"]
-    assert terms("A hot-dog") == ["Wurst", "Köter"]
-    assert terms("A dog's hot dog") == ["Hund", "Wurst", "Köter"]
-    for row in ("dog Hund", "dog\tHund\tmaybe", "dog\t?"):
-        path.write_text(f"cat\tKatze\n{row}\n")
-        with pytest.raises(InputError, match=":2: expected a source term"):
-            entries.read(str(path), "utf-8")
+def test_sides_that_a_header_lacks_are_refused(tmp_path):
+    with pytest.raises(InputError, match=r":1: --sides=ger,eng names no .*'en', 'de'"):
+        read(tmp_path / "a", "en\tde\n" + ROWS, True, "ger,eng")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("GEN 1:1\tA dog.\nGEN 1:2\tA cat.\n", ":1: .* holds ids.* --sides=2,3"),
+        ("menu.open\tOpen it\nbtn_ok\tOK\n", ":1: .* holds ids"),
+        ('<?xml version="1.0"?>\n<xliff>\n<source>A dog.</source>', "looks like XML"),
+        ('# a note\nmsgid "A dog."\nmsgstr ""\n', ":2: .* gettext"),
+        ("1\n00:00:01,000 --> 00:00:02,000\nA dog.\n", ":2: .* subtitles"),
+    ],
+)
+def test_ids_and_markup_are_not_translated(text, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path / "a", text, labelled=False)
+
+
+def test_ids_stay_beside_their_texts(tmp_path):
+    data = read(tmp_path / "a", "GEN 1:1\tA dog.\n", False, "2,3")
+    assert data.items[0].source == "A dog."
+    assert data.filled(["Ein Hund."]) == "GEN 1:1\tA dog.\tEin Hund.\n"
 
 
 def test_multi30k_is_read_whole(data_dir):

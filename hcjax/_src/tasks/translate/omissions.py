@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 
 from hcjax._src.tasks.translate.scripts import is_symbol
+from hcjax._src.tasks.translate.sentences import TITLE
 from hcjax._src.tasks.translate.vocabulary import Vocabulary
 
 _NUMBER = re.compile(r"\d+(?:[.,\s]\d{3}(?!\d))*")  # with any groups of thousands
@@ -15,7 +16,11 @@ _RARE = 3  # pieces of a sentence's first word, if its capital is to mean a name
 def names(vocabulary: Vocabulary, sentence: str) -> list[str]:
     """The words with a capital, but for those that the T5 knows well without one."""
     words = re.findall(r"[^\W\d_]+", sentence)
-    capitals = [(i, w) for i, w in enumerate(words) if w != w.lower() and w != "I"]
+    capitals = [
+        (i, word)
+        for i, word in enumerate(words)
+        if word != word.lower() and word != "I" and not TITLE.fullmatch(word)
+    ]
     pieces = vocabulary.split([word.lower() for _, word in capitals])
     return [
         word

@@ -9,7 +9,7 @@ from hcjax._src.tasks.translate.scripts import UNSPACED
 _CLOSING = r"""(?:["'”“’»«)\]」』]|</\w+>)*"""  # noqa: RUF001
 _END = re.compile(rf"(?<![.!?…])[.!?…]+(?: »)?{_CLOSING} |[。！？]+{_CLOSING} ?")  # noqa: RUF001
 _FIRST_WORD = re.compile(r"(?:<[^<>]*>|\W)*(\w*)")
-_TITLE = re.compile(  # a name or a number follows
+TITLE = re.compile(  # a name or a number follows
     r"\b(Mrs?|Ms|Mx|Messrs|Mme|Mlle|Hr|Fr|Dr|Prof|Rev|Hon|Gen|Col|Capt|Lt|Sgt|Sen|Rep"
     r"|Gov|Pres|Mt|Ft|Nr|[Ff]igs?|[Vv]ol|Eq|Ch|Sec|pp|vs?|cf|ca|approx|bzw|vgl|e\.g"
     r"|i\.e|z\. ?B|d\. ?h)$"
@@ -69,8 +69,8 @@ def _parts(before: str, end: str, after: str, cased: bool) -> bool:
     if end != ". ":
         return True
     if _SHORTENED.search(before):
-        return not _TITLE.search(before) and bool(_OPENER.fullmatch(word))
-    return not _TITLE.search(before)
+        return not TITLE.search(before) and bool(_OPENER.fullmatch(word))
+    return not TITLE.search(before)
 
 
 def _cut(text: str, starts: list[int]) -> list[str]:

@@ -1,0 +1,45 @@
+"""Constraints hold on a model whose search is off, and on a policy alone."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+import hcjax
+from hcjax._src.cli.main import main
+from hcjax._src.run import predictor
+from tests.saved.test_saved import LATEST
+
+(FOLDER,) = [path for path in LATEST if path.name == "sequence"]
+X = [["met", "in"]]
+
+
+@pytest.fixture(scope="module", params=["refused", "alone"])
+def path(request, tmp_path_factory):
+    """Where the check refused search, its weights would put the worst output first."""
+    model = predictor.load(FOLDER / "model.hcjax")
+    verdict = {"doubt": np.float32(0), "weights": -abs(model.verdict["weights"])}
+    params = model.params | {"verdict": model.verdict | verdict}
+    model = dataclasses.replace(model, params=params)
+    path = tmp_path_factory.mktemp("model") / "model"
+    (model.plain if request.param == "alone" else model).save(path)
+    return path
+
+
+def test_a_predicate_gets_the_policy_s_likeliest_output_that_it_takes(path):
+    tagger = hcjax.Tagger.load(path)
+    policy = predictor.load(path).plain.changed(policy_beam=16)
+    (ranked,) = hcjax.Tagger()._adopt(policy).n_best(X, 3)
+    ranked = [each.labels for each in ranked]
+    assert tagger.predict(X) == ranked[:1]
+    assert tagger.predict(X, accept=lambda y: y != ranked[0]) == [ranked[1]]
+
+
+@pytest.mark.parametrize(
+    "flag",
+    ["--pattern=B-LOC I-LOC", "--keep_labels", "--forbid=>O >B-PER B-LOC> O> B-PER>"],
+)
+def test_each_flag_holds(flag, path, tmp_path, capsys):
+    (tmp_path / "in").write_text("met\t?\nin\tI-LOC\n")
+    assert main(["predict", f"--model={path}", f"--input={tmp_path}/in", flag]) == 0
+    assert capsys.readouterr().out.split()[2::3] == ["B-LOC", "I-LOC"]
