@@ -1,6 +1,7 @@
 """Constraints hold on a model whose search is off, and on a policy alone."""
 
 import dataclasses
+import itertools
 
 import numpy as np
 import pytest
@@ -26,13 +27,10 @@ def path(request, tmp_path_factory):
     return path
 
 
-def test_a_predicate_gets_the_policy_s_likeliest_output_that_it_takes(path):
+def test_a_predicate_gets_any_output_that_it_asks_for(path):
     tagger = hcjax.Tagger.load(path)
-    policy = predictor.load(path).plain.changed(policy_beam=16)
-    (ranked,) = hcjax.Tagger()._adopt(policy).n_best(X, 3)
-    ranked = [each.labels for each in ranked]
-    assert tagger.predict(X) == ranked[:1]
-    assert tagger.predict(X, accept=lambda y: y != ranked[0]) == [ranked[1]]
+    for wanted in itertools.product(["O", "B-PER", "B-LOC"], repeat=2):
+        assert tagger.predict(X, accept=[*wanted].__eq__) == [[*wanted]]
 
 
 @pytest.mark.parametrize(

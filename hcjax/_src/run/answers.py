@@ -19,9 +19,8 @@ from hcjax._src.problem.settings import BASELINES, Settings, check_searches
 from hcjax._src.problem.view import Labels, View
 from hcjax._src.run.calibration import Calibration
 from hcjax._src.run.constraints import Constraints, fault
-from hcjax._src.run.predictor import Predictor, everywhere
+from hcjax._src.run.predictor import TRIED, Predictor, everywhere
 
-TRIED = 100  # outputs that a predicate is asked about
 _LEAST = 1e-12  # chance of another label
 
 
@@ -89,6 +88,8 @@ def _answer(
         raise InputError("confidence cannot go with a pattern or a predicate")
     if accept:
         model = model.choosing
+    elif constraints.narrow and not (size or margins):
+        model = model.plain  # its look-ahead is exact, and needs no search
     own = margins and not _has_rivals(model.problem.settings)
     if size := max(size, bool((margins and not own) or accept)):
         _check_lists(model.problem.settings)

@@ -18,7 +18,7 @@ from hcjax._src.io import files, model_file
 from hcjax._src.learning import saving
 from hcjax._src.learning.recipe import Recipe
 from hcjax._src.learning.regrouping import predict_all
-from hcjax._src.learning.verdict import Verdict, unweighed
+from hcjax._src.learning.verdict import Verdict
 from hcjax._src.problem import state
 from hcjax._src.problem import view as views
 from hcjax._src.problem.data import Arrays, Data, Use
@@ -34,7 +34,8 @@ from hcjax._src.training import batches, hosts
 
 Named = str | type[Problem]  # a task
 _EXPANDED = 256  # nodes in one step of a batch
-_CHOICES = 16  # outputs of a policy alone, for a predicate
+TRIED = 100  # outputs that a predicate is asked about
+_FEW_TRIED = 16  # of a policy with a carry, which each prefix must hold
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -78,17 +79,12 @@ class Predictor:
 
     @functools.cached_property
     def choosing(self) -> "Predictor":
-        """With outputs for a predicate to choose among, in a sound order.
-
-        A policy alone gets a beam. Opinions that held-out data refused have no say.
-        """
-        s = self.problem.settings
-        if not (s.searches or s.listed or s.algorithm in BASELINES):
-            return self.changed(policy_beam=_CHOICES)
-        if self.verdict is None or self.plain is self:
-            return self
-        verdict = unweighed(len(self.verdict["weights"]))
-        return dataclasses.replace(self, params=self.params | {"verdict": verdict})
+        """With outputs for a predicate to choose among: a beam's, if search is off."""
+        s = self.plain.problem.settings
+        if s.searches or s.listed or s.algorithm in BASELINES:
+            return self.plain
+        carries = hasattr(self.recipe.policy.module, "advance")
+        return self.plain.changed(policy_beam=_FEW_TRIED if carries else TRIED)
 
     def changed(self, **changes: Any) -> "Predictor":
         """The same model under other settings, such as a longer search."""

@@ -134,7 +134,7 @@ class Table(nn.Module):
 
     def score(self, x, prefix):
         table = np.full((1 + len(PIECES), len(PIECES)), 30.0)  # by the last piece
-        table[[-1, 3, 4, 5, 10, 8], [3, 4, 5, END, 5, END]] = 0
+        table[[-1, 3, 4, 10], [3, 4, 5, 5]] = table[[5, 6, 7, 8], END] = 0
         table[3, [6, 7, 10]], table[10, 8] = [5, 6, 10], 1
         return jnp.asarray(table)[prefix.last(1)[0]]
 

@@ -95,7 +95,7 @@ def allowed(lexis: Lexis, terms: Terms, pieces: Array, left: Array) -> Array:
     lengths, begun, nexts, unsettled = _progress(lexis, terms.required, pieces)
     due = nexts.ravel()[jnp.where(lengths > 0, begun, NONE).argmax()]
     longest = (terms.required != NONE).sum(axis=2).max(axis=1)
-    short = unsettled.any() & (left <= longest.sum(where=unsettled))
+    short = unsettled.any() & (left <= (unsettled * longest).sum())
     owing = jnp.where(short, actions == due, free & (actions != lexis.end))
     return jnp.where(lengths.any(), owing, free & (lexis.breaks | ~short))
 
