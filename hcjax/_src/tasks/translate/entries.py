@@ -8,6 +8,7 @@ from typing import NamedTuple
 from hcjax._src.core.errors import LineError, located
 from hcjax._src.io import delimited, files, foreign
 from hcjax._src.io.corpus import composed
+from hcjax._src.problem import doubts
 from hcjax._src.tasks.translate.glossary import folded
 from hcjax._src.tasks.translate.headers import are_languages
 from hcjax._src.tasks.translate.scripts import LETTER
@@ -40,9 +41,11 @@ def read(path: str, encoding: str) -> list[Entry]:
             source, target, *rest = (" ".join(cell.split()) for cell in (*cells, ""))
             rest = [*filter(None, rest)]
             names = [delimited.plain(name).split("_")[0] for name in (source, target)]
-            if not found and (
-                names == ["source", "target"] or are_languages(cells[:2])
-            ):
+            if not found and names == ["source", "target"]:
+                continue
+            if not found and are_languages([source, target]):
+                cause = "this names two languages, and is read as a header"
+                doubts.warn(f"{path}:{i + 1}", cause, "if it is a term, move it down")
                 continue
             if len(rest) == 2 and all(map(_CODE.fullmatch, rest)):
                 pairs.add(" to ".join(rest).lower())

@@ -147,7 +147,8 @@ def _of_lines(
         if len(names) > 2 or are_languages(names):
             raise LineError(top, cause)
         doubts.warn(f"{path}:{top + 1}", cause, "this line is read as a pair")
-    if are_languages([name for k, name in enumerate(names) if k in (source, target)]):
+    heads = [plain(names[k]) for k in (source, target) if k < len(names)]
+    if are_languages(heads) or (*heads,) in _USUAL:
         cause = f"read as a header, with {names[source]!r} over the sources"
         if not numbered:
             doubts.warn(f"{path}:{top + 1}", cause, "name the columns with --sides")

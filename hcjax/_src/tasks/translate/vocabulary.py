@@ -3,10 +3,11 @@
 import dataclasses
 import functools
 import importlib.util
+import itertools
 import json
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -50,7 +51,7 @@ class Vocabulary:
 
     def unknown(self, text: str) -> set[str]:
         """The characters of a text that would not come back from its pieces."""
-        return {character for character in {*text} if not _knows(self, character)}
+        return {*itertools.filterfalse(_known(self), {*text})}
 
     def gapped(self, text: str) -> tuple[str, list[str]]:
         """A text with a `GAP` for each run of unknown characters; and those runs."""
@@ -60,7 +61,11 @@ class Vocabulary:
         return run.sub(GAP, text), run.findall(text)
 
 
-@functools.lru_cache(2**16)
+@functools.lru_cache(2)
+def _known(vocabulary: Vocabulary) -> Callable[[str], bool]:
+    return functools.cache(functools.partial(_knows, vocabulary))
+
+
 def _knows(vocabulary: Vocabulary, character: str) -> bool:
     back = vocabulary.spell(np.array(vocabulary.split([character])[0], int))
     if GAP in back:
