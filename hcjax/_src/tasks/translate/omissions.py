@@ -9,6 +9,10 @@ from hcjax._src.tasks.translate.sentences import TITLE
 from hcjax._src.tasks.translate.vocabulary import Vocabulary
 
 _NUMBER = re.compile(r"\d+(?:[.,\s]\d{3}(?!\d))*")  # with any groups of thousands
+_NO_NAME = re.compile(
+    rf"I|{TITLE.pattern}|(Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)days?"
+    r"|January|February|March|June|July|October|December"
+)
 _FEW, _KEPT = 100, 0.2  # names that show nothing, and the least share that is kept
 _RARE = 3  # pieces of a sentence's first word, if its capital is to mean a name
 
@@ -19,7 +23,7 @@ def names(vocabulary: Vocabulary, sentence: str) -> list[str]:
     capitals = [
         (i, word)
         for i, word in enumerate(words)
-        if word != word.lower() and word != "I" and not TITLE.fullmatch(word)
+        if word != word.lower() and not _NO_NAME.fullmatch(word)
     ]
     pieces = vocabulary.split([word.lower() for _, word in capitals])
     return [
