@@ -7,6 +7,7 @@ import dataclasses
 import functools
 import re
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import numpy as np
@@ -29,11 +30,11 @@ def copies(sentence: str) -> list[int]:
     return [*map(ord, " ".join(kept))]
 
 
-def space(letters: np.ndarray, **sizes: int) -> Callable[[Task, Scorer], Space]:
+def space(letters: np.ndarray, **sizes: Any) -> Callable[[Task, Scorer], Space]:
     """`steered_space`, less the outputs that lack `copies` which the greedy one has."""
     codes, places = np.unique(letters, return_inverse=True)
-    codes = [c if c == NONE else ord(_in_word(chr(c))) for c in codes.tolist()]
-    table = np.array(codes, np.int32)[places].reshape(letters.shape)
+    kept = [c if c == NONE else ord(_in_word(chr(c))) for c in codes.tolist()]
+    table = np.array(kept, np.int32)[places].reshape(letters.shape)
     return functools.partial(_space, table, **sizes)
 
 

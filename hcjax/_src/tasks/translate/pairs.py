@@ -95,7 +95,7 @@ def side_by_side(source: str, target: str, encoding: str = "utf-8") -> Records[P
             " must have its translation at the same place"
         )
     rows = enumerate(zip(*sides, strict=True))
-    found = _whole([pair(i, *row, True) for i, row in rows], source, target)
+    found = _whole([pair(i, a, b, True) for i, (a, b) in rows], source, target)
     return Records(source, sides[0], found, NOUN, None)
 
 

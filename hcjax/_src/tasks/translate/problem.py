@@ -115,7 +115,7 @@ class Translation(Problem):
         s, a = self.settings, self.sizes
         bits = min(max((6 * self.count).bit_length(), 12), _MOST_BITS)
         sizes = {n: vars(s)[n] or self.usual[n] for n in ("width", "top_k")}
-        space = shared(functools.partial, lds, **sizes)
+        space: Any = shared(functools.partial, lds, **sizes)
         if s.space == "steered":
             space = shared(copying.space, self.vocabulary.letters, **sizes)
         return Parts(
@@ -281,7 +281,7 @@ class Translation(Problem):
         """Of some sentences, their pieces, and their `Terms` if they have any."""
         more, copies = np.zeros(len(rows), int), None
         if needed is not None:
-            more = (needed.required != NONE).sum(axis=3).max(axis=2).sum(axis=1)
+            more += np.sum(needed.required != NONE, axis=3).max(axis=2).sum(axis=1)
         elif self.guarded:
             size = _COPIED * width
             texts = (self.vocabulary.gapped(row.source)[0] for row in rows)
