@@ -10,6 +10,7 @@ import pytest
 
 import hcjax
 from hcjax._src.cli import options
+from hcjax._src.cli.main import main
 from hcjax._src.run import problems
 
 ROOT = pathlib.Path(__file__).parents[1]
@@ -69,6 +70,18 @@ def test_import_and_help_do_not_load_jax():
     subprocess.run([sys.executable, "-c", code], check=True, cwd=ROOT)
 
 
+def test_help_is_short_and_the_rest_comes_on_request(capsys):
+    def listed(*words):
+        assert main([*words]) == 0
+        return {*re.findall(r"^  --(?:\[no\])?(\w+)", capsys.readouterr().out, re.M)}
+
+    short, full = listed("--help"), listed("--helpfull")
+    assert {"task", "train", "model"} < short < full and len(short) <= 13
+    assert full == options.fields().keys()
+    assert "prompt" in listed("train", "--task=translate", "--help")
+    assert "prompt" not in listed("train", "--task=parse", "--helpfull")
+
+
 def test_every_public_name_loads_and_is_in_the_manual():
     manual = (ROOT / "docs" / "api.md").read_text("utf-8")
     for module in (hcjax, hcjax.tasks, hcjax.models):
@@ -98,7 +111,7 @@ def test_the_manual_runs(page, tmp_path, monkeypatch):
 def test_the_manual_s_commands_parse_and_its_links_lead_somewhere(page):
     text = page.read_text("utf-8")
     for line in re.findall(r"(?:^    |`)hcjax ([a-z]+ +--[^`#\n]*)", text, re.M):
-        words = shlex.split(re.sub(r"[][]|\.\.\.| --help", "", line))
+        words = shlex.split(re.sub(r"[][]|\.\.\.| --help(full)?", "", line))
         words = [
             w.replace("=routing.py", f"={ROOT}/examples/routing.py") for w in words
         ]

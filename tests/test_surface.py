@@ -25,7 +25,7 @@ PINNED = pathlib.Path(__file__).with_name("surface.txt")
 FLAGS = pathlib.Path(__file__).parents[1] / "docs" / "flags.md"
 INTRODUCTION = """# Flags
 
-`hcjax COMMAND --help` prints the same. Write a flag as `--name=value`, or in a
+`hcjax COMMAND --helpfull` prints the same. Write a flag as `--name=value`, or in a
 `--flagfile`. Those that `demo` takes set the model. They, and those that say how
 files are read, are also the arguments of `Estimator`, but for `split`, `roles` and
 `json`.

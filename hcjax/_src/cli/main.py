@@ -25,7 +25,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             command = next(
                 (word for word in arguments if word in options.COMMANDS), None
             )
-            print(usage.usage(command, options.task_in(arguments)))
+            full = "--helpfull" in arguments
+            print(usage.usage(command, options.task_in(arguments), full))
         elif "--version" in arguments:
             print("hcjax", importlib.metadata.version("hcjax"))
         else:

@@ -257,7 +257,7 @@ def _parse(
     except flags.CantOpenFlagFileError as error:
         raise InputError(str(error).removeprefix("ERROR:: ")) from None
     except (flags.Error, UnicodeDecodeError) as error:
-        raise InputError(f"{error}; see hcjax --help") from None
+        raise InputError(f"{error}; see hcjax --helpfull") from None
     given: dict[str, Any] = {n: values[n].value for n in values if values[n].present}
     for name in given.keys() & _PATHS.split():  # a shell leaves --name=~/path alone
         if isinstance(path := given[name], str):

@@ -7,23 +7,44 @@ import textwrap
 from hcjax._src.cli import options
 from hcjax._src.cli.options import COMMANDS, Files
 from hcjax._src.problem.options import Field, kind, names
+from hcjax._src.problem.settings import Settings
 from hcjax._src.run import problems
 
 _TITLE = "Search-based structured prediction. With no command, a demonstration runs."
+_COMMON = (
+    *("task", "train", "dev", "test", "workdir", "algorithm", "pretrained"),
+    *("model", "input", "output", "n_best", "confidence", "json"),
+)
+_NEEDED = {"translate": ("prompt", "glossary"), "multilabel": ("labels",)}
 
 
-def usage(command: str | None, task: str | None = None) -> str:
-    """The help of one command or of all, for one task or for the built-in ones."""
+def usage(command: str | None, task: str | None = None, full: bool = True) -> str:
+    """The help of one command or of all, for one task or for the built-in ones.
+
+    Unless it is `full`, it has only the flags that most people need, and a user's own.
+    """
     chosen = [COMMANDS[command]] if command else list(COMMANDS.values())
     lines = [_TITLE, "", *(f"  hcjax {line}" for each in chosen for line in each.usage)]
+    lines.append("")
+    taken = [f for f in flags(task) if any(each.takes(f.field) for each in chosen)]
+    shown = [flag for flag in taken if full or _is_common(flag.field.name, task)]
+    for flag in shown:
+        text = textwrap.fill(flag.meaning, 74)
+        spelling = "=".join(filter(None, [flag.spelling, "|".join(flag.choices)]))
+        lines += [f"  {spelling}", textwrap.indent(text, " " * 6)]
     lines += ["", "--flagfile=FILE reads flags from a file, and later flags win."]
-    lines += ["--help with --task lists only the flags of that task.", ""]
-    for flag in flags(task):
-        if any(each.takes(flag.field) for each in chosen):
-            text = textwrap.fill(flag.meaning, 74)
-            spelling = "=".join(filter(None, [flag.spelling, "|".join(flag.choices)]))
-            lines += [f"  {spelling}", textwrap.indent(text, " " * 6)]
+    if len(shown) < len(taken):
+        lines.append(f"--helpfull lists {len(taken) - len(shown)} more flags.")
+    lines.append("With --task, help lists only the flags of that task.")
     return "\n".join(lines)
+
+
+def _is_common(name: str, task: str | None) -> bool:
+    if task is None:
+        return name in _COMMON
+    if task in problems.BUILT_IN:
+        return name in _COMMON or name in _NEEDED.get(task, ())
+    return name in _COMMON or name not in (*names(Files), *names(Settings))
 
 
 def table() -> str:
