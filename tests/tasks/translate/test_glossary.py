@@ -73,6 +73,14 @@ def test_a_term_bears_only_where_it_stands(text, wanted, tmp_path):
     assert [entry.target for entry in bearing if entry.forbidden] == ["Köter"]
 
 
+def test_the_policy_reads_a_term_of_one_form_in_place_of_its_words(tmp_path):
+    rows = "dog,Hund\nhot dog,Wurst\n%,Prozent\nmat,Matte\nmat,Decke\n,Ja"
+    rows += "\non,an,forbidden"
+    text = "A Dog's hot-dog on a mat, 5%."
+    bearing = entries.bearing(read(tmp_path / "terms", rows), text)
+    assert entries.inserted(bearing, text) == "A Hund's Wurst on a mat, 5 Prozent."
+
+
 def test_a_forbidden_term_s_symbols_count():
     entry = entries.Entry(0, "", "C++", True)
     assert entries.holds(entry, "in (c++)") and not entries.holds(entry, "C, Chor")

@@ -129,6 +129,29 @@ def required(entries: Sequence[Entry]) -> list[list[Entry]]:
     return [*distinct.values()]
 
 
+def inserted(entries: Sequence[Entry], source: str) -> str:
+    """A source with each term that has one form in place of its words.
+
+    A T5 copies it. Left to translate them, it writes its own word beside the term.
+    """
+    single = [forms[0] for forms in required(entries) if len(forms) == 1]
+    matches = [*_WORD.finditer(source)]
+    words, parts, last = [match[0] for match in matches], [], 0
+    places = [
+        (matches[a].start(), matches[b - 1].end(), entry.target)
+        for entry in single
+        for a, b in _places(_words(entry.source), words)
+        if a < b
+    ]
+    for start, end, target in sorted(places, key=lambda place: (place[0], -place[1])):
+        if start >= last:
+            before = " " if source[start - 1 : start].isalnum() else ""
+            after = " " if source[end : end + 1].isalnum() else ""
+            parts += [source[last:start], before, target, after]
+            last = end
+    return "".join([*parts, source[last:]])
+
+
 def holds(entry: Entry, translation: str) -> bool:
     """Whether a text has an entry's target term, as its kind counts that."""
     if entry.forbidden:

@@ -252,7 +252,8 @@ class Translation(Problem):
         for i, row in enumerate(rows):
             bearing, line = entries.bearing(every, row.text), data.items[row.owner].line
             with located(data.path):
-                rows[i] = row._replace(terms=terms.obeyable(glossary, bearing, line))
+                own = terms.obeyable(glossary, bearing, line)
+            rows[i] = row._replace(source=entries.inserted(own, row.source), terms=own)
         return rows
 
     def _terms(self, rows: list[Segment]) -> Terms | None:
