@@ -2,6 +2,7 @@
 
 import pytest
 
+import hcjax
 from hcjax._src.run import predictor, training
 from tests.saved.test_saved import HERE, assert_as_recorded
 
@@ -21,3 +22,17 @@ def test_a_warm_start_leaves_an_old_model_s_path_behind():
     assert reader.stage.encoder.source.startswith("/")
     data = reader.read(f"{HERE}/2/pretrained/frozen/input", True)
     assert training.fitted(reader, data).stage.encoder.source == "encoder"
+
+
+def test_a_model_saved_again_names_no_folder_and_finds_its_encoder(
+    tmp_path, monkeypatch
+):
+    folder = HERE / "2/pretrained/frozen"
+    model = hcjax.Estimator.load(folder).set_params(
+        pretrained=f"{HERE}/checkpoints/encoder"
+    )
+    wanted = model.predict(folder / "input")
+    model.save(tmp_path / "model")
+    assert str(HERE).encode() not in (tmp_path / "model").read_bytes()
+    monkeypatch.chdir(tmp_path)
+    assert hcjax.Estimator.load("model").predict(folder / "input") == wanted

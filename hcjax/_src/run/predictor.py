@@ -26,7 +26,7 @@ from hcjax._src.problem.options import names
 from hcjax._src.problem.problem import Problem, Transition, expect, replace
 from hcjax._src.problem.settings import BASELINES, SEARCHING, check_searches
 from hcjax._src.problem.stage import Staged
-from hcjax._src.run import problems, versions
+from hcjax._src.run import paths, problems, versions
 from hcjax._src.run.assembly import assemble
 from hcjax._src.run.calibration import Calibration, Curve
 from hcjax._src.run.programs import Programs
@@ -206,10 +206,8 @@ class Predictor:
             self.problem.settings,
             self.calibration and self.calibration._asdict(),
         )
-        kept = {
-            name: vars(settings)[name]
-            for name in names(settings, "train", "model", "any")
-        }
+        values = paths.without_folders(settings)
+        kept = {name: values[name] for name in names(settings, "train", "model", "any")}
         return {
             "settings": kept | {"task": problems.public_name(type(self.problem))},
             "usual": self.problem.usual,

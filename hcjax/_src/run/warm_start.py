@@ -11,6 +11,7 @@ from hcjax._src.core.types import Input, Params
 from hcjax._src.problem.options import names
 from hcjax._src.problem.problem import Problem
 from hcjax._src.problem.settings import Settings
+from hcjax._src.run import paths
 from hcjax._src.run.assembly import assemble
 from hcjax._src.run.predictor import Predictor
 
@@ -19,8 +20,9 @@ def settings_of(model: Predictor, changes: dict[str, Any]) -> Settings:
     """The model's own, with changes that leave its parameters their meaning."""
     old = model.problem.settings
     new = old.changed(**{"split": None, **changes})
+    before, after = map(paths.without_folders, (old, new))
     for name in names(old, "model"):
-        if (was := getattr(old, name)) != getattr(new, name):
+        if (was := before[name]) != after[name]:
             raise InputError(f"a warm start keeps its model's --{name}, which is {was}")
     return new
 

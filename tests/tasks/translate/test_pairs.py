@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import hcjax
 from hcjax import InputError
 from hcjax._src.run import problems
 from hcjax._src.tasks.translate import pairs
@@ -147,3 +148,9 @@ def test_ids_stay_beside_their_texts(tmp_path):
 def test_multi30k_is_read_whole(data_dir):
     (parts,) = problems.load("multi30k", data_dir)
     assert [*map(len, parts)] == [29000, 1014, 1000]
+
+
+def test_a_lone_surrogate_is_refused_by_its_line(tmp_path):
+    (path := tmp_path / "in").write_text('{"source": "a"}\n{"source": "b \\ud800"}\n')
+    with pytest.raises(hcjax.InputError, match=r"in:2: .*surrogate"):
+        pairs.read(str(path), False, "utf-8", None)

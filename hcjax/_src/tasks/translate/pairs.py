@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from hcjax._src.core.errors import InputError, LineError, located
-from hcjax._src.io import delimited, files, foreign, json_objects
+from hcjax._src.io import delimited, files, foreign, json_objects, surrogates
 from hcjax._src.io.corpus import composed
 from hcjax._src.io.delimited import plain
 from hcjax._src.io.records import Records
@@ -47,6 +47,8 @@ def pair(line: int, source: object, target: object, labelled: bool) -> Pair:
     for side, text in sides.items():
         if not isinstance(text, str):
             raise LineError(line, f"the {side} must be a string, not {text!r:.40}")
+        if cause := surrogates.fault(text):
+            raise LineError(line, cause)
     return Pair(line, *(" ".join(composed(str(t)).split()) for t in sides.values()))
 
 
