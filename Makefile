@@ -2,13 +2,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-pretrained lint benchmark
+.PHONY: demo test test-slow test-pretrained lint benchmark
 
 demo: .venv/demo.ready
 	$(BIN)/hcjax
 
 test: .venv/test.ready
-	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder -m "not slow"
+
+# Those that start processes, or run whole examples and pages of the manual.
+test-slow: .venv/test.ready
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 # These download a small model, and take PyTorch for their truth.
 test-pretrained: .venv/test-pretrained.ready

@@ -106,6 +106,10 @@ def test_a_batch_shrinks_until_its_arrays_fit():
 def test_training_lowers_for_accelerators(monkeypatch):
     lowered = []
 
+    def made_up(array):  # where all losses are equal, H has nothing to learn
+        varied = np.arange(array.size).reshape(array.shape) % 2
+        return (1 + varied * (array.dtype.kind == "f")).astype(array.dtype)
+
     def lowering(jitted, count):
         def run(*arguments):
             bound = jax.jit(functools.partial(jitted, *arguments[:count]))
@@ -115,7 +119,7 @@ def test_training_lowers_for_accelerators(monkeypatch):
             )
             lowered.append(jax.export.export(flat, platforms=["tpu", "cuda"])(*leaves))
             shapes = jax.eval_shape(bound, *arguments[count:])
-            return jax.tree.map(lambda a: np.ones(a.shape, a.dtype), shapes)
+            return jax.tree.map(made_up, shapes)
 
         run.trace = jitted.trace
         return run

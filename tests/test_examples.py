@@ -1,8 +1,11 @@
 import pathlib
 import runpy
 
+import pytest
+
 import hcjax
 
+pytestmark = pytest.mark.slow
 EXAMPLES = pathlib.Path(__file__).parents[1] / "examples"
 
 

@@ -95,6 +95,7 @@ def test_every_public_name_loads_and_is_in_the_manual():
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page",
     [p for p in PAGES if "```python" in p.read_text("utf-8")],

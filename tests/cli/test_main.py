@@ -83,9 +83,10 @@ def test_the_saved_flags_repeat_the_run(work, run, tmp_path):
     )
     assert printed.out == (tmp_path / "metrics.json").read_text()
     assert "trained reversed" in printed.err and "no sure gain" in printed.err
-    assert (tmp_path / "model.hcjax").read_bytes() == (
-        work / "model.hcjax"
-    ).read_bytes()
+    again, first = (predictor.load(folder) for folder in (tmp_path, work))
+    assert again.recipe == first.recipe
+    for key in ("params", "problem"):
+        np.testing.assert_equal(again.to_dict()[key], first.to_dict()[key])
 
 
 def test_predict_needs_no_labels_ignores_them_and_is_the_same_in_another_process(

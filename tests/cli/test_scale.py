@@ -22,6 +22,8 @@ from hcjax._src.io import files, model_file
 from hcjax._src.tasks.sequence.problem import Sequences
 from tests.cli.test_main import ROOT, write
 
+pytestmark = pytest.mark.slow
+
 # Batches of 5 rows, with dropout and sparse tables.
 FLAGS = [
     *("--policy_algorithm=dagger", "--folds=2", "--steps=2", "--dropout=0.5"),

@@ -17,7 +17,8 @@ _PART = 2**31  # bytes, since msgpack holds under 4 GiB in one value
 
 def write(path: files.Path, model: dict[str, Any]) -> None:
     """Writes `params`, and whatever else a model needs to read its input."""
-    model = {**model, "params": meta.unbox(jax.device_get(model["params"]))}
+    params = meta.unbox(jax.device_get(model["params"]))
+    model = {**model, "params": params, "version": VERSION}  # again, under the checksum
     if not all(np.isfinite(array).all() for array in jax.tree.leaves(model["params"])):
         raise FloatingPointError("the model has weights that are not finite")
     content = serialization.msgpack_serialize(_copied(model), in_place=True)
@@ -49,9 +50,10 @@ def read(path: files.Path) -> dict[str, Any]:
         raise InputError(
             f"{path}: model format {version} is newer than this hcjax reads; upgrade it"
         )
-    if not intact or version < 1:
+    model = serialization.msgpack_restore(content) if intact else {}
+    if not intact or version < 1 or model.pop("version", version) != version:
         raise InputError(f"{path}: the model is damaged: it fails its checksum")
-    return serialization.msgpack_restore(content)
+    return model
 
 
 def _copied(tree: Any) -> Any:
