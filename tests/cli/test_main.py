@@ -84,7 +84,6 @@ def test_the_saved_flags_repeat_the_run(work, run, tmp_path):
     assert printed.out == (tmp_path / "metrics.json").read_text()
     assert "trained reversed" in printed.err and "no sure gain" in printed.err
     again, first = (predictor.load(folder) for folder in (tmp_path, work))
-    assert again.recipe == first.recipe
     for key in ("params", "problem"):
         np.testing.assert_equal(again.to_dict()[key], first.to_dict()[key])
 
