@@ -123,7 +123,7 @@ class Workdir:
         return next(filter(pathlib.Path.is_file, paths), None)
 
     def place(self, checkpoints: pathlib.Path, in_force: dict[str, Any]) -> None:
-        """Moves a finished model into place, which needs no room on the disk.
+        """Moves a finished model into place, with no copy.
 
         `flags.txt` gets those of the settings `in_force` that all the models share.
         """

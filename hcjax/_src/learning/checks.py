@@ -24,6 +24,9 @@ from hcjax._src.core.types import (
     identity_of,
 )
 from hcjax._src.learning.episode import reference_costs
+from hcjax._src.training import batches
+
+_CHECKED = 8  # examples of each shape
 
 
 def check_task(task: Task, x: Input, gold: GoldOutput, *, runs: int = 3) -> None:
@@ -64,13 +67,15 @@ def check_task(task: Task, x: Input, gold: GoldOutput, *, runs: int = 3) -> None
         _play(game, start, rng)
 
 
-def check_slots(task: Task, inputs: Input) -> None:
-    """The check of `slot` alone, on a batch. LDS would drop a bad one in silence."""
+def check_slots(task: Task, data: batches.Data) -> None:
+    """The check of `slot` alone, on some data. LDS would drop a bad one in silence."""
     if task.slot is None:
         return
-    for slots in np.asarray(_slots(task, inputs)):
-        for t in np.flatnonzero((slots < 0) | (slots >= len(slots))):
-            _check_slot(int(t), slots[t], len(slots))
+    for bucket in batches.buckets(data):
+        some = take(bucket[0], np.arange(_CHECKED) % batches.size(bucket))
+        for slots in np.asarray(_slots(task, batches.gathered(some))):
+            for t in np.flatnonzero((slots < 0) | (slots >= len(slots))):
+                _check_slot(int(t), slots[t], len(slots))
 
 
 @jax.jit

@@ -28,7 +28,6 @@ from hcjax._src.training.learner import Learner, check_learner
 from hcjax._src.training.rank_losses import RankLoss
 
 _RECURRENT = Algorithm()
-_CHECKED = 8  # examples of each shape
 
 _Seeded = tuple[Array, Example]
 _Stored = tuple[Input, PolicyExamples]  # one of each, or a bucket
@@ -64,9 +63,7 @@ def learn_policy(
     draw = Draws(key, data) if is_fresh(data) else None
     data = batches.merge(data) if draw is None else draw.first
     start = initial_policy(key, task, batches.first(data)[0], learner.module)
-    for bucket in batches.buckets(data):
-        some = take(bucket[0], np.arange(_CHECKED) % batches.size(bucket))
-        check_slots(task, batches.gathered(some))
+    check_slots(task, data)
 
     def validate(params: Params) -> float:
         policy = bind(learner.module, params)

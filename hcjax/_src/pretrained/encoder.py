@@ -91,8 +91,8 @@ class Encoder:
         if not found.revision:
             folders.note(found.digest, found.folder)
         return cls(
-            _shortened(name),
-            _shortened(name),
+            folders.shortened(name),
+            folders.shortened(name),
             found.revision,
             found.digest,
             layers,
@@ -142,11 +142,11 @@ class Encoder:
         A bare name that is no folder is what a model file keeps of a folder's path,
         so the Hub is never asked for it.
         """
-        name, own = name or self.name, (self.name, _shortened(self.name))
+        name, own = name or self.name, (self.name, folders.shortened(self.name))
         bare = pathlib.PurePath(name).name == name
         if name not in own and _is_folder(name):
             return self._checked(name)
-        if _shortened(name) not in own and not bare:
+        if folders.shortened(name) not in own and not bare:
             return self._checked(name)
         fault = InputError(
             f"the model's encoder was in a folder {self.source}, which is gone or on"
@@ -167,7 +167,7 @@ class Encoder:
         self.found(name)
         if self.revision:
             return self
-        short = _shortened(name or self.name)
+        short = folders.shortened(name or self.name)
         return dataclasses.replace(self, name=short, source=short)
 
     def _checked(self, name: str) -> checkpoint.Checkpoint:
@@ -182,12 +182,6 @@ class Encoder:
         if not found.revision:
             folders.note(self.digest, found.folder)
         return found
-
-
-def _shortened(name: str) -> str:
-    """Of a path that starts outside the working directory, the last component."""
-    path = pathlib.PurePath(name)
-    return path.name if path.is_absolute() or name.startswith(("~", "..")) else name
 
 
 def _is_folder(name: str) -> bool:

@@ -30,3 +30,9 @@ def noted(digest: str) -> list[pathlib.Path]:
             with contextlib.suppress(OSError):
                 found.append(pathlib.Path(os.fsdecode(path.read_bytes())))
     return found
+
+
+def shortened(name: str) -> str:
+    """Of a path that starts outside the working directory, the last component."""
+    path = pathlib.PurePath(name)
+    return path.name if path.is_absolute() or name.startswith(("~", "..")) else name

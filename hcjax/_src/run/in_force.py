@@ -37,10 +37,8 @@ def _of_search(problem: Problem, parts: Parts) -> dict[str, Any]:
     s = problem.settings
     if parts.baseline:
         return {"width": problem.usual["states"] if s.algorithm == "cascades" else None}
-    algorithm, flips = (
-        assembly.algorithm_of(problem, parts),
-        vars(s).get("space") == "flipbit",
-    )
+    algorithm = assembly.algorithm_of(problem, parts)
+    flips = vars(s).get("space") == "flipbit"
     return {
         "rounds": algorithm.rounds if algorithm.update == "mixture" else None,
         "policy_beam": algorithm.beam_width if s.learns_by_beam else None,

@@ -3,6 +3,7 @@
 import pathlib
 from typing import Any
 
+from hcjax._src.pretrained import folders
 from hcjax._src.problem.settings import Settings
 from hcjax._src.run import problems
 
@@ -15,8 +16,7 @@ def without_folders(settings: Settings) -> dict[str, Any]:
     for name in _PATHS if settings.task in problems.BUILT_IN else ():
         if text := values.get(name):
             path = pathlib.Path(text)
-            outside = path.is_absolute() or text.startswith(("~", ".."))
             # From elsewhere, a relative folder would pass for a name on the Hub.
-            if outside or path.is_dir():
-                values[name] = path.name or text
+            short = path.name if path.is_dir() else folders.shortened(text)
+            values[name] = short or text
     return values
