@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
-from hcjax._src.core.factors import Factor, Terms, shift
+from hcjax._src.core.factors import Factor, Terms, lookup, shift
 from hcjax._src.core.scorer import POLICY_ALONE, Scorer, factored
 from hcjax._src.core.space import Space
 from hcjax._src.core.task import (
@@ -26,7 +26,7 @@ from hcjax._src.training.rank_losses import least
 
 _HUGE = 1e30
 
-# An input, its encoding, and `[T, 1 + K, K]` that the compiler drops unless it is read.
+# An input, its encoding, and `[K, 1 + K, T]` that the compiler drops unless it is read.
 _Chain = tuple[Input, Encoded, Array]
 
 
@@ -51,29 +51,32 @@ def own_surprise(task: Task, policy: Scorer, space: Space, x: Input) -> Scorer:
 def chain_surprise(task: Task, policy: Scorer, backwards: bool = False) -> Scorer:
     """For a task that has `chain`. If `backwards`, it labels the reversed input."""
 
-    def surprises(encoded: Encoded, decision: Decision) -> Array:
-        scores, allowed = policy.score(encoded, decision.features), decision.allowed
-        chances = jax.nn.log_softmax(jnp.where(allowed, -scores, -_HUGE))
-        return jnp.where(allowed, -chances, 0.0)
+    def logits(encoded: Encoded, decision: Decision) -> Array:
+        scores = policy.score(encoded, decision.features)
+        return jnp.where(decision.allowed, -scores, -_HUGE)
+
+    def surprise(log_chance: Array, label: Array) -> Array:
+        """A label that is not allowed has none."""
+        return jnp.where((label == NONE) | (log_chance < -_HUGE / 2), 0.0, -log_chance)
 
     def encode(x: Input) -> _Chain:
         x = jax.tree.map(lambda array: array[::-1], x) if backwards else x
         own = policy.encode(x)
-        return x, own, chain_table(task, x, lambda t, asked: surprises(own, asked))
+        table = chain_table(task, x, lambda t, asked: logits(own, asked)).T
+        return x, own, jax.nn.log_softmax(table, axis=0)  # a CPU's fastest axis
 
     def score(chain: _Chain, y: Array) -> Array:
         (x, own, _), y = chain, y[::-1] if backwards else y
-        each = jax.vmap(lambda *place: surprises(own, observe_chain(task, x, *place)))
-        rows = each(jnp.arange(len(y), dtype="i"), shift(y, -1))
-        taken = jax.nn.one_hot(y, rows.shape[1], dtype=bool)
-        return jnp.where(taken, rows, 0.0).sum()
+        each = jax.vmap(lambda *place: logits(own, observe_chain(task, x, *place)))
+        rows = jax.nn.log_softmax(each(jnp.arange(len(y), dtype="i"), shift(y, -1)))
+        return surprise(lookup(rows, y[:, None])[:, 0], y).sum()
 
     def term(table: Array, start: Array, labels: Sequence[Array]) -> Array:
-        length, _, size = table.shape
+        _, base, length = table.shape
         t = length - 1 - start if backwards else start + 1
         previous, label = labels[::-1] if backwards else labels
-        index = (t * (1 + size) + 1 + previous) * size + label
-        return jnp.where(label == NONE, 0.0, table.ravel().take(index, mode="clip"))
+        index = (label * base + 1 + previous) * length + t
+        return surprise(table.ravel().take(index, mode="clip"), label)
 
     def factors(chain: _Chain) -> list[Terms]:
         return [Factor(2, functools.partial(term, chain[2]))]

@@ -20,7 +20,7 @@ from hcjax._src.search.n_best import Ranking
 from hcjax._src.search.search import Incumbent
 from hcjax._src.training import batches, hosts
 
-_SEARCHED = 64  # rows in a batch: few enough that they have about one budget
+_SEARCHED = 32  # rows in a batch: few enough that they have about one budget
 
 
 class Question(NamedTuple):

@@ -192,12 +192,12 @@ def search(
         if incumbent is not None:
             late = (t >= incumbent.budget) & (memory.cost < jnp.inf)
             costs = jnp.where(late, jnp.maximum(costs, memory.cost), costs)
-        index = best(costs, valid)
-        answer = where(
-            costs[index] < memory.cost,
-            (pool.node(index).output, costs[index]),
-            (memory.output, memory.cost),
-        )
+        if once and accept is None:  # the best that is kept is the cheapest
+            index, cheapest = kept[0], take(nodes, 0)
+        else:
+            cheapest = pool.node(index := best(costs, valid))
+        found, old = (cheapest.output, costs[index]), (memory.output, memory.cost)
+        answer = where(costs[index] < memory.cost, found, old)
         seen = Step(pool, keys, costs, selected.output, *answer)
         return _Memory(nodes, exist, closed, *answer), record(seen)
 
