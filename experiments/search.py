@@ -59,8 +59,8 @@ ROWS = {
     "hw_small": Row("error", ("--dataset=hw_small",)),
     "hw_large": Row("error", ("--dataset=hw_large",), slow=True),
     "unseen_words": Row("error", ("--dataset=hw_small", "--l2=3", "--steps=10")),
-    "nettalk_stress": Row("error", ("--dataset=nettalk_stress", "--dense_window=0")),
-    "nettalk_phoneme": Row("error", ("--dataset=nettalk_phoneme", "--dense_window=0")),
+    "nettalk_stress": Row("error", ("--dataset=nettalk_stress",)),
+    "nettalk_phoneme": Row("error", ("--dataset=nettalk_phoneme",)),
     "nettalk_stress_neural": Row("error", slow=True),
     "nettalk_phoneme_neural": Row("error", slow=True),
     "ewt_pos": Row("error", also={"steps": 2, "width": 2}),
@@ -113,9 +113,8 @@ def _of_seed(
 
 
 def little(name: str, seeds: list[str], data_dir: str | None) -> dict[str, Any]:
-    """The policy's figure and search's, by size and seed, under plain imitation."""
-    flags = [f"--dataset={name}", "--policy_algorithm=recurrent", "--dense_window=0"]
-    reader, ((train, _, test), *_) = _data(flags, data_dir)
+    """The policy's figure and search's, by size and seed."""
+    reader, ((train, _, test), *_) = _data([f"--dataset={name}"], data_dir)
     found: dict[str, Any] = {str(size): [] for size in _SIZES}
     for size, seed in ((size, int(seed)) for size in _SIZES for seed in seeds):
         order = np.random.default_rng(0).permutation(len(train))
