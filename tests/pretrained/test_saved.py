@@ -6,14 +6,18 @@ import hcjax
 from hcjax._src.run import storage, training
 from tests.saved.test_saved import HERE, assert_as_recorded
 
-ENCODER = f"--pretrained={HERE}/checkpoints/encoder"
+NETWORKS = {"frozen": "encoder", "tuned": "encoder", "translate": "t5", "lora": "t5"}
+NETWORKS |= {"head": "tagger", "generate": "llama"}
 
 
 @pytest.mark.parametrize(
-    ("name", "flags"), [("frozen", [ENCODER]), ("tuned", [ENCODER]), ("translate", [])]
+    "folder",
+    sorted(HERE.glob("*/pretrained/*")),
+    ids=lambda p: f"{p.parts[-3]}-{p.name}",
 )
-def test_a_saved_model_gives_its_outputs_costs_and_confidence(name, flags, tmp_path):
-    assert_as_recorded(HERE / "2/pretrained" / name, tmp_path, *flags)
+def test_a_saved_model_gives_its_outputs_costs_and_confidence(folder, tmp_path):
+    network = f"--pretrained={HERE}/checkpoints/{NETWORKS[folder.name]}"
+    assert_as_recorded(folder, tmp_path, *[network] * (folder.name != "translate"))
 
 
 def test_a_warm_start_leaves_an_old_model_s_path_behind():

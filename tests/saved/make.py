@@ -24,7 +24,7 @@ from hcjax._src.io import model_file
 from hcjax._src.run import storage
 from tests import toys
 from tests.cli import test_decoders, test_main, test_structures
-from tests.pretrained.made_up import DICTIONARY
+from tests.pretrained.made_up import DICTIONARY, texts
 from tests.tasks.coreference.made_up import stories
 
 HERE = pathlib.Path(__file__).parent
@@ -82,9 +82,10 @@ def trained(write, *flags, task=None):
 
 def keep(model, folder, write, *flags):
     # The policy is never wrong on such data, so no other opinion would have a say.
-    weights = np.linspace(1, 0.5, len(model.params.verdict.weights), dtype="f")
-    params = toys.with_verdict(model.params, weights=weights, doubt=np.float32(100))
-    model = dataclasses.replace(model, params=params)
+    if verdict := model.params.verdict:
+        weights = np.linspace(1, 0.5, len(verdict.weights), dtype="f")
+        params = toys.with_verdict(model.params, weights=weights, doubt=np.float32(100))
+        model = dataclasses.replace(model, params=params)
     folder.mkdir(parents=True)
     storage.save(model, folder / "model.hcjax")
     files = [
@@ -104,6 +105,15 @@ def own(folder):
 
     task = f"--task={PARITY}"
     keep(trained(None, task, "--folds=1", task=PARITY), folder / "parity", write, task)
+
+
+def budgeted(folder):
+    """A search under a budget, with a learned H on prefixes."""
+    write, flags = TASKS["transduce"]
+    flags += (
+        " --task=transduce --search_budget=2 --search_method=lazy --prefix_heuristic"
+    )
+    keep(trained(write, *flags.split()), folder, write)
 
 
 def pickled(folder):
@@ -153,6 +163,23 @@ def pretrained(folder):
         keep(tuned, folder / "tuned", tagged)
         flags = ["--task=translate", "--pretrained=t5", "--prompt=say", "--width=4"]
         keep(trained(text(pairs), *flags), folder / "translate", text(pairs))
+        keep(trained(text(pairs), *flags, "--lora=2"), folder / "lora", text(pairs))
+        keep(trained(text(names), "--pretrained=tagger"), folder / "head", text(names))
+        flags = ["--task=generate", "--pretrained=llama", "--regex=[01]-[AB]"]
+        flags += ["--shots=1", "--lora=2", "--epochs=1", "--search_budget=4"]
+        keep(trained(text(codes), *flags), folder / "generate", text(codes))
+
+
+def names(size, seed):
+    label = {"Ada": "B-PER", "Bo": "B-PER", "Lima": "B-LOC", "Oslo": "B-LOC"}
+    rows = [[f"{w} {label.get(w, 'O')}\n" for w in x] for x in texts([4] * size, seed)]
+    return "\n".join(map("".join, rows))
+
+
+def codes(size, seed):
+    inputs = [" ".join(x) for x in texts([2] * 3 * size, seed)]
+    rows = [{"input": x, "output": f"{len(x) % 2}-{'AB'['o' in x]}"} for x in inputs]
+    return "".join(f"{json.dumps(row)}\n" for row in rows)
 
 
 def pairs(size, seed):
@@ -162,7 +189,7 @@ def pairs(size, seed):
     return "".join(rows)
 
 
-OTHERS = {each.__name__: each for each in (own, pickled, interrupted, pretrained)}
+OTHERS = {f.__name__: f for f in (own, budgeted, pickled, interrupted, pretrained)}
 
 if __name__ == "__main__":
     for name in sys.argv[2:] or [*TASKS, *OTHERS]:

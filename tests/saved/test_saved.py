@@ -44,8 +44,9 @@ def test_a_saved_model_gives_its_outputs_costs_and_confidence(folder, tmp_path):
     assert_as_recorded(folder, tmp_path)
 
 
-def test_so_does_that_of_a_user_s_task(tmp_path):
-    assert_as_recorded(HERE / "2/own/parity", tmp_path, f"--task={PARITY}")
+@pytest.mark.parametrize("version", "23")
+def test_so_does_that_of_a_user_s_task(version, tmp_path):
+    assert_as_recorded(HERE / version / "own/parity", tmp_path, f"--task={PARITY}")
 
 
 def assert_as_recorded(folder, tmp_path, *flags):
@@ -97,7 +98,8 @@ def test_the_parameters_of_a_user_s_recipe_give_their_outputs_and_costs():
 
 
 @pytest.mark.parametrize(
-    ("version", "flags"), [("1", ["--policy_algorithm=dagger", "--folds=1"]), ("2", [])]
+    ("version", "flags"),
+    [("1", ["--policy_algorithm=dagger", "--folds=1"]), ("2", []), ("3", [])],
 )
 def test_an_interrupted_run_goes_on_to_the_model_of_an_unbroken_one(
     version, flags, tmp_path, monkeypatch, capsys
@@ -124,10 +126,11 @@ def test_a_pickled_tagger_predicts():
     assert tagger.predict([["b", "a"]]) == [[7, 3]] and tagger.epochs == 9
 
 
+@pytest.mark.parametrize("version", "23")
 @pytest.mark.parametrize("name", PICKLED)
-def test_a_pickled_estimator_predicts_as_it_did(name):
-    model = pickle.loads((HERE / f"2/pickled/{name}.pickle").read_bytes())
-    expected = json.loads((HERE / "2/pickled/expected.json").read_text())
+def test_a_pickled_estimator_predicts_as_it_did(name, version):
+    model = pickle.loads((HERE / version / f"pickled/{name}.pickle").read_bytes())
+    expected = json.loads((HERE / version / "pickled/expected.json").read_text())
     assert model.predict(PICKLED[name]) == expected[name]
 
 
