@@ -15,6 +15,7 @@ import vowpalwabbit
 
 from hcjax._src.io.corpus import Corpus
 from hcjax._src.io.features import shapes
+from hcjax._src.tasks.sequence.vocabulary import FEW_NUMBERS
 
 Items = list[list[list[str]]]  # for each sequence and token, the features that are on
 
@@ -22,10 +23,11 @@ _RESERVED = str.maketrans({":": "∶", "|": "¦", " ": "_", "\\": "＼"})  # noq
 
 
 def items(corpus: Corpus) -> Items:
-    """Pixels, or the form, a lower-cased window of 2, affixes up to 4 and shapes."""
+    """Bits, or the form, a lower-cased window of 2, affixes up to 4 and shapes."""
     if corpus.dense is not None:
-        names = np.array([f"p{i}" for i in range(corpus.dense.shape[1])], object)
-        return corpus.split([["bias", *names[row > 0]] for row in corpus.dense])
+        rows = corpus.windows(corpus.dense, 2 * (corpus.dense.shape[1] <= FEW_NUMBERS))
+        names = np.array([f"p{i}" for i in range(rows.shape[1])], object)
+        return corpus.split([["bias", *names[row > 0]] for row in rows])
 
     @functools.cache  # once for each word type, as hcjax does it
     def of(word: str) -> tuple[list[str], list[str], list[str]]:

@@ -26,7 +26,8 @@ from hcjax._src.run.problems import settings_of
 from hcjax._src.tasks.sequence.documents import Document
 
 TABLES = ("tagging_hw_large", "tagging_ewt_pos")
-_DATASET = flags.DEFINE_enum("dataset", "hw_large", ["hw_large", "ewt_pos"], "The set.")
+_SETS = ["hw_large", "ewt_pos", "nettalk_stress", "nettalk_phoneme"]
+_DATASET = flags.DEFINE_enum("dataset", "hw_large", _SETS, "The set.")
 _TUNE = flags.DEFINE_bool(
     "tune", True, "Tune the peers; else take their first setting."
 )

@@ -14,7 +14,7 @@ from hcjax._src.io.corpus import Corpus, composed
 from hcjax._src.io.features import Featurizer, templates
 from hcjax._src.tasks.sequence.settings import SequenceSettings
 
-_FEW_NUMBERS = 100  # of a token, of which a window takes five times the memory
+FEW_NUMBERS = 100  # of a token, of which a window takes five times the memory
 
 
 @dataclasses.dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Vocabulary:
     def settled(self, corpus: Corpus, s: SequenceSettings) -> SequenceSettings:
         """With what its training corpus says of the settings that were left open."""
         fields, numbers = self.columns
-        few = not fields and numbers <= _FEW_NUMBERS and not s.encoders
+        few = not fields and numbers <= FEW_NUMBERS and not s.encoders
         s = s.settled(loss=self.usual_loss, dense_window=2 if few else 0)
         # A linear tagger misses new names, unless it learns what that costs.
         linear = not (s.encoders or s.hidden or s.pretrained or s.easy_first)
