@@ -2,21 +2,24 @@
 
 import importlib.metadata
 import os
+from typing import Any
 
-_EMITTERS = "xla_cpu_use_fusion_emitters"
 
-
-def options() -> dict[str, bool]:
-    """Those that a library can ask for one compilation, less any that the user sets."""
-    known = importlib.metadata.version("jaxlib").startswith("0.10.")  # or it is fatal
-    wanted = known and _EMITTERS not in os.environ.get("XLA_FLAGS", "")
-    return {_EMITTERS: False} if wanted else {}
+def options() -> dict[str, Any]:
+    """For one compilation. It can't forbid unrolling, but a lower level does less."""
+    return _with_ours(xla_backend_optimization_level=2)
 
 
 def flags() -> str:
-    """The user's `XLA_FLAGS`, with those and one that only a whole process can have."""
+    """For a whole process: the user's `XLA_FLAGS`, after ours."""
+    ours = _with_ours(xla_backend_extra_options="xla_cpu_disable_loop_unrolling")
+    added = [f"--{name}={str(value).lower()}" for name, value in ours.items()]
+    return " ".join([*added, os.environ.get("XLA_FLAGS", "")]).strip()
+
+
+def _with_ours(**options: Any) -> dict[str, Any]:
+    """With the one that both take, and less any that the user sets."""
+    if importlib.metadata.version("jaxlib").startswith("0.10."):  # or it is fatal
+        options["xla_cpu_use_fusion_emitters"] = False
     given = os.environ.get("XLA_FLAGS", "")
-    added = [f"--{name}=false" for name in options()]
-    if "--xla_backend_extra_options" not in given:
-        added.insert(0, "--xla_backend_extra_options=xla_cpu_disable_loop_unrolling")
-    return " ".join([*added, given]).strip()
+    return {name: value for name, value in options.items() if name not in given}

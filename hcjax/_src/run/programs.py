@@ -121,7 +121,8 @@ class Programs:
             program = jax.jit(_exported(cache, key, program, given).call)
         traced = program.trace(*given)
         with compiled.installed():
-            run = traced.lower().compile(compiler.options())
+            on_cpu = jax.default_backend() == "cpu"
+            run = traced.lower().compile(compiler.options() if on_cpu else None)
         if any("callback" in e.primitive.name for e in chunks.equations(traced.jaxpr)):
             run = functools.partial(_interruptible, run)
         return run, structures[0]
