@@ -140,6 +140,24 @@ def test_the_command_gives_the_same(tagger, tmp_path, capsys, encoding):
     assert [json.loads(capsys.readouterr().out)] == tagger.annotate([TEXT])
 
 
+def test_an_entity_in_plain_text_has_its_confidence(tagger, tmp_path, capsys):
+    (found,) = tagger.annotate([TEXT], confidence=True)
+    wanted = tagger.entities(Prose.of(TEXT, "en").words)
+    tagger.save(tmp_path / "model")
+    (tmp_path / "in").write_bytes(TEXT.encode())
+    files = [f"--model={tmp_path}/model", f"--input={tmp_path}/in"]
+    assert not main(["predict", *files, "--language=en", "--confidence"])
+    assert json.loads(capsys.readouterr().out) == found
+
+    chances = [entity.pop("confidence") for entity in found["entities"]]
+    assert chances == [entity.confidence for own in wanted for entity in own] != []
+    assert [found] == tagger.annotate([TEXT])
+    assert tagger.annotate([""], confidence=True)[0]["entities"] == []
+    unspanned = hcjax.Tagger(effort="quick").fit([["a", "b"]] * 4, [["x", "y"]] * 4)
+    with pytest.raises(hcjax.InputError, match="only a tagger's spans"):
+        unspanned.annotate(["a b"], confidence=True)
+
+
 def test_heads_relations_and_clusters_count_through_the_text():
     prose = Prose.of("Ann sang. Bo met her.", "en")
     pair = [{"start": 0, "end": 1, "type": "P"}, {"start": 2, "end": 3, "type": "P"}]

@@ -78,12 +78,12 @@ def predict(files: Files, changes: dict[str, Any]) -> None:
 
 def _annotate(model: Predictor, files: Files) -> None:
     """The input is one plain text, and the output one JSON object."""
-    for name in ("n_best", "confidence", "keep_labels", "forbid", "pattern"):
+    for name in ("n_best", "keep_labels", "forbid", "pattern"):
         if getattr(files, name):
             raise InputError(f"--{name} does not go with --language")
     model.problem.reading()  # raises before a long input is read
     text = read_text(str(files.input), model.problem.settings.encoding)
-    (found,) = annotation.annotate(model, [text], str(files.language))
+    (found,) = annotation.annotate(model, [text], str(files.language), files.confidence)
     if not jax.process_index():
         output = None if files.output == "-" else files.output
         write_texts(output, [json.dumps(found, ensure_ascii=False) + "\n"])

@@ -72,8 +72,7 @@ class Prose(NamedTuple):
                 if "head" in more:  # from 1 in its sentence, and 0 is the root
                     token["head"] = first + more["head"] - 1 if more["head"] else None
             for e in part.get("entities", ()):
-                span = at(first + e["start"], first + e["end"])
-                found["entities"].append(span | {"type": e["type"]})
+                found["entities"].append(e | at(first + e["start"], first + e["end"]))
             for r in part.get("relations", ()):
                 ends = {end: before + r[end] for end in ("head", "tail")}
                 found["relations"].append(r | ends)

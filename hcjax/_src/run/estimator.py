@@ -172,12 +172,19 @@ class Estimator(Params):
         _, found = explanation.explain(model, given.checked(), given.values)
         return given.spread(found, lambda: Explanation([], [], {}))
 
-    def annotate(self, texts: Iterable[str], language: str = "en") -> list[Any]:
-        """For each plain text, a dict of what is in it, by offsets of characters."""
+    def annotate(
+        self, texts: Iterable[str], language: str = "en", *, confidence: bool = False
+    ) -> list[Any]:
+        """For each plain text, a dict of what is in it, by offsets of characters.
+
+        With `confidence`, each span that a tagger finds has its own.
+        """
         own = [] if isinstance(texts, str) else list(texts)
         if isinstance(texts, str) or not all(isinstance(text, str) for text in own):
             raise InputError("texts must be a list of strings")
-        return annotation.annotate(self._serving(), own, language)
+        if confidence:
+            self._check_confidence()
+        return annotation.annotate(self._serving(), own, language, confidence)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """The task's main figure from 0 to 1, or else minus the mean loss."""
@@ -240,9 +247,12 @@ class Estimator(Params):
     def _sure(
         self, X: Any, allowed: Any, forbid: _Pairs
     ) -> tuple[Given, answers.Answers]:
+        self._check_confidence()
+        return self._answer(X, allowed, forbid, None, margins=True)
+
+    def _check_confidence(self) -> None:
         if not answers.has_confidence(self._fitted()):
             raise InputError("confidence needs this model fitted with calibrate=True")
-        return self._answer(X, allowed, forbid, None, margins=True)
 
     def _serving(self) -> Predictor:
         """After `warm_up`, the model keeps to steady shapes."""
