@@ -26,7 +26,7 @@ from hcjax._src.training.rank_losses import least
 
 _HUGE = 1e30
 
-# An input, its encoding, and `[K, 1 + K, T]` that the compiler drops unless it is read.
+# An input, its encoding, and `[K, T, 1 + K]` that the compiler drops unless it is read.
 _Chain = tuple[Input, Encoded, Array]
 
 
@@ -62,8 +62,9 @@ def chain_surprise(task: Task, policy: Scorer, backwards: bool = False) -> Score
     def encode(x: Input) -> _Chain:
         x = jax.tree.map(lambda array: array[::-1], x) if backwards else x
         own = policy.encode(x)
-        table = chain_table(task, x, lambda t, asked: logits(own, asked)).T
-        return x, own, jax.nn.log_softmax(table, axis=0)  # a CPU's fastest axis
+        table = chain_table(task, x, lambda t, asked: logits(own, asked))
+        # A CPU sums fastest over the first axis.
+        return x, own, jax.nn.log_softmax(jnp.moveaxis(table, 2, 0), axis=0)
 
     def score(chain: _Chain, y: Array) -> Array:
         (x, own, _), y = chain, y[::-1] if backwards else y
@@ -72,10 +73,10 @@ def chain_surprise(task: Task, policy: Scorer, backwards: bool = False) -> Score
         return surprise(lookup(rows, y[:, None])[:, 0], y).sum()
 
     def term(table: Array, start: Array, labels: Sequence[Array]) -> Array:
-        _, base, length = table.shape
+        _, length, base = table.shape
         t = length - 1 - start if backwards else start + 1
         previous, label = labels[::-1] if backwards else labels
-        index = (label * base + 1 + previous) * length + t
+        index = (label * length + t) * base + 1 + previous
         return surprise(table.ravel().take(index, mode="clip"), label)
 
     def factors(chain: _Chain) -> list[Terms]:
