@@ -1,4 +1,4 @@
-"""Draws the README's picture from the published table `search`.
+"""Draws the README's picture from the published tables of search.
 
 python -m experiments.gains
 """
@@ -36,7 +36,9 @@ def removed(table: str) -> dict[str, dict[str, float]]:
 
 def main(_: list[str]) -> None:
     page = (pages.ROOT / "docs/results/accuracy.md").read_text("utf-8")
-    found = removed(dict(pages.BLOCK.findall(page))["search"])
+    found: dict[str, dict[str, float]] = {}
+    for name, table in pages.BLOCK.findall(page):
+        found |= removed(table) if name.startswith("search_") else {}
     sets = sorted(found, key=lambda name: found[name]["HC-Search"])
     figure = Figure(figsize=(7.5, 5), layout="constrained")
     axes = figure.subplots()

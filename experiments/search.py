@@ -3,7 +3,7 @@
     python -m experiments.search [--data_dir=DIR] [--publish] [TABLE ...]
     python -m experiments.search [--data_dir=DIR] ROW ...
 
-A ROW is one of the table `search`. Each row has a process of its own, and the times
+A ROW is one of the `SETS`. Each row has a process of its own, and the times
 of training are those of its first seed, so that they hold all its compiling.
 """
 
@@ -36,7 +36,6 @@ from hcjax._src.run import training
 from hcjax._src.run.predictor import Predictor
 from hcjax._src.tasks.sequence import cmudict
 
-TABLES = ("search", "little_data")
 _BEAM, _MOST_MEMBERS = 4, 5
 _SYSTEMS = ("Policy", "Beam", "Ensemble", "HC-Search")
 
@@ -55,31 +54,39 @@ class Row(NamedTuple):
     also: Mapping[str, int] = {}
 
 
-ROWS = {
-    "hw_small": Row("error", ("--dataset=hw_small",)),
-    "hw_large": Row("error", ("--dataset=hw_large",), slow=True),
-    "unseen_words": Row("error", ("--dataset=hw_small", "--l2=3", "--steps=10")),
-    "nettalk_stress": Row("error", ("--dataset=nettalk_stress",)),
-    "nettalk_phoneme": Row("error", ("--dataset=nettalk_phoneme",)),
-    "nettalk_stress_neural": Row("error", slow=True),
-    "nettalk_phoneme_neural": Row("error", slow=True),
-    "ewt_pos": Row("error", also={"steps": 2, "width": 2}),
-    "danish_ner": Row("span_f1"),
-    "wnut_ner": Row("span_f1"),
-    "protein": Row("error", slow=True),
-    "scene": Row("error", slow=True, independent=True),
-    "webkb": Row("accuracy", slow=True, independent=True),
-    "cora": Row("accuracy", independent=True),
-    "yeast": Row("example_f1", slow=True, independent=True),
-    "mulan_scene": Row("example_f1", slow=True, independent=True),
-    "bibtex": Row("example_f1", slow=True, independent=True),
-    "ewt_parse": Row("las", slow=True, also={"steps": 3, "width": 4}),
-    "wolof_parse": Row("las", slow=True),
-    "conll04": Row("relation_f1", ("--dataset=conll04", "--split=1"), slow=True),
-    "xlwa_es": Row("link_f1", slow=True),
-    "g2p_french": Row("word_error", slow=True),
-    "g2p_dutch": Row("word_error", slow=True),
+SETS = {
+    "search_taggers": {
+        "hw_small": Row("error", ("--dataset=hw_small",)),
+        "hw_large": Row("error", ("--dataset=hw_large",), slow=True),
+        "unseen_words": Row("error", ("--dataset=hw_small", "--l2=3", "--steps=10")),
+        "nettalk_stress": Row("error", ("--dataset=nettalk_stress",)),
+        "nettalk_phoneme": Row("error", ("--dataset=nettalk_phoneme",)),
+        "ewt_pos": Row("error", also={"steps": 2, "width": 2}),
+        "danish_ner": Row("span_f1"),
+        "wnut_ner": Row("span_f1"),
+        "protein": Row("error", slow=True),
+    },
+    "search_structures": {
+        "scene": Row("error", slow=True, independent=True),
+        "webkb": Row("accuracy", slow=True, independent=True),
+        "cora": Row("accuracy", independent=True),
+        "yeast": Row("example_f1", slow=True, independent=True),
+        "mulan_scene": Row("example_f1", slow=True, independent=True),
+        "bibtex": Row("example_f1", slow=True, independent=True),
+        "conll04": Row("relation_f1", ("--dataset=conll04", "--split=1"), slow=True),
+        "xlwa_es": Row("link_f1", slow=True),
+    },
+    "search_networks": {
+        "nettalk_stress_neural": Row("error", slow=True),
+        "nettalk_phoneme_neural": Row("error", slow=True),
+        "ewt_parse": Row("las", slow=True, also={"steps": 3, "width": 4}),
+        "wolof_parse": Row("las", slow=True),
+        "g2p_french": Row("word_error", slow=True),
+        "g2p_dutch": Row("word_error", slow=True),
+    },
 }
+ROWS = {name: row for rows in SETS.values() for name, row in rows.items()}
+TABLES = (*SETS, "little_data")
 _LITTLE = {
     "ewt_pos": "error",
     "danish_ner": "span_f1",
@@ -201,6 +208,7 @@ def _systems(
     systems += [model.changed(**row.also)] if row.also else []
     for name, each in zip([*_SYSTEMS, "Also"], systems, strict=False):
         found[name] = _figure(each, test, row.figure)
+        each.predict(test)  # which compiles
         times = [_clocked(each.predict, test)[1]]
         times += [_clocked(each.predict, test)[1] for _ in range(4 * (times[0] < 1))]
         found[f"{name} seconds"] = statistics.median(times)
@@ -221,14 +229,11 @@ def _kept(fn: Callable[..., Any], name: str, seeds: Any) -> Any:
     return json.loads(path.read_text())
 
 
-def _search_lines(name: str) -> list[list[str]]:
+def _search_lines(name: str, baseline: bool) -> list[list[str]]:
     row = ROWS[name]
     found = _kept(compare, name, SEEDS.value[: 1 if row.slow else None])
     mean = {key: statistics.mean(each[key] for each in found) for key in found[0]}
-    figures = [
-        f"{mean[key]:.2f}" if key in mean else ""
-        for key in ("Independent", *_SYSTEMS[:-1])
-    ]
+    figures = [f"{mean[key]:.2f}" for key in _SYSTEMS[:-1]]
     figures[-1] += f" ({mean['members']:.0f})"
     figures.append(runs.summary([each["HC-Search"] for each in found]))
     alone, base = found[0]["policy's training"], mean["Policy seconds"]
@@ -236,6 +241,7 @@ def _search_lines(name: str) -> list[list[str]]:
     line = [
         f"`{name}`",
         accuracy.label(row.figure),
+        *([f"{mean['Independent']:.2f}" if row.independent else ""] * baseline),
         *figures,
         f"{100 * mean['searches']:.0f}%",
         f"{alone:.0f} s; {found[0]['training'] / alone:.1f}",
@@ -245,7 +251,7 @@ def _search_lines(name: str) -> list[list[str]]:
         return [line]
     title = " ".join(f"`--{key}={value}`" for key, value in row.also.items())
     time = f"{mean['Also seconds'] / base:.1f}"
-    return [line, [title, *[""] * 5, f"{mean['Also']:.2f}", "", "", time]]
+    return [line, [title, *[""] * (4 + baseline), f"{mean['Also']:.2f}", "", "", time]]
 
 
 def _little_row(name: str) -> list[str]:
@@ -263,13 +269,13 @@ def main(arguments: list[str]) -> None:
     names = arguments[1:] or list(TABLES)
     own = [name for name in names if name in ROWS]
     pages.begin(names, [*TABLES, *ROWS], part=" ".join(own))
-    if own or "search" in names:
-        header = ["", "Figure", "Independent", *_SYSTEMS, "Search used", "Training"]
-        chosen = ROWS if "search" in names else own
-        rows = [line for name in chosen for line in _search_lines(name)]
-        pages.write(
-            "search", pages.markdown([*header, "Prediction"], rows), SEEDS.value
-        )
+    tables = {name: [*SETS[name]] for name in names if name in SETS}
+    for table, chosen in (tables | ({"rows": own} if own else {})).items():
+        baseline = any(ROWS[name].independent for name in chosen)
+        header = ["", "Figure", *["Independent"] * baseline, *_SYSTEMS, "Search used"]
+        rows = [line for name in chosen for line in _search_lines(name, baseline)]
+        text = pages.markdown([*header, "Training", "Prediction"], rows)
+        pages.write(table, text, SEEDS.value)
     if "little_data" in names:
         header = ["", "Figure", *(f"{size:,} examples" for size in _SIZES)]
         rows = [*map(_little_row, _LITTLE)]
