@@ -60,7 +60,8 @@ def ours(
     learning = measure.once(lambda: [preparing.value[0].train()])
     (model,), labels = learning.value, test.corpus.labels
     whole = measure.warm(model.predict, test)
-    decoding = measure.warm(model.search, arrays(model.problem, test, "predict"))
+    prepared = arrays(model.problem, test, "predict")
+    decoding = measure.warm(lambda: model.search(prepared).predictions)
     return [
         f"hcjax {algorithm}",
         measure.error(np.concatenate(whole.value), labels),
