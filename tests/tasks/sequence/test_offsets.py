@@ -48,6 +48,10 @@ TOOLS = {
         "text": TEXT,
         "ents": named("start", "end", "entity_group", s),
     },
+    "typed with spaces": lambda s: {
+        "text": TEXT,
+        "label": [[a, b, f" {t} "] for a, b, t in s],
+    },
     "lengths": lambda s: {
         "Content": TEXT,
         "Entities": [{"Offset": a, "Length": b - a, "Category": t} for a, b, t in s],

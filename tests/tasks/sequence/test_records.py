@@ -79,6 +79,11 @@ def test_integer_tags_come_back_as_integers_and_null_is_no_label():
     ) == [12, 0]
 
 
+def test_spaces_around_a_label_are_no_part_of_it():
+    record = {"tokens": ["Ada", "met", "Bo"], "labels": ["B-PER ", " O", " "]}
+    assert parse(json.dumps(record) + "\n").corpus.labels == ["B-PER", "O", " "]
+
+
 def test_no_other_list_stands_in_for_labels_that_are_not_there():
     layout = vars(parse(RECORDS["lines of JSON"]).layout)
     assert parse('{"tokens": ["a"], "pos_tags": [7]}\n', **layout).corpus.labels == [

@@ -154,7 +154,7 @@ def _labels(
 def _checked(text: str, start: int, end: int, kind: str, said: Any) -> Span:
     if not 0 <= start < end <= len(text):
         raise ValueError(f"a span from {start} to {end}, in {len(text)} characters")
-    if kind.startswith(("B-", "I-")):
+    if (kind := kind.strip()).startswith(("B-", "I-")):
         raise ValueError(f"{kind!r} labels a token; give whole spans, with their types")
     if isinstance(said, str) and said.split() != text[start:end].split():
         raise ValueError(

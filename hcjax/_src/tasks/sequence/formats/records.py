@@ -86,7 +86,7 @@ def read(lines: list[str], layout: Layout) -> tuple[Corpus, Layout]:
         lengths.append(len(own))
     corpus = Corpus(
         np.array([*filter(None, lengths)], int),
-        [None if label in (None, "") else str(label) for label in labels],
+        [None if y in (None, "") else str(y).strip() or y for y in labels],
         {"word": [*map(str, tokens)]},
         weights=None if layout.weight is None else np.array(weights, np.float32),
         lines=np.repeat([line for line, _ in records], lengths),
