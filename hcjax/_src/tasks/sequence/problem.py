@@ -21,7 +21,7 @@ from hcjax._src.problem.modules import tokens
 from hcjax._src.problem.parts import Parts
 from hcjax._src.problem.problem import Transition, Weights, replace
 from hcjax._src.problem.settings import POLICY_BEAM
-from hcjax._src.tasks.sequence import checks, shapes, taggers
+from hcjax._src.tasks.sequence import checks, scores, shapes, taggers
 from hcjax._src.tasks.sequence.documents import Document
 from hcjax._src.tasks.sequence.format import SequenceFormat
 from hcjax._src.tasks.sequence.formats import bitmaps
@@ -45,10 +45,8 @@ class Sequences(SequenceFormat, EmbeddingProblem):
     def fit(self, data: Document) -> None:
         s = self.settings
         if untrained := not isinstance(data, Document):
-            s, labels = (
-                s.changed(effort="quick", head=True),
-                taggers.sample(s.pretrained),
-            )
+            s = s.changed(effort="quick", head=True)
+            labels = taggers.sample(s.pretrained)
             data = self.convert(Examples([["a"]] * len(labels), labels), True)
         checks.learnable(data, Layout())
         self.vocabulary = Vocabulary.fit(data.corpus, s)
@@ -153,21 +151,13 @@ class Sequences(SequenceFormat, EmbeddingProblem):
         truth, labels = number(corpus.labels), list(itertools.chain(*predictions))
         found = error_figures((number(labels) != truth)[truth != NONE])
         if self._has_spans(data):
-            gold, guess = _scored(corpus.labels, labels)
-            found["span_f1"] = spans.f1(corpus.split(guess), corpus.split(gold))
+            found["span_f1"] = scores.span_f1(corpus, labels)
         return found
 
     def tally(self, data: Document, predictions: Any) -> list[np.ndarray]:
-        """Of span F1 if there are spans, which count at their first tokens."""
         if not self._has_spans(data):
             return accuracy_tally(self, data, predictions)
-        tallies = []
-        for truth, labels in zip(data.truth, predictions, strict=True):
-            true, found = map(set, map(spans.find, _scored(truth, labels)))
-            tallies.append(np.zeros((len(truth), 2), int))
-            for span in [*true, *found]:
-                tallies[-1][span[0]] += span in true and span in found, 1
-        return tallies
+        return [*map(scores.span_tally, data.truth, predictions)]
 
     def spans_of(self, labels: Sequence[str | None]) -> list[spans.Span] | None:
         if not self.vocabulary.scheme:
@@ -224,12 +214,6 @@ class Sequences(SequenceFormat, EmbeddingProblem):
             logging.getLogger("hcjax").warning(text, missing)
         unseen = list(itertools.compress(labels, truth == len(self.label_names)))
         warn_of_unseen(len(unseen), "tokens", unseen, "--unlabelled")
-
-
-def _scored(truth: Sequence[Any], labels: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Both, with no span where a token has no true label."""
-    guess = [y if true else "O" for true, y in zip(truth, labels, strict=True)]
-    return [true or "O" for true in truth], guess
 
 
 PROBLEM = Sequences
