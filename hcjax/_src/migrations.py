@@ -57,6 +57,8 @@ _SINCE_2 = {
     "expert_budget": 32,
 }
 _SEQUENCE_SINCE_2 = {"dense_window": 0, "head": False}
+# Defaults of sequences up to format 2, which now depend on the data.
+_NOW_OPEN = {"policy_algorithm": "recurrent", "miss_cost": 4.0, "holdout": 0.05}
 # In format 2 any of these asked for the rankers, by differing from its default.
 _RANKING = (
     *("shortlist", "folds", "dagger_rounds", "relaxed", "cost_loss", "stack", "whole"),
@@ -101,7 +103,7 @@ def implied_by(
             implied["opinions"] = f"{usual},rankers"
     if given.get("task") == "sequence":
         implied |= _SEQUENCE_SINCE_2
-        for name, default in [("policy_algorithm", "recurrent"), ("miss_cost", 4.0)]:
+        for name, default in _NOW_OPEN.items():
             implied |= {name: default} if given.get(name) == str(default) else {}
     # Only a tagger's words are no part of its checkpoints' digest.
     if "keep_words" not in given and given.get("task") in _WORDED[1:]:

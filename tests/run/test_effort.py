@@ -85,6 +85,23 @@ def test_the_data_settles_the_learner_and_the_window():
     )
 
 
+@pytest.mark.parametrize(
+    ("size", "settings", "held"),
+    [
+        (1000, {}, 0),
+        (2000, {}, 100),
+        (1000, {"holdout": 0.05}, 50),
+        (1000, {"encoder": "conv"}, 50),
+        (900, {"encoder": "conv"}, 0),
+    ],
+)
+def test_a_linear_tagger_holds_out_no_fewer_than_100(size, settings, held):
+    reader = training.reader(problems.settings_of(**settings))
+    data = Given.of(reader, *names(size, 0), True).data
+    rest, dev = training.hold_out(data, reader.settings)
+    assert (len(rest), len(dev or ())) == (size - held, held)
+
+
 def test_a_window_stops_at_the_ends_of_its_sequence():
     corpus = Corpus(np.array([1, 3]), [None] * 4)
     found = corpus.windows(np.arange(1, 5)[:, None], 1)

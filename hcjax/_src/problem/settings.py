@@ -18,6 +18,7 @@ POLICY_ALGORITHMS = (
     *BEAM_LEARNERS,
 )
 BASELINES = ("crf", "ssvm", "perceptron", "cascades")
+HOLDOUT, LEAST_DEV = 0.05, 50  # fewer examples would stop training by chance
 _SEARCHES = ("hc_search", "c_search", "expert_iteration")
 METHODS = ("lazy", "beam", "smc", "samples", "local")
 ROLES = ("HC", "HH", "CC", "HL", "LC", "LL")
@@ -297,10 +298,11 @@ class Settings(Options):
         " early.",
         least=0,
     )
-    holdout: float = option(
-        0.05,
+    holdout: float | None = option(
+        HOLDOUT,
         "Without --dev, the share of the training data that serves for it, if that is"
-        " 50 examples or more.",
+        " 50 examples or more. For a tagger too it is by default 0.05, but a linear"
+        " one then needs 100.",
         least=0,
         most=0.9,
     )
@@ -484,6 +486,11 @@ class Settings(Options):
     def methods(self) -> tuple[str, ...]:
         """The ways in which a budget can be spent."""
         return METHODS
+
+    @property
+    def least_dev(self) -> int:
+        """The fewest examples that are worth holding out."""
+        return LEAST_DEV
 
     @property
     def needs_dev(self) -> bool:

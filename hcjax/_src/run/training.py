@@ -23,7 +23,7 @@ from hcjax._src.problem.embedding import EmbeddingProblem
 from hcjax._src.problem.format import check_usable, expect
 from hcjax._src.problem.named import Splits
 from hcjax._src.problem.problem import Problem, replace
-from hcjax._src.problem.settings import Settings
+from hcjax._src.problem.settings import HOLDOUT, LEAST_DEV, Settings
 from hcjax._src.run import choosing, problems, tuning, warm_start
 from hcjax._src.run.assembly import Report, Workload, assemble, parts_of
 from hcjax._src.run.predictor import Predictor
@@ -33,18 +33,16 @@ from hcjax._src.training import batches, hosts
 from hcjax._src.training.checkpoints import Checkpoints
 from hcjax._src.training.learner import Learner
 
-_LEAST_DEV = 50  # fewer examples would stop training by chance
-
 
 def hold_out(data: Examples, s: Settings, needed: bool = False) -> tuple[Any, Any]:
     """Parts the training data into what trains, and any that is for development.
 
     If that is `needed`, it is 50 examples or more, or else a fifth.
     """
-    size = round(s.holdout * len(data))
+    size = round((HOLDOUT if s.holdout is None else s.holdout) * len(data))
     if needed or s.needs_dev:
-        return part(data, max(size, min(_LEAST_DEV, -(-len(data) // 5))), s.seed)
-    if size < _LEAST_DEV or not s.patience:
+        return part(data, max(size, min(LEAST_DEV, -(-len(data) // 5))), s.seed)
+    if size < s.least_dev or not s.patience:
         return data, None
     return part(data, size, s.seed)
 
@@ -213,6 +211,8 @@ class Training:
             asked, lambda s: train(s, *_for_trials(data, dev, s.seed)), len(data)
         )
         settings = chooser.before_training([*parts_of(problem).opinions])
+        if dev is None:  # the winner may hold out what the first settings didn't
+            data, dev = hold_out(data, settings)
         model = chooser.budget(*train(settings, data, dev))
         record = dataclasses.replace(
             model.training, chosen=chooser.chosen, digest=self.digest

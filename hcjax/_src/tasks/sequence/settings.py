@@ -25,6 +25,7 @@ _ENCODERS = ("mlp", "conv", "bilstm")
 class SequenceSettings(Lexical, Spelled, Labelling, Joined, EncodedRankers, Worded):
     task = "sequence"
     policy_algorithm = None
+    holdout = None
 
     # Files.
     format: str | None = option(
@@ -156,6 +157,12 @@ class SequenceSettings(Lexical, Spelled, Labelling, Joined, EncodedRankers, Word
                 "--head needs --pretrained, and goes with no baseline, --finetune,"
                 " --pretrained_layers, --encoder, --hidden or --easy_first"
             )
+
+    @property
+    def least_dev(self) -> int:
+        """A linear tagger gains little by stopping, and is cheap to check in folds."""
+        linear = not (self.encoders or self.hidden or self.pretrained)
+        return super().least_dev * (2 if linear and self.holdout is None else 1)
 
     @property
     def may_take_head(self) -> bool:
