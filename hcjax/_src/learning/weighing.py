@@ -43,13 +43,13 @@ def greedy_margins(task: Task, policy: Scorer, x: Input) -> tuple[Output, Array]
 def slices(
     key: Array, data: batches.Data, task: Task, split: Split, costly: bool
 ) -> Folds:
-    """What to hold out in turn: thirds of little data, or else one slice."""
+    """What to hold out in turn: thirds or halves of little data, or else one slice."""
     decisions = sum(
         batches.size(bucket) * task.horizon(batches.first(bucket)[0])
         for bucket in batches.buckets(data)
     )
     if decisions <= 2 * _ENOUGH and not costly:
-        parts = split(key, data, 3)[: 3 if decisions <= _ENOUGH else 2]
+        parts = split(key, data, 3 if decisions <= _ENOUGH else 2)
     else:
         parts = split(key, data, min(max(decisions // _ENOUGH, 5), 20))[:1]
     return [(rest, own) for rest, own in parts if rest]
