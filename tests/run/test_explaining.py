@@ -35,8 +35,9 @@ def test_named_weights_give_the_model_s_odds(algorithm):
 
 
 def test_the_features_of_words_are_named_as_in_sklearn_crfsuite(capsys):
-    tagger = hcjax.Tagger.load(FOLDERS["sequence"])
-    word = next(VALUES["sequence"](input_of(FOLDERS["sequence"])))[0][0]
+    folder = HERE / "2/sequence"  # whose file holds its words
+    tagger = hcjax.Tagger.load(folder)
+    word = next(VALUES["sequence"](input_of(folder)))[0][0]
     names = {name for name, _ in tagger.state_features_}
     assert {
         f"word:{word}",
@@ -45,7 +46,7 @@ def test_the_features_of_words_are_named_as_in_sklearn_crfsuite(capsys):
     } <= names
     assert len(names) == 1 + len(tagger._model.problem.vocabulary.featurizer.hashes)
 
-    assert not main(["explain", f"--model={FOLDERS['sequence']}", "--json"])
+    assert not main(["explain", f"--model={folder}", "--json"])
     label = tagger.classes_[0]
     (name, weight), *_ = json.loads(capsys.readouterr().out)[f"for {label}"]
     own = [w for (_, y), w in tagger.state_features_.items() if y == label]
