@@ -145,8 +145,8 @@ def test_what_cannot_be_published_is_refused_before_training(page, trained):
 
 
 def test_the_pages_hold_just_the_tables_that_commands_write(monkeypatch):
-    for peer in ("pycrfsuite", "vowpalwabbit", "torch", "transformers"):  # not required
-        monkeypatch.setitem(sys.modules, peer, mock.Mock())
+    for peer in ("pycrfsuite", "vowpalwabbit", "sklearn", "torch", "transformers"):
+        monkeypatch.setitem(sys.modules, peer, mock.Mock())  # none is required
     declared, blocks = [], []
     for path in (ROOT / "experiments").rglob("*.py"):
         if "app.run(main)" in path.read_text("utf-8"):
